@@ -1,0 +1,3 @@
+from sacctsync.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands. They import their work late, so that --help starts quickly."""

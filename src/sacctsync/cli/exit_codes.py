@@ -1,0 +1,7 @@
+"""The exit codes. A command returns one."""
+
+DONE = 0
+ERROR = 1
+PENDING = 2
+HELD = 3
+USAGE = 64

@@ -1,0 +1,65 @@
+"""The entry point: the list of commands, and how failures become exit codes."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from sacctsync import __version__
+from sacctsync.cli import exit_codes
+from sacctsync.errors import SyncError
+
+# Each is the `command` of the module cli/NAME_command.py.
+COMMANDS = ("validate", "show", "plan", "apply", "snapshot")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"sacctsync.cli.{cmd_name}_command").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sacctsync", message="%(prog)s %(version)s")
+def sacctsync() -> None:
+    """Slurm accounts as code: make the accounting database match reviewed files and the site's groups.
+
+    Options follow the command. Exit codes: 0 done, 1 error, 2 changes pending (with --exit-code), 3 held,
+    64 wrong usage.
+
+    \b
+    Example:
+      sacctsync plan -f accounts.yaml
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream:
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        code: int = sacctsync.main(prog_name="sacctsync", standalone_mode=False) or exit_codes.DONE
+        sys.stdout.flush()
+    except click.UsageError as error:
+        error.show()
+        return exit_codes.USAGE
+    except click.Abort:
+        click.echo("Interrupted. The next run plans from what is there.", err=True)
+        return exit_codes.ERROR
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return exit_codes.ERROR
+    except (SyncError, OSError, click.ClickException) as error:
+        click.echo(str(error) if hasattr(error, "problems") else f"error: {error}", err=True)
+        return exit_codes.ERROR
+    return code

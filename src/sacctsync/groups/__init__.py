@@ -1,0 +1,1 @@
+"""Finds out who is in a group."""

@@ -1,0 +1,1 @@
+"""Immutable types that every other layer shares, and the table of Slurm's fields."""

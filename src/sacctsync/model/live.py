@@ -1,0 +1,23 @@
+"""Everything that was read from Slurm at one time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sacctsync.model.controller import Controller
+from sacctsync.model.fields import Version
+from sacctsync.model.state import State
+
+
+@dataclass(frozen=True)
+class Live:
+    time: datetime
+    version: Version
+    clusters: tuple[str, ...]  # the ones that this run serves
+    known_clusters: tuple[str, ...]  # every one in the database
+    tres: frozenset[str]
+    state: State  # of every cluster, since records are shared
+    # Each served cluster is in one of these three.
+    controllers: Mapping[str, Controller] = field(default_factory=dict)
+    outages: Mapping[str, str] = field(default_factory=dict)  # it has a controller, which did not answer: Slurm's words
+    without_controller: tuple[str, ...] = ()  # no controller is registered

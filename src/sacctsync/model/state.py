@@ -1,0 +1,59 @@
+"""The accounting database's contents. The wanted state and the live one share these types."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sacctsync.model.names import ROOT
+
+# Field name to value (see kinds.Value). A live record lacks what is not set. A wanted one holds the
+# fields that the files own, with None for those that must not be set. Records are shared: never change one.
+Values = Mapping[str, Any]
+
+
+class Key(NamedTuple):
+    """Names an association, in lower case. An account's own has no user."""
+
+    cluster: str
+    account: str
+    user: str = ""
+    partition: str = ""
+
+    @property
+    def of_account(self) -> "Key":
+        return Key(self.cluster, self.account)
+
+    def __str__(self) -> str:
+        if not self.user:
+            return f"account {self.account}"
+        return f"user {self.user} in {self.account}" + (f" (partition {self.partition})" if self.partition else "")
+
+
+@dataclass(frozen=True)
+class State:
+    # Own values, not inherited ones. An account's include "parent", except root's.
+    associations: Mapping[Key, Values] = field(default_factory=dict)
+    defaults: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (cluster, user) to account
+    accounts: Mapping[str, Values] = field(default_factory=dict)
+    users: Mapping[str, Values] = field(default_factory=dict)
+    # Account to users. Live, it includes the coordinators of ancestors: sacctmgr does not tell them apart.
+    coordinators: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    qos: Mapping[str, Values] = field(default_factory=dict)
+
+    def parent(self, key: Key) -> Key | None:
+        """The association that this one inherits from."""
+        if key.user:
+            return key.of_account
+        return None if key.account == ROOT else Key(key.cluster, self.associations.get(key, {}).get("parent", ROOT))
+
+    def lineage(self, key: Key) -> Iterator[Key]:
+        """The association, then its ancestors up to root, or until a cycle closes."""
+        seen = set()
+        current: Key | None = key
+        while current is not None and current not in seen:
+            yield current
+            seen.add(current)
+            current = self.parent(current)
+
+    def depth(self, key: Key) -> int:
+        return sum(1 for _ in self.lineage(key))

@@ -1,0 +1,64 @@
+"""Times and amounts in Slurm's notation."""
+
+import re
+from fractions import Fraction
+
+_TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,12})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?)?", re.ASCII | re.IGNORECASE)
+_SPAN = re.compile(r"(\d{1,9}) ?([smhdw]) ?", re.ASCII)
+_SPAN_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+_SUFFIXES = "KMGTP"
+
+
+def parse_time(text: str, bare: int = 60) -> int:
+    """Seconds in any of Slurm's time forms. A bare number counts units of `bare` seconds."""
+    match = _TIME.fullmatch(text)
+    if not match:
+        unit = "minutes" if bare == 60 else "seconds"
+        raise ValueError(f"{text!r} is not a time: write {unit}, HH:MM:SS, D-HH or D-HH:MM:SS")
+    days, *clock = match.groups()
+    parts = [int(part) for part in clock if part is not None]
+    if days is None and len(parts) == 1:
+        return parts[0] * bare
+    units = (60, 1) if days is None and len(parts) == 2 else (3600, 60, 1)
+    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+
+
+def format_time(seconds: int) -> str:
+    days, rest = divmod(seconds, 86400)
+    clock = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return f"{days}-{clock}" if days else clock
+
+
+def parse_span(text: str) -> int:
+    """Seconds in a setting such as 15m or 1h30m. A bare number is seconds."""
+    text = text.lower()
+    if text.isascii() and text.isdigit():
+        return int(text)
+    if not text or _SPAN.sub("", text):
+        raise ValueError(f"{text!r} is not a length of time: write it like 90s, 15m, 12h, 14d or 2w")
+    return sum(int(count) * _SPAN_SECONDS[unit] for count, unit in _SPAN.findall(text))
+
+
+def counts_mebibytes(tres: str) -> bool:
+    return tres in {"mem", "gres/gpumem"} or tres.startswith("bb/")
+
+
+def parse_amount(tres: str, text: str) -> int:
+    """An amount of a TRES in the unit that Slurm stores. Suffixes are powers of 1024."""
+    match = _AMOUNT.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not an amount of {tres}: write a whole number, or one with K, M, G, T or P")
+    amount = Fraction(match[1])
+    if match[2]:
+        amount *= Fraction(1024) ** (_SUFFIXES.index(match[2].upper()) + (-1 if counts_mebibytes(tres) else 1))
+    if amount.denominator != 1:
+        raise ValueError(f"{text!r} is not a whole {'number of MiB' if counts_mebibytes(tres) else 'amount'} of {tres}")
+    return int(amount)
+
+
+def format_amount(tres: str, amount: int) -> str:
+    if not counts_mebibytes(tres) or not amount:
+        return str(amount)
+    power = max(power for power in range(4) if amount % 1024**power == 0)
+    return f"{amount // 1024**power}{_SUFFIXES[power + 1]}"

@@ -1,0 +1,1 @@
+"""Pure functions from the files and the live state to a plan."""

@@ -1,0 +1,64 @@
+"""The one place that starts processes: no shell, no prompt, a fixed locale and a time limit."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sacctsync.errors import SyncError
+
+# Personal settings that change what Slurm's commands print or select.
+_OUTPUT_SETTINGS = ("SQUEUE_", "SACCT_", "SACCTMGR_", "SCONTROL_", "SINFO_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS")
+
+
+class ProcessError(SyncError):
+    """A program could not be started, or was killed at its time limit."""
+
+
+class Output(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def complaint(self) -> str:
+        """The program's own words, on one line and without repeats."""
+        lines = (line.strip() for line in (self.stderr.strip() or self.stdout).splitlines())
+        return "; ".join(dict.fromkeys(filter(None, lines)))[:1000] or f"exit code {self.code}"
+
+
+def run(argv: Sequence[str], timeout: float, stdin: str = "", env: Mapping[str, str] | None = None) -> Output:
+    """Run a program to its end. Its exit code is the caller's to judge."""
+    name = Path(argv[0]).name
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(_OUTPUT_SETTINGS)}
+    try:
+        # A file, not a pipe: if we are killed, the child must not read half a command and run it.
+        with tempfile.TemporaryFile() as script:
+            script.write(stdin.encode())
+            script.seek(0)
+            child = subprocess.Popen(
+                argv,
+                stdin=script,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**inherited, "LC_ALL": "C", **(env or {})},
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise ProcessError(f"cannot run {argv[0]}: {error.strerror}") from error
+    with child:
+        try:
+            stdout, stderr = child.communicate(timeout=timeout)
+        except BaseException as error:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                said = Output(0, "", (error.stderr or b"").decode(errors="replace"))
+                words = f": {said.complaint}" if said.stderr.strip() else ""
+                raise ProcessError(f"{name} gave no answer in {timeout:g} s and was killed{words}") from None
+            raise
+    return Output(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))

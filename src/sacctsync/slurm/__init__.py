@@ -1,0 +1,1 @@
+"""Reads from Slurm and writes to it."""

@@ -1,0 +1,34 @@
+"""Calls to Slurm's commands."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from sacctsync import process
+from sacctsync.errors import SlurmError
+
+
+@dataclass(frozen=True)
+class Slurm:
+    bin_dir: Path | None = None
+    timeout: float = 300
+
+    def run(self, tool: str, *words: str, stdin: str = "", patience: float = 1) -> process.Output:
+        """Run a command whose exit code proves nothing. `patience` multiplies the time limit."""
+        program = shutil.which(tool, path=self.bin_dir)
+        if program is None:
+            raise SlurmError(
+                f"{tool} is not in {self.bin_dir or 'PATH'}: install Slurm's client commands, or set slurm.bin_dir"
+            )
+        try:
+            return process.run([program, *words], self.timeout * patience, stdin)
+        except process.ProcessError as error:
+            raise SlurmError(str(error)) from error
+
+    def read(self, tool: str, *words: str) -> str:
+        """What a reading command prints, or a SlurmError in Slurm's words."""
+        output = self.run(tool, *words)
+        # sacctmgr can lose slurmdbd in the middle of a query, print no rows and still exit 0.
+        if output.code or (tool == "sacctmgr" and not output.stdout and "error" in output.stderr.lower()):
+            raise SlurmError(f"{tool} failed: {output.complaint}")
+        return output.stdout

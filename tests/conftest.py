@@ -1,0 +1,59 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from tests.lab.site import Site
+from tests.lab.slurm import NEWEST, SUITES, Lab, why_no_lab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_generate_tests(metafunc):
+    if "version" in metafunc.fixturenames:
+        chosen = metafunc.definition.get_closest_marker("versions")
+        everywhere = metafunc.definition.get_closest_marker("all_versions")
+        metafunc.parametrize("version", list(SUITES) if everywhere else chosen.args if chosen else [NEWEST])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def labs():
+    """This process's lab of each version. One is started when a test first needs it."""
+    if reason := why_no_lab():
+        pytest.skip(reason)
+    home = tempfile.mkdtemp(prefix="sacctsync-lab-", dir="/var/tmp")
+    labs = {version: Lab(version, home) for version in SUITES}
+    yield labs
+    for lab in labs.values():
+        lab.down()
+    shutil.rmtree(home)
+
+
+@pytest.fixture
+def lab(labs, version):
+    """Real Slurm with two empty clusters. Set `lab.spoiled` after changing more than accounts, users and QOS."""
+    labs[version].reset()
+    return labs[version]
+
+
+@pytest.fixture
+def site(tmp_path, lab):
+    return Site(tmp_path, lab)
+
+
+@pytest.fixture
+def files(tmp_path):
+    """A site without Slurm."""
+    return Site(tmp_path)

@@ -1,0 +1,78 @@
+"""A site's files in a folder, and the real command run on them."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+
+import yaml
+
+COMMAND = [sys.executable, "-m", "sacctsync"]
+
+
+class Site:
+    def __init__(self, folder, lab=None):
+        self.folder, self.lab = folder, lab
+        self.wrappers = folder / "wrappers"
+        self.wrappers.mkdir()
+        path = [self.wrappers, *([lab.bin] if lab else []), os.environ["PATH"]]
+        self.env = {**os.environ, "PATH": ":".join(map(str, path)), "STATE_DIRECTORY": str(folder / "state")}
+        self._settings = {"accounts": "accounts.yaml", "groups": {"source": "file", "path": "group"}}
+        self.settings()
+        self.groups()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n") if isinstance(text, str) else yaml.safe_dump(text))
+        return path
+
+    def accounts(self, text):
+        return self.write("accounts.yaml", text)
+
+    def qos(self, text):
+        self.settings(qos="qos.yaml")
+        return self.write("qos.yaml", text)
+
+    def users(self, text):
+        self.settings(users="users.yaml")
+        return self.write("users.yaml", text)
+
+    def settings(self, **settings):
+        self._settings.update(settings)
+        return self.write("sacctsync.yaml", self._settings)
+
+    def groups(self, members=None, **more):
+        """Write the group file, from group name to "user,user"."""
+        groups = {**(members or {}), **more}
+        return self.write("group", "".join(f"{name}:x:{n}:{users}\n" for n, (name, users) in enumerate(groups.items())))
+
+    def wrap(self, tool, script):
+        """Put a shell script before a Slurm command, to inject a fault. $REAL is the command itself."""
+        self.write(f"wrappers/{tool}", f"#!/bin/bash\nREAL={self.lab.bin / tool}\n{textwrap.dedent(script)}\n")
+        (self.wrappers / tool).chmod(0o755)
+
+    def unwrap(self, tool):
+        (self.wrappers / tool).unlink()
+
+    def bare(self, *words, code=0, **options):
+        """Run sacctsync with exactly these words. code=None accepts any exit code."""
+        options = {"stdin": subprocess.DEVNULL, "env": self.env, "timeout": 300, **options}
+        command = [*COMMAND, *map(str, words)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code in (None, done.returncode), f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def run(self, command, *words, **options):
+        return self.bare(command, "-c", "sacctsync.yaml", *words, **options)
+
+    def plan(self, *words, code=0):
+        return json.loads(self.run("plan", "--format", "json", *words, code=code).stdout)
+
+    def apply(self, *words, code=0):
+        """Apply, then check that the next plan is empty."""
+        done = self.run("apply", "--yes", *words, code=code)
+        assert self.plan(*words, code=code)["changes"] == []
+        return done
