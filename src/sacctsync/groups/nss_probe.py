@@ -1,0 +1,70 @@
+"""Asks the name service: a question as JSON on standard input, the groups as JSON on standard output.
+
+A call into the name service cannot be interrupted, so this runs as a process of its own, which can be killed. That
+also makes a daemon see a changed nsswitch.conf. It imports only the standard library.
+"""
+
+import grp
+import json
+import os
+import pwd
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Entry = TypeVar("Entry")
+
+
+def _found(ask: Callable[[Key], Entry], keys: Iterable[Key]) -> dict[Key, Entry]:
+    """The name service answers "no such name" when it fails too, so each miss is asked again after the others."""
+    found: dict[Key, Entry] = {}
+    missing = list(keys)
+    for _ in range(2):
+        for key in missing:
+            with suppress(KeyError, ValueError):
+                found[key] = ask(key)
+        missing = [key for key in missing if key not in found]
+    return found
+
+
+def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str, list[str] | None]:
+    """The members of each group that exists. None for one that was there at the start and not at the end."""
+    groups = _found(grp.getgrnam, names)
+    listed: dict[tuple[str, int], set[str]] = defaultdict(set)
+    enumerated_groups = grp.getgrall()
+    for group in (*groups.values(), *enumerated_groups):  # a look-up gives only the first of a group's lines
+        listed[group.gr_name, group.gr_gid].update(group.gr_mem)
+
+    enumerated = {user.pw_name: user for user in reversed(pwd.getpwall())}  # the first entry of a name counts
+    # Members are asked for too: one group's newcomer may have another as primary group, and they bring the
+    # spelling that Slurm has lost.
+    candidates = set(known_users).union(*(listed[group.gr_name, group.gr_gid] for group in groups.values()))
+    hidden = list(_found(pwd.getpwnam, sorted(candidates - set(enumerated))).values())
+    holders: dict[int, set[str]] = defaultdict(set)
+    for user in (*enumerated.values(), *hidden):
+        holders[user.pw_gid].add(user.pw_name)
+    # With sssd's ignore_group_members no group lists anyone, and only each user's own list of groups tells.
+    if discover or not all(group.gr_mem for group in groups.values()):
+        for user in hidden:
+            for gid in os.getgrouplist(user.pw_name, user.pw_gid):
+                holders[gid].add(user.pw_name)
+
+    if discover:
+        unseen = sorted(set(holders) - {group.gr_gid for group in enumerated_groups})
+        for group in (*enumerated_groups, *_found(grp.getgrgid, unseen).values()):
+            groups.setdefault(group.gr_name, group)
+    # If the service went down meanwhile, users have been missed.
+    still_there = _found(grp.getgrnam, groups)
+    return {
+        name: sorted({*group.gr_mem, *listed[group.gr_name, group.gr_gid], *holders[group.gr_gid]})
+        if name in still_there
+        else None
+        for name, group in groups.items()
+    }
+
+
+if __name__ == "__main__":
+    sys.stdout.write("\n" + json.dumps(probe(**json.load(sys.stdin))))
