@@ -15,7 +15,8 @@ class Enforced(NamedTuple):
     # Use of the limits that count it, by field name: a number, or a mapping by TRES. No entry for 0.
     usage: Values
     raw_usage: float = 0
-    normalized_share: float = 0
+    normalized_share: float = 0  # Slurm prints two decimals
+    unknown: tuple[str, ...] = ()  # fields that were printed but not understood: their absence above means nothing
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,46 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class Pool:
+    """A pool of burst buffer space, in bytes. None is no bound."""
+
+    plugin: str
+    name: str
+    total: int | None = 0
+    free: int | None = 0
+    used: int | None = 0
+
+
+@dataclass(frozen=True)
+class Drained:
+    """Part of a node that is out of service."""
+
+    tres: str  # cpu, mem, gres/NAME, or gres/NAME:TYPE where the type is known
+    count: int
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    state: tuple[str, ...] = ()  # the base state, then its flags, in lower case
+    reason: str = ""
+    tres: Mapping[str, int] = field(default_factory=dict)  # as configured
+    drained: tuple[Drained, ...] | None = ()  # None if it could not be read
+    max_drained: str = ""  # MaxDrainedTres, as written in slurm.conf
+
+
+@dataclass(frozen=True)
+class SlurmConf:
+    """The settings that decide what usage does. None if one could not be read."""
+
+    half_life: int | None = None  # seconds; 0 is no decay
+    calc_period: int | None = None  # seconds
+    reset_period: str = "none"
+    enforce: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Controller:
     associations: Mapping[Key, Enforced] = field(default_factory=dict)
     qos: Mapping[str, Enforced] = field(default_factory=dict)
@@ -51,3 +92,7 @@ class Controller:
     jobs: tuple[Job, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     unreadable: tuple[str, ...] = ()  # one sentence for each thing that was printed but not understood
+    # The rest is read only for a status or a snapshot. `conf` is None where it was not.
+    pools: tuple[Pool, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    conf: SlurmConf | None = None

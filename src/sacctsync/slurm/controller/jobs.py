@@ -1,0 +1,63 @@
+"""Reads the queue. Job names are never asked for, and the one free text, the reason, comes last."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from sacctsync.model import kinds, units
+from sacctsync.model.controller import Job
+
+_UNIT, _RECORD = "\x1f", "\x1e"
+_COLUMNS = ("JobArrayID", "Account", "UserName", "Partition", "QOS", "State", "TimeLimit", "tres-alloc", "Reason")
+# With no --states, squeue lists all that occupies the queue: also suspended, completing and staging jobs.
+SQUEUE_WORDS = ("--noheader", "--all", "--Format=" + f":{_UNIT},".join(_COLUMNS) + f":{_RECORD}")
+_WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+
+
+def parse_jobs(text: str) -> tuple[tuple[Job, ...], tuple[str, ...]]:
+    """The jobs, and what could not be read."""
+    jobs = []
+    unreadable: dict[str, str] = {}
+    amounts = cache(_amounts)
+    for row in filter(str.strip, text.split(_RECORD + "\n")):
+        cells = row.split(_UNIT, len(_COLUMNS) - 1)
+        if len(cells) < len(_COLUMNS):
+            unreadable.setdefault("row", f"cannot read the job {row[:100]!r}")
+            continue
+        job, account, user, partitions, qos, state, limit, tres, reason = cells
+        job = job.rpartition("\n")[2]  # with --clusters, a heading may come first
+        if amounts(tres) is None:
+            unreadable.setdefault("tres", f"cannot read the TRES {tres[:100]!r} of job {job}")
+        jobs.append(
+            Job(
+                id=job,
+                account=_name(account),
+                user=user.lower(),
+                partitions=tuple(filter(None, _name(partitions).split(","))),
+                qos=_name(qos),
+                pending=state in _WAITING,
+                reason="" if reason == "None" else " ".join(reason.split()),
+                minutes=_minutes(limit),
+                tres=amounts(tres) or {},
+            )
+        )
+    return tuple(jobs), tuple(unreadable.values())
+
+
+def _name(text: str) -> str:
+    return "" if text == "(null)" else text.lower()
+
+
+def _minutes(text: str) -> int | None:
+    try:
+        return -(-units.parse_time(text) // 60)
+    except ValueError:
+        return None  # UNLIMITED, NOT_SET or Partition_Limit
+
+
+def _amounts(text: str) -> Mapping[str, int] | None:
+    if text in {"", "N/A", "(null)"}:
+        return {}
+    try:
+        return kinds.Tres().read(text)  # type: ignore[return-value]
+    except ValueError:
+        return None
