@@ -72,6 +72,7 @@ class Node:
     tres: Mapping[str, int] = field(default_factory=dict)  # as configured
     drained: tuple[Drained, ...] | None = ()  # None if it could not be read
     max_drained: str = ""  # MaxDrainedTres, as written in slurm.conf
+    gres: tuple[str, ...] = ()  # as TRES names, with and without their types; `tres` has only the tracked ones
 
 
 @dataclass(frozen=True)

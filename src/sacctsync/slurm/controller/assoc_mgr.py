@@ -44,6 +44,9 @@ class _Word(NamedTuple):
     unknown: tuple[str, ...] = ()
 
 
+_NOTHING = _Word()
+
+
 def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
     if "Association Records" not in text and "No associations currently cached" not in text:
         raise SlurmError(f"scontrol show assoc_mgr printed no list of associations: {text[:200].strip()!r}")
@@ -107,13 +110,18 @@ class _Records:
     def read(self, *texts: str) -> Enforced:
         record = self._records.get(texts)
         if record is None:
-            words = [self._words.get(word) or self._word(word) for text in texts for word in text.split()]
-            record = self._records[texts] = Enforced(
-                self._shared(tuple([item for word in words for item in word.limits])),
-                self._shared(tuple([item for word in words for item in word.usage])),
-                unknown=tuple([name for word in words for name in word.unknown]),
-                **{name: number for word in words for name, number in word.numbers},
-            )
+            limits: _Items = ()
+            usage: _Items = ()
+            numbers: _Items = ()
+            unknown: tuple[str, ...] = ()
+            for text in " ".join(texts).split():
+                if (word := self._words.get(text) or self._word(text)) is not _NOTHING:
+                    limits += word.limits
+                    usage += word.usage
+                    numbers += word.numbers
+                    unknown += word.unknown
+            record = Enforced(self._shared(limits), self._shared(usage), unknown=unknown, **dict(numbers))
+            self._records[texts] = record
         return record
 
     def _shared(self, items: _Items) -> Values:
@@ -126,12 +134,11 @@ class _Records:
         key = label.partition("/")[0]
         fields = self._fields.get(key)
         try:
-            word = _Word() if fields is None else _parse_word(fields, value)
+            word = _NOTHING if fields is None else _parse_word(fields, value)
         except ValueError:
             self._unreadable.setdefault(key, f"cannot read {text[:100]!r} in scontrol show assoc_mgr")
             word = _Word(unknown=tuple(field.name for field in fields or ()) or ("raw_usage",))
-        self._words[text] = word
-        return word
+        return self._words.setdefault(text, word if any(word) else _NOTHING)
 
 
 def _parse_word(fields: list[Field], text: str) -> _Word:

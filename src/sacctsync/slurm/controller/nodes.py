@@ -11,7 +11,7 @@ _FREE_TEXT = re.compile(r"^ +(?:OS|Reason|Comment|Extra)=.*(?:\n {4,}.*)*", re.M
 _REASON = re.compile(r"^ +Reason=(.*)", re.MULTILINE)
 _DRAINED = re.compile(r"(?<!\S)DrainedTRES=(.*\)|\S*)")
 _PAIR = re.compile(r"(?<!\S)(NodeName|State|CfgTRES|Gres|MaxDrainedTres)=(\S*)")
-_GRES_TYPE = re.compile(r"(?:^|,)([^:,()]+):(?!no_consume)([^:,()]+):")
+_GRES = re.compile(r"(?:^|,)([a-z_][^:,()]*)(?::(?!no_consume)([^:,()]+)(?=:))?")
 
 
 def parse_nodes(text: str) -> tuple[tuple[Node, ...], tuple[str, ...]]:
@@ -26,24 +26,33 @@ def parse_nodes(text: str) -> tuple[tuple[Node, ...], tuple[str, ...]]:
             continue
         reason, entries = _REASON.search(record), _DRAINED.search(plain)
         tres: dict[str, int] = {}
+        gres = _gres_names(pairs.get("Gres", ""))
         drained = None
         try:
             tres.update(kinds.Tres().read(pairs.get("CfgTRES", "")))  # type: ignore[arg-type]
         except ValueError as error:
             unreadable.append(f"cannot read CfgTRES of node {name}: {error}")
         try:
-            drained = _typed(parse_drained_tres(entries[1] if entries else ""), pairs.get("Gres", ""))
+            drained = _typed(parse_drained_tres(entries[1] if entries else ""), gres)
         except ValueError as error:
             unreadable.append(f"cannot read DrainedTRES of node {name}: {error}")
         state = tuple(pairs["State"].lower().split("+"))
-        nodes.append(Node(name, state, reason[1] if reason else "", tres, drained, pairs.get("MaxDrainedTres", "")))
+        limits = pairs.get("MaxDrainedTres", "")
+        nodes.append(Node(name, state, reason[1] if reason else "", tres, drained, limits, gres))
     return tuple(nodes), tuple(unreadable)
 
 
-def _typed(drained: tuple[Drained, ...], gres: str) -> tuple[Drained, ...]:
+def _gres_names(text: str) -> tuple[str, ...]:
+    """From a list such as gpu:a100:2(S:0,1),nic:1."""
+    found = _GRES.findall(text.lower())
+    return tuple(sorted({f"gres/{name}:{kind}".rstrip(":") for name, typed in found for kind in ("", typed)}))
+
+
+def _typed(drained: tuple[Drained, ...], gres: tuple[str, ...]) -> tuple[Drained, ...]:
     """Slurm prints drained devices without their type, which is plain where the node has only one."""
-    types: dict[str, set[str]] = {}
-    for name, kind in _GRES_TYPE.findall(gres.lower()):
-        types.setdefault(f"gres/{name}", set()).add(kind)
-    only = {name: f"{name}:{min(found)}" for name, found in types.items() if len(found) == 1}
-    return tuple(replace(entry, tres=only.get(entry.tres, entry.tres)) for entry in drained)
+
+    def typed(tres: str) -> str:
+        types = [name for name in gres if name.startswith(f"{tres}:")]
+        return types[0] if len(types) == 1 else tres
+
+    return tuple(replace(entry, tres=typed(entry.tres)) for entry in drained)
