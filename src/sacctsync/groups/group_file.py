@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from sacctsync.groups.failure import GroupError, SourceError
+from sacctsync.groups.reading import GroupError, SourceError
 from sacctsync.model.names import is_name
 
 _COMMENT = re.compile(r"(^|\s)#.*")

@@ -1,13 +1,13 @@
 """Asks the name service: a question as JSON on standard input, the groups as JSON on standard output.
 
-A call into the name service cannot be interrupted, so this runs as a process of its own, which can be killed. That
-also makes a daemon see a changed nsswitch.conf. It imports only the standard library.
+It runs as a process of its own, and imports only the standard library so as to start quickly.
 """
 
 import grp
 import json
 import os
 import pwd
+import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -16,6 +16,9 @@ from typing import TypeVar
 
 Key = TypeVar("Key")
 Entry = TypeVar("Entry")
+
+_FIRST_PERSON = 1000  # lower user ids are the system's
+_TOO_MANY_UNKNOWN = 10
 
 
 def _found(ask: Callable[[Key], Entry], keys: Iterable[Key]) -> dict[Key, Entry]:
@@ -33,6 +36,7 @@ def _found(ask: Callable[[Key], Entry], keys: Iterable[Key]) -> dict[Key, Entry]
 def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str, list[str] | None]:
     """The members of each group that exists. None for one that was there at the start and not at the end."""
     groups = _found(grp.getgrnam, names)
+    groups |= _found(grp.getgrnam, [name.lower() for name in names if name not in groups])
     listed: dict[tuple[str, int], set[str]] = defaultdict(set)
     enumerated_groups = grp.getgrall()
     for group in (*groups.values(), *enumerated_groups):  # a look-up gives only the first of a group's lines
@@ -43,6 +47,10 @@ def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str,
     # spelling that Slurm has lost.
     candidates = set(known_users).union(*(listed[group.gr_name, group.gr_gid] for group in groups.values()))
     hidden = list(_found(pwd.getpwnam, sorted(candidates - set(enumerated))).values())
+    # Local groups still resolve when the service that holds their users is down.
+    people = [user for name, user in enumerated.items() if name in candidates and user.pw_uid >= _FIRST_PERSON]
+    if not people and not hidden and (unknown := len(candidates - set(enumerated))) >= _TOO_MANY_UNKNOWN:
+        sys.exit(f"it knows none of {unknown} users, so it seems to be down")
     holders: dict[int, set[str]] = defaultdict(set)
     for user in (*enumerated.values(), *hidden):
         holders[user.pw_gid].add(user.pw_name)
@@ -67,4 +75,5 @@ def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str,
 
 
 if __name__ == "__main__":
+    signal.alarm(int(sys.argv[1]))  # in case whoever would kill this process is killed first
     sys.stdout.write("\n" + json.dumps(probe(**json.load(sys.stdin))))
