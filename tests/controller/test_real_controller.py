@@ -55,7 +55,7 @@ def test_all_that_a_busy_controller_holds_is_read(lab, version):
     suspended = lab.submit("bob", "--partition=debug")
     wait_until(lambda: lab.run("squeue", "-ho", "%i", "-tR").stdout.count("\n") == 2, "both jobs run")
     lab.run("scontrol", "suspend", suspended)
-    lab.run("scontrol", "update", "partition=debug", "hidden=yes")
+    lab.run("scontrol", "update", "partition=debug", "hidden=yes", "qos=hi")
     lab.run("scontrol", "update", "nodename=n3", "state=drain", "reason=fan State=IDLE")
 
     slurm = Slurm(lab.bin)
@@ -78,6 +78,7 @@ def test_all_that_a_busy_controller_holds_is_read(lab, version):
         "hi": {"priority": 5, "maxnodes": 2, "maxtres": {"cpu": 4}, "mintres": {"cpu": 1}, "grptresmins": {"cpu": 100}},
     }
     assert found.users_without_uid == {"ghost"}
+    assert found.partition_qos == {"hi"}
 
     jobs = {job.id: job for job in found.jobs}
     assert {name: (job.user, job.partitions, job.pending, job.minutes) for name, job in jobs.items()} == {

@@ -93,6 +93,7 @@ class Controller:
     jobs: tuple[Job, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     unreadable: tuple[str, ...] = ()  # one sentence for each thing that was printed but not understood
+    partition_qos: frozenset[str] = frozenset()  # each binds every job in some partition
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()

@@ -1,5 +1,6 @@
 """Asks a cluster's controller, in a fixed number of calls."""
 
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +14,8 @@ from sacctsync.slurm.controller.conf import parse_conf
 from sacctsync.slurm.controller.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.controller.nodes import parse_nodes
 
+_PARTITION_QOS = re.compile(r" qos=(\S+)")
+
 
 def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
     """What the controller enforces and runs; with `detail`, also its nodes, pools and settings.
@@ -23,6 +26,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         ("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"),
         ("squeue", *SQUEUE_WORDS),
         ("scontrol", "-v", "show", "burst"),
+        ("scontrol", "--all", "show", "partition"),
     ]
     if detail:
         calls += [("scontrol", "--all", "show", "node"), ("scontrol", "show", "config")]
@@ -31,8 +35,11 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         cached = parse_assoc_mgr(next(texts), cluster)
         jobs, odd_jobs = parse_jobs(next(texts))
         burst = parse_burst(next(texts))
+        partition_qos = frozenset(_PARTITION_QOS.findall(next(texts).lower())) - {"n/a"}
     odd = cached.unreadable + odd_jobs + burst.unreadable
-    controller = Controller(cached.associations, cached.qos, cached.users_without_uid, jobs, burst.buffers, odd)
+    controller = Controller(
+        cached.associations, cached.qos, cached.users_without_uid, jobs, burst.buffers, odd, partition_qos
+    )
     if not detail:
         return controller
     nodes, odd_nodes = parse_nodes(next(texts))
