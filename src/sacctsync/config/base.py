@@ -1,17 +1,100 @@
 """Building blocks for the models of the files. Every scalar arrives as text."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from sacctsync.config.document import Map, Seq
+from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds, units
-from sacctsync.model.names import checked_name
+from sacctsync.model.names import checked_name, is_name, nearest
+
+
+@dataclass
+class Reading:
+    """What the models know and report while a site's files are checked."""
+
+    folder: Path = Path()
+    ignore_keys: frozenset[str] = frozenset()
+    clusters: frozenset[str] = frozenset()  # keys known to be clusters, so that an empty override is no mistake
+    problems: list[Problem] = field(default_factory=list)
+
+    def skips(self, key: str) -> bool:
+        return key.startswith("x-") or key in self.ignore_keys
 
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    aliases: ClassVar[Mapping[str, str]] = {}
+    keyed_lists: ClassVar[tuple[str, ...]] = ()  # keys that take a list of names, or a mapping from them
+
+    written: SkipJsonSchema[Any] = Field(default=None, repr=False, exclude=True)
+
+    def place(self, key: str = "") -> Place:
+        """Where a key, or else the mapping itself, stands in its file."""
+        place: Place = self.written.places.get(key, self.written.place) if self.written is not None else Place("")
+        return place
+
+    @classmethod
+    def keys(cls) -> set[str]:
+        return cls.model_fields.keys() - {"written"}
+
+    @classmethod
+    def unknown_key(cls, key: str) -> str:
+        return f"unknown key {key!r}{nearest(key, cls.keys())}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sort_keys(cls, node: Any, info: ValidationInfo) -> Any:
+        """Drop what is skipped or not set, and report unknown keys here, where the known ones are at hand."""
+        if not isinstance(node, Map):
+            return node
+        reading: Reading = info.context or Reading()
+        known, kept = cls.keys(), {"written": node}
+        for key in [key for key in node if not reading.skips(key)]:
+            name, place = cls.aliases.get(key, key), node.places[key]
+            if name != key:  # renamed in place, so that later errors find its line
+                if name in node:
+                    reading.problems.append(Problem(place, f"{key!r} is another name for {name!r}, which is also set"))
+                    continue
+                node.put(name, node.pop(key), place, reading.problems)
+            if name in cls.keyed_lists and isinstance(node[name], str | Seq):
+                node[name] = _keyed(node[name], place, reading.problems)
+            if name not in known and (message := cls._not_an_override(name, node[name], reading)):
+                reading.problems.append(Problem(place, message))
+            elif node[name] is not None:
+                kept[name] = node[name]
+        return kept
+
+    @classmethod
+    def _not_an_override(cls, key: str, value: Any, reading: Reading) -> str | None:
+        if cls.model_config["extra"] != "allow" or not is_name(key) or key == "written":
+            return cls.unknown_key(key)
+        if value is None and key in reading.clusters:
+            return None
+        # `grptress: {cpu: 8}` is a mistyped field, not a cluster with a mistyped key.
+        mistyped = isinstance(value, Map) and nearest(key, cls.keys(), cutoff=0.8) and not value.keys() <= cls.keys()
+        return cls.unknown_key(key) if mistyped or not isinstance(value, Map) else None
+
+
+def _keyed(names: str | Seq, place: Place, problems: list[Problem]) -> Map:
+    """A list of names, of which some may carry a mapping, as one mapping."""
+    mapping = Map(place)
+    for item, where in zip(names, names.places, strict=True) if isinstance(names, Seq) else [(names, place)]:
+        if isinstance(item, Map):
+            for key, value in item.items():
+                mapping.put(item.spellings[key], value, item.places[key], problems)
+        elif isinstance(item, Seq):
+            problems.append(Problem(where, "expected a name, not a list"))
+        elif item is not None:
+            for name in kinds.listed(names) if isinstance(names, str) else [item]:
+                mapping.put(name, None, where, problems)
+    return mapping
 
 
 def described(schema: Mapping[str, Any]) -> WithJsonSchema:
@@ -31,7 +114,8 @@ def from_text(parse: Callable[[str], Any]) -> PlainValidator:
 def _beside_settings(raw: object, info: ValidationInfo) -> Path:
     if not isinstance(raw, str) or "\0" in raw:
         raise ValueError("expected a path")
-    return Path((info.context or {}).get("folder", "")) / raw
+    reading: Reading = info.context or Reading()
+    return reading.folder / raw
 
 
 def _names(raw: object) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sacctsync.model.controller import Controller
 from sacctsync.model.fields import Version
-from sacctsync.model.state import State
+from sacctsync.model.state import Key, State
 
 
 @dataclass(frozen=True)
@@ -21,3 +21,6 @@ class Live:
     controllers: Mapping[str, Controller] = field(default_factory=dict)
     outages: Mapping[str, str] = field(default_factory=dict)  # it has a controller, which did not answer: Slurm's words
     without_controller: tuple[str, ...] = ()  # no controller is registered
+    local_cluster: str = ""
+    # Associations that sacctmgr would not delete in this run, with the jobs that it named.
+    refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)

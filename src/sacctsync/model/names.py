@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 ROOT = "root"
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.@+$-]{0,199}"
@@ -29,7 +29,17 @@ def checked_name(text: object) -> str:
     return text
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """The end of a message that suggests the closest known name, if one is close."""
-    matches = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.5)
+    matches = difflib.get_close_matches(name, sorted(known), n=1, cutoff=cutoff)
     return f"; did you mean {matches[0]!r}?" if matches else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(noun: str, names: Sequence[str], most: int = 5) -> str:
+    """Such as "job 7", or "jobs 7, 8, 9, 10, 11 and 3 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return f"{noun}{'' if len(names) == 1 else 's'} {', '.join(names[:most])}{more}"

@@ -1,0 +1,65 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sacctsync.cli.plan_command import plan_exit_code, plan_options, run_plan
+
+if TYPE_CHECKING:
+    from sacctsync.model.plan import Plan
+
+
+@click.command("apply")
+@plan_options
+@click.option("--dry-run", is_flag=True, help="Only plan.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed anywhere but on a terminal.")
+def command(dry_run: bool, yes: bool, **arguments: Any) -> int:
+    """Plan, write, and read back.
+
+    \b
+    Examples:
+      sacctsync apply -f accounts.yaml
+      sacctsync apply -c sacctsync.yaml --prune --yes
+    """
+    if dry_run:
+        return run_plan(**arguments)
+    if arguments["state"] or arguments["output_format"] not in {"text", "json"}:
+        raise click.UsageError("--state, and formats other than text and json, need --dry-run")
+    return _apply(yes, **arguments)
+
+
+def _apply(yes: bool, output_format: str, exit_code: bool, verbose: bool, allow_removals: int, **inputs: Any) -> int:
+    from sacctsync.cli.output import echo, echo_json, progress_bar
+    from sacctsync.errors import SyncError
+    from sacctsync.render.outcome import applied_text, result_document
+    from sacctsync.render.plan_json import plan_document
+    from sacctsync.render.plan_text import plan_text
+    from sacctsync.run.observe import Inputs
+    from sacctsync.run.reconcile import PAUSE_FILE, reconcile
+
+    as_json = output_format == "json"
+    site = Inputs(**inputs).site()
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        raise click.UsageError("there is no terminal to ask on: pass --yes to apply, or --dry-run to see the plan")
+
+    def approve(plan: "Plan") -> bool:
+        if not (as_json and yes):
+            echo(plan_text(plan, unfolded=verbose) + "\n", err=as_json)
+        return yes or click.prompt("Type 'yes' to apply", default="", show_default=False, err=True).strip() == "yes"
+
+    with progress_bar("Writing") as progress:
+        outcome = reconcile(site, approve, allow_removals=allow_removals, progress=progress)
+    plan, result = outcome.plan, outcome.result
+    if as_json:
+        failed = [*result.not_made, *result.not_enforced]
+        echo_json(plan_document(plan) | result_document(outcome.ending, result.plan, failed))
+    elif outcome.ending in {"unchanged", "paused"}:
+        echo(plan_text(plan, unfolded=verbose))
+    elif outcome.ending == "applied":
+        echo(applied_text(plan, result.plan))
+    if outcome.ending == "paused":
+        echo(f"Nothing was written: runs only report while {site.settings.state_dir / PAUSE_FILE} exists.", err=True)
+    if outcome.ending in {"declined", "failed"}:
+        raise SyncError(outcome.failure or "not confirmed, so nothing was written")
+    # What the first plan held stays held, even if its additions have since changed a percentage.
+    return plan_exit_code(plan if plan.held else result.plan, exit_code and outcome.ending == "paused")

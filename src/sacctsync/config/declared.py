@@ -1,0 +1,48 @@
+"""The Slurm fields that a record declares, each with where it comes from."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sacctsync.config.base import Model
+from sacctsync.errors import Place, Problem
+from sacctsync.model.fields import FIELDS, On
+from sacctsync.model.state import Values
+
+
+class Declared(NamedTuple):
+    value: Any  # None: it must not be set
+    place: Place | None  # None: a rule gave it
+    note: str = ""
+    lifted: tuple[str, ...] = ()  # TRES written as unlimited
+
+    def __str__(self) -> str:
+        return ", ".join(str(part) for part in (self.place, self.note) if part)
+
+
+Declarations = Mapping[str, Declared]
+
+
+def declared(record: Model | None, on: On, problems: list[Problem], note: str = "") -> dict[str, Declared]:
+    found: dict[str, Declared] = {}
+    if record is None:
+        return found
+    given = record.model_fields_set
+    for name in [name for name in FIELDS[on] if name in given]:
+        value, place = getattr(record, name), record.place(name)
+        if not isinstance(value, dict):
+            found[name] = Declared(value, place, note)
+            continue
+        amounts = dict(value)
+        for part in FIELDS[on].values():
+            if part.column == FIELDS[on][name].column and part.entry in amounts:
+                amount = amounts.pop(part.entry)
+                if part.name in given and getattr(record, part.name) != amount:
+                    problems.append(Problem(place, f"{name} has {part.entry}, which {part.name} sets to another value"))
+                found[part.name] = Declared(amount, place, note)
+        limited = {tres: amount for tres, amount in amounts.items() if amount is not None}
+        found[name] = Declared(limited or None, place, note, tuple(tres for tres in amounts if tres not in limited))
+    return found
+
+
+def values_of(declarations: Declarations) -> Values:
+    return {name: item.value for name, item in declarations.items()}

@@ -1,0 +1,119 @@
+"""The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model
+
+from sacctsync.config.base import Model, Name, Names, Texts, described
+from sacctsync.model import kinds
+from sacctsync.model.fields import FIELDS, On
+from sacctsync.model.names import checked_name, is_addressable
+
+ANY_PARTITION = "*"
+
+
+def _fields_model(on: On) -> type[Model]:
+    definitions: dict[str, Any] = {}
+    for name, field in FIELDS[on].items():
+        parse = field.kind.entries if isinstance(field.kind, kinds.Tres) else field.kind.parse
+        annotation = Annotated[Any, PlainValidator(parse), described(field.kind.schema)]
+        definitions[name] = (annotation, Field(default=None, description=field.meaning))
+    model: type[Model] = create_model(f"_{on.name}", __base__=Model, **definitions)
+    model.aliases = {alias: field.name for field in FIELDS[on].values() for alias in field.aliases}
+    return model
+
+
+if TYPE_CHECKING:
+    _AssociationFields = Model
+    _QosFields = Model
+    _AccountFields = Model
+    _UserFields = Model
+else:
+    _AssociationFields, _QosFields = _fields_model(On.ASSOCIATION), _fields_model(On.QOS)
+    _AccountFields, _UserFields = _fields_model(On.ACCOUNT_RECORD), _fields_model(On.USER_RECORD)
+
+
+def _existing_name(raw: object) -> str:
+    """A parent or a default may be an ignored account, whose name can have spaces."""
+    return (raw if isinstance(raw, str) and is_addressable(raw) else checked_name(raw)).lower()
+
+
+def _unchanged(raw: Any) -> Any:
+    return raw
+
+
+_ExistingName = Annotated[str, PlainValidator(_existing_name), described(kinds.Kind.schema)]
+_Partition = Annotated[str, PlainValidator(lambda raw: raw if raw == ANY_PARTITION else checked_name(raw))]
+
+
+class Limits(_AssociationFields):
+    """The fields of one association."""
+
+
+class Member(Limits):
+    """The fields of a member's associations."""
+
+    keyed_lists: ClassVar[tuple[str, ...]] = ("partitions",)
+
+    partitions: Annotated[
+        dict[_Partition, Limits | None],
+        BeforeValidator(_unchanged, json_schema_input_type=dict[str, Limits | None] | list[str | int] | str | None),
+    ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
+
+
+class Override(Limits):
+    """What an account can set for one cluster."""
+
+    keyed_lists: ClassVar[tuple[str, ...]] = ("users",)
+
+    parent: _ExistingName = Field(default="", description="The account above this one")
+    groups: Texts = Field(default=(), description="Groups whose members belong to the account")
+    users: Annotated[
+        dict[Name, Member | None],
+        BeforeValidator(
+            _unchanged,
+            json_schema_input_type=dict[str, Member | None] | list[str | int | dict[str, Member | None]] | str | None,
+        ),
+    ] = Field(default={}, description="Members by name: a list, or a mapping to their limits")
+    members: Member | None = Field(default=None, description="Limits for every member")
+
+    @classmethod
+    def unknown_key(cls, key: str) -> str:
+        if key in Account.keys() - cls.keys():
+            return f"{key!r} is the same on every cluster: move it out of this override"
+        return super().unknown_key(key)
+
+
+class Account(Override, _AccountFields):
+    """An account. Any other key that holds a mapping is the override for the cluster of that name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Override | None]
+
+    coordinators: Names = Field(default=(), description="Users who may manage the account")
+    clusters: Names = Field(default=(), description="The account exists only on these clusters")
+
+    @property
+    def overrides(self) -> dict[str, Override]:
+        return {cluster: override for cluster, override in self.__pydantic_extra__.items() if override}
+
+
+class Qos(_QosFields):
+    """A quality of service."""
+
+
+class UserOverride(Model):
+    """What a user can set for one cluster."""
+
+    defaultaccount: _ExistingName = Field(default="", description="The account of a job that names none")
+
+
+class User(UserOverride, _UserFields):
+    """A user. Any other key that holds a mapping is the override for the cluster of that name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, UserOverride | None]
+
+    @property
+    def overrides(self) -> dict[str, UserOverride]:
+        return {cluster: override for cluster, override in self.__pydantic_extra__.items() if override}

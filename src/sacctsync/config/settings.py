@@ -1,0 +1,127 @@
+"""The model of sacctsync.yaml."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator
+
+from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, described, from_text
+from sacctsync.config.group_settings import GroupSource, NssSource
+from sacctsync.model import kinds
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.names import ROOT, is_addressable
+
+_PRUNE = kinds.Choices("users accounts qos values", clear="")
+
+
+def _percent(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)? ?%?", text) or (percent := float(text.rstrip("%"))) > 100:
+        raise ValueError(f"{text!r} is not a percentage from 0 to 100")
+    return percent
+
+
+def _positive(seconds: int) -> int:
+    if not 0 < seconds <= 30 * 86400:
+        raise ValueError("expected a time between 1s and 30d")
+    return seconds
+
+
+def _as_field(name: str) -> PlainValidator:
+    return PlainValidator(ASSOCIATION_FIELDS[name].kind.parse)
+
+
+_SCALAR = described(kinds.Kind.schema)
+Percent = Annotated[float, from_text(_percent), described(kinds.Factor.schema)]
+TimeLimit = Annotated[Seconds, AfterValidator(_positive)]
+
+
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    match = re.compile("|".join(fnmatch.translate(pattern.lower()) for pattern in patterns) or "(?!)").match
+    # A name that no command can select safely is left alone too.
+    return cache(lambda name: match(name) is not None or not is_addressable(name))
+
+
+class Ignore(Model):
+    """Names that are never changed. Shell patterns such as ext-* work."""
+
+    accounts: Texts = ()
+    users: Texts = ()
+    qos: Texts = ()
+
+    @cached_property
+    def account(self) -> Callable[[str], bool]:
+        return _matcher(self.accounts)
+
+    @cached_property
+    def user(self) -> Callable[[str], bool]:
+        return _matcher((*self.users, ROOT))
+
+    @cached_property
+    def one_qos(self) -> Callable[[str], bool]:
+        return _matcher(self.qos)
+
+
+class Rules(Model):
+    """What an account gets where it says nothing."""
+
+    free: Name = Field(default="free", description="The parent of accounts whose share is 1")
+    share: Annotated[Any, _as_field("share"), _SCALAR] = Field(default=1, description="The default share")
+    maxwall: Annotated[Any, _as_field("maxwall"), _SCALAR] = Field(
+        default_factory=lambda: 3 * 1440, description="The default maxwall directly under root"
+    )
+    parent: bool = Field(default=True, description="false puts every account without a parent under root")
+
+
+class Guards(Model):
+    """When a removal waits."""
+
+    max_removals: Count = Field(default=100, description="More new removals in one run are held")
+    max_removal_percent: Percent = Field(default=30, description="So is more than this part of a cluster")
+    max_account_percent: Percent = Field(default=50, description="So is more than this part of an account's members")
+    grace: Seconds = Field(default=0, description="How long a leaver is blocked before removal")
+    max_deferral: Seconds = Field(default=14 * 86400, description="How long after that a removal may stay deferred")
+
+
+class SlurmSettings(Model):
+    """How Slurm's commands are run."""
+
+    bin_dir: FilePath | None = Field(default=None, description="Where they are; by default on PATH")
+    timeout: TimeLimit = Field(default=300, description="The time limit of each call")
+
+
+def _default_state_dir() -> Path:
+    if given := os.environ.get("STATE_DIRECTORY"):
+        return Path(given.partition(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "sacctsync"
+
+
+class Settings(Model):
+    """The settings of a site. Paths are relative to this file."""
+
+    accounts: FilePath | None = Field(default=None, description="A file, or a folder of them; default accounts.yaml")
+    qos: FilePath | None = Field(default=None, description="A file of QOS, or a folder of them")
+    users: FilePath | None = Field(default=None, description="A file of users, or a folder of them")
+    clusters: Names = Field(default=(), description="The clusters to serve; by default the local one")
+    groups: GroupSource = Field(
+        default_factory=lambda: NssSource.model_construct(source="nss"), description="Where members come from"
+    )
+    prune: Annotated[
+        frozenset[str],
+        PlainValidator(lambda raw: frozenset(map(_PRUNE.item, kinds.listed(raw)))),
+        described(_PRUNE.schema),
+    ] = Field(default_factory=frozenset, description="What to remove: any of users, accounts, qos, values")
+    ignore: Ignore = Field(default_factory=Ignore)
+    ignore_keys: Texts = Field(default=(), description="Keys in the other files that are skipped")
+    exclude_users: Names = Field(default=(), description="People who leave, whatever their groups say")
+    require_group: str | None = Field(default=None, description="Only members of this group are admitted")
+    rules: Rules = Field(default_factory=Rules)
+    guards: Guards = Field(default_factory=Guards)
+    shared_records: bool = Field(default=True, description="false leaves what all clusters share to another process")
+    max_drained_tres: str | None = Field(default=None, description="What status expects as each node's MaxDrainedTres")
+    state_dir: FilePath = Field(default_factory=_default_state_dir, description="Holds the lock and the history")
+    slurm: SlurmSettings = Field(default_factory=SlurmSettings)

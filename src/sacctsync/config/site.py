@@ -1,0 +1,165 @@
+"""Loads all the files of a site, and reports everything that is wrong with them at once."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sacctsync.config import records
+from sacctsync.config.base import Model, Reading
+from sacctsync.config.check import M, check
+from sacctsync.config.declared import Declarations, declared
+from sacctsync.config.document import Map, read_document
+from sacctsync.config.settings import Settings
+from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
+from sacctsync.errors import FileError, Place, Problem
+from sacctsync.model.fields import On
+from sacctsync.model.names import ROOT, checked_name, is_name, nearest
+
+ACCOUNTS_FILE = "accounts.yaml"
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    accounts: Mapping[str, records.Account]
+    users: Mapping[str, records.User]
+    qos: Mapping[str, Declarations]
+    places: Mapping[str, Mapping[str, Place]]  # "accounts", "users" or "qos", then the name
+    skipped: frozenset[str]  # top keys of the accounts files that were not read as accounts
+    _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def named_clusters(self) -> dict[str, Place]:
+        """Every cluster that an override or a `clusters` key names, with the first place that does."""
+        found: dict[str, Place] = {}
+        for account in self.accounts.values():
+            found = dict.fromkeys(account.clusters, account.place("clusters")) | found
+        overridable: list[Model] = [*self.accounts.values(), *self.users.values()]
+        for record in overridable:
+            found = {cluster: record.place(cluster) for cluster in record.model_extra or {}} | found
+        return found
+
+    @property
+    def offline_clusters(self) -> tuple[str, ...]:
+        """The clusters to work with where Slurm cannot be asked."""
+        return self.settings.clusters or (OTHER_CLUSTERS, *sorted(self.named_clusters))
+
+    def tree(self, cluster: str) -> Tree:
+        if cluster not in self._trees:
+            tree, problems = resolve(self.accounts, self.places["accounts"], cluster, self.settings)
+            if problems:
+                raise FileError(problems)
+            self._trees[cluster] = tree
+        return self._trees[cluster]
+
+    def group_names(self, clusters: Iterable[str]) -> set[str]:
+        names = {group for cluster in clusters for account in self.tree(cluster).values() for group in account.groups}
+        return names | ({self.settings.require_group} if self.settings.require_group else set())
+
+
+def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
+    """The settings. What is wrong with them is left out, and added to `problems`."""
+    settings = Settings()
+    if path:
+        node = read_document(path, problems)
+        if node is None:
+            raise FileError(problems)
+        settings = check(Settings, node, node.place, Reading(folder=path.parent, problems=problems))
+    accounts = settings.accounts or (path.parent if path else Path()) / ACCOUNTS_FILE
+    return settings.model_copy(update={"accounts": accounts})
+
+
+def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
+    reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
+    problems = reading.problems
+    problems += earlier_problems
+    accounts_path = settings.accounts or Path(ACCOUNTS_FILE)
+    before = len(problems)
+    nodes = {"accounts": _read_all(accounts_path, reading)}
+    all_read = len(problems) == before
+    nodes |= {"users": _read_all(settings.users, reading), "qos": _read_all(settings.qos, reading)}
+    reading.clusters = frozenset(settings.clusters).union(
+        key
+        for node in nodes["accounts"].values()
+        if isinstance(node, Map)
+        for key, value in node.items()
+        if isinstance(value, Map)
+    )
+    site = Site(
+        settings,
+        _check_all(records.Account, nodes["accounts"], reading),
+        _check_all(records.User, nodes["users"], reading),
+        {name: declared(qos, On.QOS, problems) for name, qos in _check_all(records.Qos, nodes["qos"], reading).items()},
+        {kind: node.places for kind, node in nodes.items()},
+        frozenset(filter(reading.skips, nodes["accounts"])),
+    )
+    if all_read and not site.accounts:
+        problems.append(Problem(Place(str(accounts_path), int(accounts_path.is_file())), "it declares no account"))
+    problems += _conflicts(site)
+    for cluster in site.offline_clusters:
+        try:
+            site.tree(cluster)
+        except FileError as error:
+            problems += error.problems
+    if problems:
+        raise FileError(problems)
+    return site
+
+
+def _read_all(path: Path | None, reading: Reading) -> Map:
+    """One mapping from a file, or from every YAML file in and below a folder."""
+    merged = Map(Place(str(path)))
+    files = [] if path is None else _yaml_files(path) if path.is_dir() else [path]
+    for node in filter(None, (read_document(file, reading.problems) for file in files)):
+        for key, value in node.items():
+            if not (reading.skips(key) and key in merged):
+                merged.put(node.spellings[key], value, node.places[key], reading.problems)
+    return merged
+
+
+def _yaml_files(folder: Path) -> list[Path]:
+    # Not rglob, which passes over a folder that it cannot read: its accounts would count as removed.
+    files = []
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            files += _yaml_files(entry)
+        elif entry.suffix.lower() in {".yaml", ".yml"}:
+            files.append(entry)
+    return files
+
+
+def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
+    checked = {}
+    for name, node in nodes.items():
+        if reading.skips(name):
+            continue
+        try:
+            checked_name(nodes.spellings[name])
+        except ValueError as error:
+            reading.problems.append(Problem(nodes.places[name], str(error)))
+        checked[name] = check(model, node, nodes.places[name], reading)
+    return checked
+
+
+def _conflicts(site: Site) -> Iterable[Problem]:
+    """What is wrong between one file and another."""
+    settings, ignore = site.settings, site.settings.ignore
+    for kind, names, ignored in (
+        ("accounts", site.accounts, ignore.account),
+        ("users", site.users, ignore.user),
+        ("qos", site.qos, ignore.one_qos),
+    ):
+        for name in filter(ignored, names):
+            if is_name(name):
+                cause = "root is never changed" if name == ROOT else f"ignore.{kind} matches it"
+                yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
+    if "qos" in settings.prune and not settings.qos:
+        yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
+    known = {*site.accounts, ROOT, settings.rules.free}
+    for user in site.users.values():
+        for layer in (user, *user.overrides.values()):
+            if (account := layer.defaultaccount) and account not in known and not ignore.account(account):
+                message = f"defaultaccount: {account!r} is not declared{nearest(account, known)}"
+                yield Problem(layer.place("defaultaccount"), message)

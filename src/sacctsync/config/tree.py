@@ -1,0 +1,179 @@
+"""One cluster's accounts, with overrides and the four rules applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from sacctsync.config import records
+from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.config.settings import Settings
+from sacctsync.errors import Place, Problem
+from sacctsync.model.fields import On
+from sacctsync.model.names import ROOT, nearest
+
+OTHER_CLUSTERS = "*"  # stands for any cluster that the files do not name
+INHERITED_BY_RULE = ("maxwall", "maxnodes")
+MAX_TREE_DEPTH = 100
+
+# A member's associations: partition ("" for none) to its fields.
+Rows = Mapping[str, Declarations]
+
+
+@dataclass(frozen=True)
+class NamedMember:
+    spelling: str
+    place: Place
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Account:
+    place: Place | None  # None: it is implied
+    fields: Declarations  # with "parent", except for root
+    groups: tuple[str, ...] = ()
+    groups_place: Place | None = None
+    users: Mapping[str, NamedMember] = field(default_factory=dict)
+    member_rows: Rows = field(default_factory=lambda: {"": {}})
+    owns_members: bool = True
+
+    @property
+    def parent(self) -> str | None:
+        return self.fields["parent"].value if "parent" in self.fields else None
+
+
+Tree = Mapping[str, Account]  # parents before their children
+
+
+def resolve(
+    accounts: Mapping[str, records.Account], places: Mapping[str, Place], cluster: str, settings: Settings
+) -> tuple[Tree, list[Problem]]:
+    problems: list[Problem] = []
+    tree = {
+        name: _account(name, record, places[name], cluster, problems)
+        for name, record in accounts.items()
+        if not record.clusters or cluster in record.clusters
+    }
+    tree = {name: account if name == ROOT else _with_rules(name, account, settings) for name, account in tree.items()}
+    free = settings.rules.free
+    needed = any(account.parent == free for account in tree.values())
+    if needed and free not in accounts and free != ROOT and not settings.ignore.account(free):
+        tree[free] = _with_rules(free, Account(None, {}), settings)
+
+    for name, account in tree.items():
+        parent = account.parent
+        if parent is None or parent == ROOT or parent in tree or settings.ignore.account(parent):
+            continue
+        if parent in accounts:
+            cause = f"exists only on {', '.join(accounts[parent].clusters)}; give {name} the same 'clusters'"
+        else:
+            cause = f"is not declared{nearest(parent, [*accounts.keys() - {name}, ROOT])}"
+        problems.append(Problem(_parent_place(account), f"{name}: its parent {parent!r} {cause}"))
+    return _parents_first(tree, problems), problems
+
+
+def _account(name: str, record: records.Account, place: Place, cluster: str, problems: list[Problem]) -> Account:
+    override, note = record.overrides.get(cluster), f"override for {cluster}"
+
+    def giver(key: str) -> records.Override:
+        return override if override and key in override.model_fields_set else record
+
+    fields = declared(record, On.ASSOCIATION, problems) | declared(override, On.ASSOCIATION, problems, note)
+    if parent := giver("parent").parent:
+        where = giver("parent").place("parent")
+        if name == ROOT:
+            problems.append(Problem(where, "root has no parent"))
+        else:
+            fields["parent"] = Declared(parent, where, "" if giver("parent") is record else note)
+    everyone = giver("members").members
+    member_rows = _rows(everyone, None, problems)
+    users = giver("users").users
+    written = giver("users").written.get("users")
+    return Account(
+        place,
+        fields,
+        giver("groups").groups,
+        giver("groups").place("groups"),
+        {
+            user: NamedMember(
+                written.spellings[user], written.places[user], _rows(everyone, own, problems) if own else member_rows
+            )
+            for user, own in users.items()
+        },
+        member_rows,
+        owns_members=name != ROOT or any(key in giver(key).model_fields_set for key in ("groups", "users")),
+    )
+
+
+def _rows(everyone: records.Member | None, own: records.Member | None, problems: list[Problem]) -> Rows:
+    shared = declared(everyone, On.ASSOCIATION, problems, "members")
+    personal = declared(own, On.ASSOCIATION, problems)
+    partitions = (own and own.partitions) or (everyone and everyone.partitions) or {records.ANY_PARTITION: None}
+    rows = {}
+    for partition, limits in partitions.items():
+        narrow = declared(limits, On.ASSOCIATION, problems, f"partition {partition}")
+        # What is written for one person wins over what is written for all.
+        fields = shared | personal | narrow if own and own.partitions else shared | narrow | personal
+        rows["" if partition == records.ANY_PARTITION else partition] = fields
+    return rows
+
+
+def _with_rules(name: str, account: Account, settings: Settings) -> Account:
+    rules, fields = settings.rules, dict(account.fields)
+    share = fields.setdefault("share", Declared(rules.share, None, "the default share")).value
+    if name == rules.free or not rules.parent:
+        by_rule = Declared(ROOT, None, "it names no parent, so under root")
+    else:
+        parent = rules.free if share == 1 else ROOT
+        by_rule = Declared(parent, None, f"share is {share}, so under {parent}")
+    parent = fields.setdefault("parent", by_rule).value
+    if parent == ROOT:
+        fields.setdefault("maxwall", Declared(rules.maxwall, None, "the default maxwall under root"))
+        fields.setdefault("maxnodes", Declared(None, None, "no node limit under root"))
+    for inherited in INHERITED_BY_RULE:
+        fields.setdefault(inherited, Declared(None, None, f"{inherited} is inherited from {parent}"))
+    return replace(account, fields=fields)
+
+
+def _parent_place(account: Account) -> Place:
+    return account.fields["parent"].place or account.place or Place("")
+
+
+def _parents_first(tree: Tree, problems: list[Problem]) -> Tree:
+    """The accounts in depth-first order, by name. Reports those that no path from the top reaches."""
+    children: dict[str | None, list[str]] = {}
+    for name in sorted(tree, reverse=True):
+        children.setdefault(tree[name].parent if tree[name].parent in tree else None, []).append(name)
+    ordered: dict[str, Account] = {}
+    waiting = [(name, 1) for name in children.get(None, [])]
+    while waiting:
+        name, depth = waiting.pop()
+        ordered[name] = tree[name]
+        if depth == MAX_TREE_DEPTH + 1:
+            problems.append(Problem(_parent_place(tree[name]), f"{name} is more than {MAX_TREE_DEPTH} levels deep"))
+        waiting += [(child, depth + 1) for child in children.get(name, [])]
+
+    visited = set(ordered)
+    for start in sorted(tree):
+        path, name = [], start
+        while name not in visited:
+            visited.add(name)
+            path.append(name)
+            name = str(tree[name].parent)
+        if name in path:
+            cycle = path[path.index(name) :]
+            rules = "".join(
+                f" ({n}: {tree[n].fields['parent'].note})" for n in cycle if not tree[n].fields["parent"].place
+            )
+            problems.append(
+                Problem(_parent_place(tree[name]), f"a cycle of parents: {' -> '.join([*cycle, name])}{rules}")
+            )
+    return ordered
+
+
+def by_rule(tree: Tree, name: str, inherited: str) -> tuple[Declared, str]:
+    """An account's maxwall or maxnodes under the rules, and the account that it comes from."""
+    while True:
+        account = tree[name]
+        own = account.fields.get(inherited, Declared(None, None))
+        if own.place or account.parent == ROOT or account.parent not in tree:
+            return own, name
+        name = str(account.parent)

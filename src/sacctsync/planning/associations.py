@@ -1,0 +1,137 @@
+"""What differs between the wanted associations and the live ones, before any guard has its say."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sacctsync.config.site import Site
+from sacctsync.config.tree import INHERITED_BY_RULE
+from sacctsync.model import marks
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.inheritance import Effective
+from sacctsync.model.live import Live
+from sacctsync.model.names import ROOT, is_addressable
+from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.state import Key, State, Values
+from sacctsync.planning.values import differences, reason
+from sacctsync.planning.wanted import Source, Wanted, why_not_admitted
+
+_NO_FIELDS: FieldChanges = {}
+
+
+def additions_and_edits(site: Site, wanted: Wanted, live: State, left: Counter[str]) -> Iterator[Change]:
+    clear_rest = "values" in site.settings.prune
+    resolved = Effective(wanted_tree(wanted, live))
+    compared: dict[tuple[int, int], tuple[FieldChanges, str, int]] = {}  # like members are compared once
+    for key, source in wanted.sources.items():
+        have = live.associations.get(key)
+        alike = (id(have), id(source))
+        if alike not in compared:
+            if have is None:
+                compared[alike] = _creation(source)
+            else:
+                # Root's own QOS list is every account's, so nothing undeclared is cleared there.
+                inherited = {} if key.user else resolved[key]
+                compared[alike] = _edit(have, source, inherited, clear_rest and key != (key.cluster, ROOT, "", ""))
+        fields, why, undeclared = compared[alike]
+        if key.user or key.account != ROOT:
+            left["values"] += undeclared
+        if have is None or fields:
+            yield Change("add" if have is None else "modify", "user" if key.user else "account", key, fields, why)
+
+
+def wanted_tree(wanted: Wanted, live: State) -> State:
+    """The accounts alone, as the files want them, with the live ones that the files leave out."""
+    accounts = {key: values for key, values in live.associations.items() if not key.user}
+    for key, source in wanted.sources.items():
+        if not key.user:
+            accounts[key] = {**accounts.get(key, {}), **source.values}
+    return replace(live, associations=accounts)
+
+
+def _creation(source: Source) -> tuple[FieldChanges, str, int]:
+    names = [name for name in ("parent", *ASSOCIATION_FIELDS) if source.values.get(name) is not None]
+    parent = source.fields.get("parent")
+    why = parent.note if parent and not parent.place and source.why.startswith("declared") else source.why
+    return {name: (None, source.values[name]) for name in names}, why, 0
+
+
+def _edit(have: Values, source: Source, resolved: Values, clear_rest: bool) -> tuple[FieldChanges, str, int]:
+    unblocked = marks.unblocked(have)
+    target = {**({} if clear_rest else unblocked), **source.values}
+    for name in INHERITED_BY_RULE:
+        if target.get(name) is None and name in source.values and have.get(name) == resolved.get(name):
+            target[name] = have.get(name)
+    fields = differences(have, target, ASSOCIATION_FIELDS)
+    why = reason(fields, source.fields) if unblocked is have else f"wanted again, so unblocked: {source.why}"
+    return fields, why, 0 if clear_rest else len(unblocked.keys() - source.values.keys())
+
+
+def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warnings: list[str]) -> Iterator[Change]:
+    """The removals that the settings ask for. The rest is counted in `left`."""
+    settings, ignore = site.settings, site.settings.ignore
+    excluded = set(settings.exclude_users)
+    trees = {cluster: site.tree(cluster) for cluster in live.clusters}
+    for key, values in live.state.associations.items():
+        if key in wanted.sources or key.cluster not in trees or is_ignored(site, key):
+            if key.user in excluded and key.cluster in trees:
+                warnings.append(f"{key.user} is excluded, but keeps the ignored {key} on {key.cluster}")
+            continue
+        account = trees[key.cluster].get(key.account)
+        if values.get("comment") == marks.STAND_IN and key.user:
+            word, why = "", "left by an interrupted run"
+        elif key.account == ROOT and not (account and account.owns_members):
+            word, why = "never", ""
+        elif account is None:
+            word, why = "accounts", f"account {key.account} is not in the files" if key.user else "not in the files"
+        elif key.user in excluded:
+            word, why = "", "in exclude_users"
+        elif key.of_account in wanted.unreadable:
+            continue
+        else:
+            word, why = "users", _why_not_a_member(site, wanted, key)
+        if not word or word in settings.prune:
+            yield Change("remove", "user" if key.user else "account", key, _NO_FIELDS, why)
+            continue
+        if word == "users" or (word == "accounts" and not key.user):
+            left[word] += 1
+        if key.user in excluded:
+            warnings.append(
+                f"{key.user} is excluded, but stays in {key.account} on {key.cluster}: the files do not own it"
+            )
+        elif marks.blocked_since(values):
+            warnings.append(f"{key} on {key.cluster} stays blocked: it is not wanted, and prune lacks {word}")
+    warnings += [
+        f"account {name} is left alone: its key is skipped in the accounts file"
+        for name in sorted(site.skipped & live.state.accounts.keys())
+        if not ignore.account(name)
+    ]
+
+
+def is_ignored(site: Site, key: Key) -> bool:
+    ignore = site.settings.ignore
+    # An account named x-ray is in the file but not read; that must not count as its removal.
+    return bool(
+        ignore.account(key.account)
+        or key.account in site.skipped
+        or (key.user and ignore.user(key.user))
+        or (key.partition and not is_addressable(key.partition))
+    )
+
+
+def stays_a_member(site: Site, wanted: Wanted, key: Key) -> bool:
+    """Whether the user is wanted in the account, if not with this partition."""
+    account = site.tree(key.cluster).get(key.account)
+    if account is None:
+        return False
+    rows = account.users[key.user].rows if key.user in account.users else account.member_rows
+    return key._replace(partition=next(iter(rows))) in wanted.sources
+
+
+def _why_not_a_member(site: Site, wanted: Wanted, key: Key) -> str:
+    groups = site.tree(key.cluster)[key.account].groups
+    if stays_a_member(site, wanted, key):
+        return "the files give this member other partitions"
+    if cause := why_not_admitted(site.settings, wanted.admitted, key.user):
+        return cause
+    return f"not in group {' or '.join(groups)}" if groups else "not listed under users"

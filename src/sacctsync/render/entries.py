@@ -1,0 +1,93 @@
+"""A plan as short entries for people. Members with the same change share one."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sacctsync.model.names import counted
+from sacctsync.model.plan import Change, Plan, Waiting
+
+SIGNS = {"add": "+", "modify": "~", "remove": "-"}
+_LISTED_SINGLY = 3
+# Who leaves deserves a closer look than who joins.
+_NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
+
+
+class Entry(NamedTuple):
+    sign: str
+    cluster: str
+    title: str
+    why: str
+    fields: tuple[tuple[str, str], ...] = ()  # a name, and its value or "old -> new"
+    names: str = ""  # of folded members
+    cause: str = ""  # why it waits
+
+
+def printable(text: str) -> str:
+    """Live text may hold newlines and terminal escapes."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shown_value(change: Change, name: str, value: Any) -> str:
+    if name in change.table:
+        return printable(change.table[name].show(value))
+    return (", ".join(value) if isinstance(value, tuple) else value) or "none"
+
+
+def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False) -> list[Entry]:
+    alike: dict[tuple[Any, ...], list[Change]] = {}
+    for item in items:
+        change, cause = (item.change, item.cause) if isinstance(item, Waiting) else (item, "")
+        folds = change.kind in {"user", "default_account"}
+        subject = (change.kind, change.key._replace(user="")) if folds else change.subject
+        alike.setdefault((change.action, _fields(change), change.why, cause, subject), []).append(change)
+    result = []
+    for (action, fields, why, cause, _), changes in alike.items():
+        entry = Entry(SIGNS[action], changes[0].key.cluster, "", why, fields, cause=cause)
+        if len(changes) <= _LISTED_SINGLY:
+            result += [entry._replace(title=printable(change.title)) for change in changes]
+        else:
+            result.append(entry._replace(title=_folded_title(changes), names=_names(changes, unfolded)))
+    return result
+
+
+def _fields(change: Change) -> tuple[tuple[str, str], ...]:
+    shown = []
+    for name, (old, new) in change.fields.items():
+        before = "" if change.action == "add" else f"{shown_value(change, name, old)} -> "
+        shown.append((name, before + shown_value(change, name, new)))
+    return tuple(shown)
+
+
+def _folded_title(changes: Sequence[Change]) -> str:
+    key, users = changes[0].key, counted(len(changes), "user")
+    if changes[0].kind == "default_account":
+        return f"default account of {users}"
+    return f"{users} in {key.account}" + (f" (partition {key.partition})" if key.partition else "")
+
+
+def _names(changes: Sequence[Change], unfolded: bool) -> str:
+    most = len(changes) if unfolded else _NAMES_SHOWN[changes[0].action]
+    more = f" and {len(changes) - most:,} more" if len(changes) > most else ""
+    return printable(", ".join(change.key.user for change in changes[:most])) + more
+
+
+def counts(plan: Plan) -> str:
+    """The closing line."""
+    waiting = [f"{len(items):,} {word}" for word, items in (("deferred", plan.deferred), ("held", plan.held)) if items]
+    tail = f" {', '.join(waiting)}." if waiting else ""
+    if not plan.changes:
+        return f"No changes.{tail or ' Slurm matches the files.'}"
+    add, change, remove = plan.count("add"), plan.count("modify"), plan.count("remove")
+    return f"Plan: {add:,} to add, {change:,} to change, {remove:,} to remove.{tail}"
+
+
+def left_in_place(plan: Plan) -> str:
+    nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value"}
+    parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in plan.left.items()]
+    return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(plan.left)}])." if parts else ""
+
+
+def how_to_release(plan: Plan) -> str:
+    return (
+        f"If these removals are right, pass --allow-removals {plan.allowance_needed}." if plan.allowance_needed else ""
+    )

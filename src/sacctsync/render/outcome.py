@@ -1,0 +1,50 @@
+"""What an apply did."""
+
+from collections import Counter
+from typing import Any
+
+from click import style
+
+from sacctsync.model.plan import Change, Plan
+from sacctsync.render.plan_json import change_document, waiting_document
+from sacctsync.render.plan_text import join_sections, waiting_sections, warning_lines
+
+
+def made(approved: Plan, final: Plan) -> list[Change]:
+    """The approved changes that the last reading shows."""
+    open_subjects = {change.subject for change in final.changes}
+    kept = {item.change.subject for item in (*final.deferred, *final.held)}
+    return [
+        change
+        for change in approved.changes
+        if change.subject not in open_subjects and not (change.action == "remove" and change.subject in kept)
+    ]
+
+
+def applied_text(approved: Plan, final: Plan) -> str:
+    """What only the writing brought to light, and the closing count."""
+    known = {item.change.subject for item in (*approved.deferred, *approved.held)}
+    late = Plan(
+        final.clusters,
+        final.after,
+        deferred=tuple(item for item in final.deferred if item.change.subject not in known),
+        held=tuple(item for item in final.held if item.change.subject not in known),
+    )
+    done = Counter(change.action for change in made(approved, final))
+    line = f"Applied and read back: {done['add']:,} added, {done['modify']:,} changed, {done['remove']:,} removed."
+    waiting = [
+        f"{len(items):,} {word}" for word, items in (("deferred", final.deferred), ("held", final.held)) if items
+    ]
+    warnings = warning_lines([warning for warning in final.warnings if warning not in approved.warnings])
+    closing = style(f"{line} {', '.join(waiting)}." if waiting else line, bold=True)
+    return join_sections([*waiting_sections(late), warnings, [closing]])
+
+
+def result_document(ending: str, final: Plan, failed: list[Change]) -> dict[str, Any]:
+    """What `apply --format json` adds to its plan's document, or puts right in it."""
+    return {
+        "result": ending,
+        "failed": [change_document(change) for change in failed],
+        "deferred": [waiting_document(item) for item in final.deferred],
+        "held": [waiting_document(item) for item in final.held],
+    }

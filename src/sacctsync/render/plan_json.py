@@ -1,0 +1,48 @@
+"""A plan for programs."""
+
+from typing import Any
+
+from sacctsync.model.plan import Change, Plan, Waiting
+
+FORMAT = 1
+
+
+def plan_document(plan: Plan) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "kind": "plan",
+        "clusters": plan.clusters,
+        "summary": {action: plan.count(action) for action in ("add", "modify", "remove")},
+        "changes": [_in_plan(change, plan) for change in plan.changes],
+        "deferred": [waiting_document(item) for item in plan.deferred],
+        "held": [waiting_document(item) for item in plan.held],
+        "warnings": plan.warnings,
+        "left_in_place": plan.left,
+        "allow_removals_needed": plan.allowance_needed,
+    }
+
+
+def change_document(change: Change) -> dict[str, Any]:
+    return {
+        "cluster": change.key.cluster or None,
+        "action": change.action,
+        "kind": change.kind,
+        "account": change.key.account or None,
+        "user": change.key.user or None,
+        "partition": change.key.partition or None,
+        "qos": change.qos or None,
+        "fields": {name: {"from": old, "to": new} for name, (old, new) in change.fields.items()},
+        "why": change.why,
+    }
+
+
+def _in_plan(change: Change, plan: Plan) -> dict[str, Any]:
+    document, key = change_document(change), change.key
+    if change.action == "add" and change.kind == "user":
+        document["default"] = plan.after.defaults.get((key.cluster, key.user)) == key.account
+    return document
+
+
+def waiting_document(item: Waiting) -> dict[str, Any]:
+    since = item.since.isoformat() if item.since else None
+    return change_document(item.change) | {"code": item.code, "cause": item.cause, "blocked_since": since}

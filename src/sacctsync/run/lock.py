@@ -1,0 +1,62 @@
+"""The lock that keeps two runs from writing at once."""
+
+import contextlib
+import fcntl
+import os
+import pwd
+import sys
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sacctsync.errors import SyncError
+from sacctsync.log import logger
+
+
+def who() -> str:
+    """The person behind this process, also under sudo."""
+    try:
+        name = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        name = f"uid {os.getuid()}"
+    invoker = os.environ.get("SUDO_USER", name)
+    return name if invoker == name else f"{invoker} as {name}"
+
+
+@contextlib.contextmanager
+def locked(state_dir: Path, patience: float) -> Iterator[None]:
+    """Hold the lock, after waiting up to `patience` seconds for it. The kernel frees it if we are killed."""
+    path = state_dir / "lock"
+    try:
+        state_dir.mkdir(parents=True, exist_ok=True)
+        # A lock file that root left behind can still be locked by the service's user, though not signed.
+        writable = os.access(path, os.W_OK) or not path.exists()
+        descriptor = os.open(path, (os.O_RDWR | os.O_CREAT if writable else os.O_RDONLY) | os.O_NOFOLLOW, 0o664)
+    except OSError as error:
+        raise SyncError(f"cannot open the lock {path}: {error.strerror}; state_dir sets its folder") from error
+    try:
+        _acquire(descriptor, path, patience)
+        with contextlib.suppress(OSError):  # only a courtesy to those who wait
+            os.ftruncate(descriptor, 0)
+            since = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+            command = " ".join(["sacctsync", *sys.argv[1:2]])
+            os.write(descriptor, f"{command} (pid {os.getpid()}, run by {who()}, since {since})".encode())
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int, path: Path, patience: float) -> None:
+    deadline, told = time.monotonic() + patience, False
+    while True:
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            holder = os.pread(descriptor, 500, 0).decode(errors="replace") or "another run"
+        if time.monotonic() > deadline:
+            raise SyncError(f"{holder} still holds the lock {path} after {patience:g} s")
+        if not told:
+            logger().info("waiting for the lock", holder=holder)
+            told = True
+        time.sleep(0.1)

@@ -1,0 +1,110 @@
+"""Gathers what a plan or a status needs: the files, Slurm's state and the groups."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sacctsync.config.group_settings import FileSource
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site, load_site, read_settings
+from sacctsync.errors import FileError, Problem, SyncError
+from sacctsync.groups.lookup import look_up
+from sacctsync.model.groups import Groups
+from sacctsync.model.live import Live
+from sacctsync.run.snapshot import read_snapshot
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import read_live
+
+SETTINGS_FILE = Path("sacctsync.yaml")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the command line says about a site."""
+
+    file: Path | None = None
+    config: Path | None = None
+    clusters: tuple[str, ...] = ()
+    groups: Path | None = None
+    timeout: float | None = None
+    prune: bool = False
+    state: Path | None = None
+
+    def settings(self) -> Settings:
+        problems: list[Problem] = []
+        settings = self._settings(problems)
+        if problems:
+            raise FileError(problems)
+        return settings
+
+    def site(self) -> Site:
+        problems: list[Problem] = []
+        return load_site(self._settings(problems), problems)
+
+    def optional_site(self) -> Site | None:
+        """The site, for commands that also work where there are no files at all."""
+        path = self.settings().accounts
+        return self.site() if self.file or self.config or (path and path.exists()) else None
+
+    def _settings(self, problems: list[Problem]) -> Settings:
+        path = self.config or (SETTINGS_FILE if not self.file and SETTINGS_FILE.exists() else None)
+        settings = read_settings(path, problems)
+        overrides: dict[str, Any] = {
+            "accounts": self.file,
+            "clusters": tuple(dict.fromkeys(cluster.lower() for cluster in self.clusters)),
+            "groups": self.groups and FileSource.model_construct(source="file", path=self.groups),
+            "prune": self.prune and settings.prune | {"users", "accounts"},
+            "slurm": self.timeout and settings.slurm.model_copy(update={"timeout": self.timeout}),
+        }
+        return settings.model_copy(update={key: value for key, value in overrides.items() if value})
+
+
+def slurm_of(settings: Settings) -> Slurm:
+    return Slurm(settings.slurm.bin_dir, settings.slurm.timeout)
+
+
+def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
+    """Read Slurm, and the groups that the site names."""
+    live = read_live(slurm_of(settings), settings.clusters, detail=detail)
+    return live, _groups(site, live) if site else Groups()
+
+
+def observe_everything(inputs: Inputs) -> tuple[Live, Groups]:
+    """All that a snapshot or an import can use, including groups that no file names yet."""
+    site = inputs.optional_site()
+    settings = site.settings if site else inputs.settings()
+    live = read_live(slurm_of(settings), settings.clusters, detail=True)
+    names = site.group_names(live.clusters) if site else set()
+    return live, look_up(settings.groups, names, known_users=_known_users(site, live), discover=True)
+
+
+def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
+    """As `observe`, or from the snapshot that --state names."""
+    settings = site.settings if site else inputs.settings()
+    if not inputs.state:
+        return observe(settings, site, detail=detail)
+    live, groups = read_snapshot(inputs.state)
+    if missing := [cluster for cluster in settings.clusters if cluster not in live.clusters]:
+        raise SyncError(f"{inputs.state} was taken for {', '.join(live.clusters)}, not for {', '.join(missing)}")
+    live = replace(live, clusters=settings.clusters or live.clusters)
+    if site is None:
+        return live, groups
+    return live, _groups(site, live) if inputs.groups else _as_asked(groups, site.group_names(live.clusters))
+
+
+def _groups(site: Site, live: Live) -> Groups:
+    return look_up(site.settings.groups, site.group_names(live.clusters), known_users=_known_users(site, live))
+
+
+def _known_users(site: Site | None, live: Live) -> set[str]:
+    trees = [site.tree(cluster) for cluster in live.clusters] if site else []
+    return {user for tree in trees for account in tree.values() for user in account.users} | live.state.users.keys()
+
+
+def _as_asked(stored: Groups, names: Collection[str]) -> Groups:
+    """A snapshot's groups under the names that the files use now."""
+    members = {name.lower(): users for name, users in stored.members.items()} | dict(stored.members)
+    found = {name: members[key] for name in names if (key := name if name in members else name.lower()) in members}
+    failures = {name: stored.failures.get(name, "not in the snapshot") for name in names if name not in found}
+    return Groups(found, failures, stored.warnings)

@@ -1,0 +1,82 @@
+"""The words of sacctmgr's commands. Every name in a command passes through here."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from sacctsync.model.fields import Field
+from sacctsync.model.names import is_addressable
+from sacctsync.model.plan import FieldChanges
+
+Command = tuple[str, ...]
+T = TypeVar("T")
+
+# Built without readline, sacctmgr cuts a line at 4,096 bytes and runs what is left.
+_NAMES_BYTES = 1800
+_NO_PARTITION = 'partition=""'
+
+
+def select(word: str, *names: str) -> str:
+    """Such as `cluster=alpha`. To sacctmgr, an empty name or list selects everything."""
+    if not names or not all(map(is_addressable, names)):
+        raise ValueError(f"refusing to build a command from {word}={names!r}")
+    return f"{word}={','.join(names)}"
+
+
+def for_names(before: Command, names: Iterable[str], *after: str) -> Iterator[Command]:
+    """One command for as many of the names as fit on a line."""
+    chunk: list[str] = []
+    size = 0
+    for name in names:
+        if size + len(name) > _NAMES_BYTES:
+            yield (*before, select("name", *chunk), *after)
+            chunk, size = [], 0
+        chunk.append(name)
+        size += len(name) + 1
+    if chunk:
+        yield (*before, select("name", *chunk), *after)
+
+
+def member_rows(cluster: str, account: str, partitions: Sequence[str]) -> Command:
+    """Selects a user's associations. Without cluster= or partition=, sacctmgr would take them all."""
+    named = [partition for partition in partitions if partition]
+    plain = [_NO_PARTITION] if "" in partitions else []
+    return (
+        select("cluster", cluster),
+        select("account", account),
+        *plain,
+        *([select("partition", *named)] if named or not plain else []),
+    )
+
+
+def assignments(fields: FieldChanges, table: Mapping[str, Field]) -> Command:
+    """`word=value` for each field of the table. Entries of one TRES list are joined."""
+    values: dict[str, list[str]] = {}
+    for name, (old, new) in fields.items():
+        if field := table.get(name):
+            value = field.kind.write(old, new)
+            values.setdefault(field.column, []).append(f"{field.entry}={value}" if field.entry else value)
+    return tuple(f"{word}={','.join(parts)}" for word, parts in values.items())
+
+
+def grouped(items: Iterable[tuple[Any, T]]) -> list[tuple[Any, list[T]]]:
+    """Things by what they have in common, in the order of that."""
+    groups: dict[Any, list[T]] = {}
+    for common, name in items:
+        groups.setdefault(common, []).append(name)
+    return sorted(groups.items())
+
+
+def as_input(command: Command) -> str:
+    """A line for sacctmgr's standard input, which has quotes only around a value, and no escape."""
+    words = []
+    for word in command:
+        if word != _NO_PARTITION and (not word.isprintable() or set(word) & set("\"'\\")):
+            raise ValueError(f"refusing to pass {word!r} to sacctmgr")
+        key, _, value = word.partition("=")
+        words.append(f'{key}="{value}"' if " " in value else word)
+    return " ".join(words) + "\n"
+
+
+def as_shell(command: Command) -> str:
+    return shlex.join(("sacctmgr", "-i", *command))

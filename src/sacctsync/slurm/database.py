@@ -1,0 +1,142 @@
+"""Reads the accounting database, in a fixed number of calls that run side by side."""
+
+import re
+import sys
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from sacctsync.errors import SlurmError
+from sacctsync.model import kinds
+from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On, Version
+from sacctsync.model.state import Key, State, Values
+from sacctsync.slurm import tables
+from sacctsync.slurm.client import Slurm
+
+_NAMES = "cluster,account,user,partition"
+
+
+def show(slurm: Slurm, entity: str, columns: str, *options: str) -> str:
+    return slurm.read("sacctmgr", "-nP", "show", entity, *options, f"format={columns}")
+
+
+def read_version(slurm: Slurm) -> Version:
+    text = slurm.read("sacctmgr", "--version")
+    match = re.search(r"(\d+)\.(\d+)\.(\d+)", text)
+    if not match:
+        raise SlurmError(f"sacctmgr --version printed no version: {text.strip()!r}")
+    return tuple(map(int, match.groups()))
+
+
+def read_clusters(slurm: Slurm) -> dict[str, bool]:
+    """Every cluster, and whether a controller is registered for it."""
+    return {name.lower(): bool(host) for name, host in tables.rows(show(slurm, "cluster", "cluster,controlhost"), 2)}
+
+
+def read_tres(slurm: Slurm) -> frozenset[str]:
+    rows = tables.rows(show(slurm, "tres", "type,name").lower(), 2)
+    return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
+
+
+def read_parents(slurm: Slurm) -> dict[Key, str]:
+    """Every association, with its parent account if it is an account's."""
+    name = _name_reader()
+    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},parentname", "woplimits"), 5)
+    return {Key(*map(name, row[:4])): name(row[4]) for row in rows}
+
+
+def read_state(slurm: Slurm, version: Version) -> State:
+    association_columns, association_texts = _split(ASSOCIATION_FIELDS, version)
+    qos_columns, qos_texts = _split(QOS_FIELDS, version)
+    account_texts = list(FIELDS[On.ACCOUNT_RECORD].values())
+    user_columns = tables.Columns(FIELDS[On.USER_RECORD].values())
+
+    def fenced(key: str, fields: list[Field]) -> str:
+        return tables.fenced_format(key, *(field.column for field in fields))
+
+    queries = {
+        "associations": (
+            "assoc",
+            f"id,{_NAMES},parentname,{association_columns.format}",
+            "woplimits",
+            "withrawqoslevel",
+        ),
+        "defaults": ("assoc", "cluster,user,account", "onlydefaults", "woplimits"),
+        "users": ("user", f"user,coordinators,{user_columns.format}", "withcoord"),
+        "accounts": ("account", fenced("account", account_texts)),
+        "qos": ("qos", f"name,{qos_columns.format}"),
+        "qos texts": ("qos", fenced("name", qos_texts)),
+    }
+    if association_texts:
+        # In a call of its own, so that no comment can pass for an association.
+        queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", "woplimits", "wopinfo")
+    with ThreadPoolExecutor(len(queries)) as pool:
+        printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))
+
+    name = _name_reader()
+    comments = _comments(printed.get("comments", ""), association_texts)
+    associations = _associations(printed["associations"], association_columns, comments, name)
+    users, coordinators = _users(printed["users"], user_columns, name)
+    qos_values = _texts(printed["qos texts"], qos_texts, name)
+    return State(
+        associations,
+        {(name(cluster), name(user)): name(account) for cluster, user, account in tables.rows(printed["defaults"], 3)},
+        _texts(printed["accounts"], account_texts, name),
+        users,
+        coordinators,
+        {
+            name(qos): {**qos_columns.values(cells.split("|")), **qos_values.get(name(qos), {})}
+            for qos, cells in tables.rows(printed["qos"], 2)
+        },
+    )
+
+
+def _name_reader() -> Callable[[str], str]:
+    return cache(lambda text: sys.intern(text.strip().lower()))
+
+
+def _split(fields: Mapping[str, Field], version: Version) -> tuple[tables.Columns, list[Field]]:
+    present = [field for field in fields.values() if field.since <= version]
+    texts = [field for field in present if isinstance(field.kind, kinds.Text)]
+    return tables.Columns(field for field in present if field not in texts), texts
+
+
+def _texts(text: str, fields: list[Field], name: Callable[[str], str]) -> dict[str, Values]:
+    columns = tables.Columns(fields)
+    return {name(key): columns.values(cells) for key, *cells in tables.fenced_rows(text, len(fields))}
+
+
+def _comments(text: str, fields: list[Field]) -> dict[tuple[str, str], Values]:
+    """By cluster and id, since each cluster counts its own ids."""
+    columns = tables.Columns(fields)
+    rows = tables.fenced_rows(text, len(fields), trailing=1)
+    return {(cluster, key): columns.values(cells) for key, *cells, cluster in rows if any(cells)}
+
+
+def _associations(
+    text: str, columns: tables.Columns, comments: Mapping[tuple[str, str], Values], name: Callable[[str], str]
+) -> dict[Key, Values]:
+    @cache  # most members have the same row
+    def values(cells: str) -> Values:
+        parent, *rest = cells.split("|")
+        return {"parent": name(parent), **columns.values(rest)} if parent else columns.values(rest)
+
+    associations = {}
+    for number, cluster, account, user, partition, cells in tables.rows(text, 6):
+        key = Key(name(cluster), name(account), name(user), name(partition))
+        comment = comments.get((cluster, number)) if comments else None
+        associations[key] = {**values(cells), **comment} if comment else values(cells)
+    return associations
+
+
+def _users(
+    text: str, columns: tables.Columns, name: Callable[[str], str]
+) -> tuple[dict[str, Values], dict[str, frozenset[str]]]:
+    values = cache(lambda cells: columns.values(cells.split("|")))
+    users: dict[str, Values] = {}
+    coordinators: dict[str, set[str]] = {}
+    for user, accounts, cells in tables.rows(text, 3):
+        users[name(user)] = values(cells)
+        for account in filter(None, accounts.split(",")):
+            coordinators.setdefault(name(account), set()).add(name(user))
+    return users, {account: frozenset(names) for account, names in coordinators.items()}

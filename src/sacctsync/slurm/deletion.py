@@ -1,0 +1,84 @@
+"""The commands that remove things, in an order that loses nothing else."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from sacctsync.model import marks
+from sacctsync.model.live import Live
+from sacctsync.model.names import ROOT
+from sacctsync.model.plan import Change
+from sacctsync.model.state import Key, State
+from sacctsync.slurm.commands import Command, for_names, grouped, member_rows, select
+from sacctsync.slurm.order import set_default
+
+# These refuse to delete a row of the default account while the user has any other, even in that account.
+_KEEPS_DEFAULT_ROWS = ((23, 2), (26, 5))
+
+
+def member_deletions(changes: Sequence[Change], live: Live, after: State) -> Iterator[Command]:
+    """Rows in a user's default account go last, and never in one command with others: Slurm would refuse it."""
+    going = grouped((change.key[:3], change.key.partition) for change in changes if change.kind == "user")
+    leavers = {(cluster, user) for (cluster, _, user), _ in going}
+    staying: dict[tuple[str, str], set[str]] = {}
+    for cluster, account, user, _ in after.associations if leavers else ():
+        if (cluster, user) in leavers:
+            staying.setdefault((cluster, user), set()).add(account)
+
+    ordinary, last, partial = [], [], []
+    for (cluster, account, user), partitions in going:
+        who, rows = (cluster, user), (cluster, account, tuple(partitions))
+        if account != (after if who in staying else live.state).defaults.get(who):
+            ordinary.append((rows, user))
+        elif who not in staying:
+            last.append((rows, user))
+        else:
+            partial.append(((*rows, min(staying[who] - {account}, default="")), user))
+    for rows, users in grouped(ordinary):
+        yield from _delete(users, *rows)
+    for (cluster, account, partitions), users in grouped(last):
+        if len(partitions) > 1:  # Slurm may have marked only one of the rows as the default
+            yield from set_default(users, cluster, account)
+        yield from _delete(users, cluster, account, partitions)
+    for (cluster, account, partitions, other), users in grouped(partial):
+        yield from _delete_in_default(users, cluster, account, partitions, other, live)
+
+
+def _delete(users: Iterable[str], cluster: str, account: str, partitions: Sequence[str]) -> Iterator[Command]:
+    return for_names(("delete", "user", "where"), users, *member_rows(cluster, account, partitions))
+
+
+def _delete_in_default(
+    users: Sequence[str], cluster: str, account: str, partitions: Sequence[str], other: str, live: Live
+) -> Iterator[Command]:
+    """Delete some rows of the account that stays the default. `other` is another account of these users, if any."""
+    must_step_aside = _KEEPS_DEFAULT_ROWS[0] <= live.version < _KEEPS_DEFAULT_ROWS[1]
+    needs_stand_in = must_step_aside and not other and account != ROOT
+    if needs_stand_in:
+        where = select("cluster", cluster), select("account", ROOT)
+        yield from for_names(("add", "user"), users, *where, "grpsubmitjobs=0", f"comment={marks.STAND_IN}")
+    yield from set_default(users, cluster, (other or ROOT) if must_step_aside else account)
+    yield from _delete(users, cluster, account, partitions)
+    yield from set_default(users, cluster, account)
+    if needs_stand_in:
+        yield from _delete(users, cluster, ROOT, [""])
+
+
+def empty_accounts(accounts: Collection[Key], parents: Mapping[Key, str]) -> list[Key]:
+    """Those with no child and no member. Deleting any other takes them along, or leaves the database hanging."""
+    occupied = {(key.cluster, key.account if key.user else parent) for key, parent in parents.items()}
+    return [key for key in accounts if key in parents and (key.cluster, key.account) not in occupied]
+
+
+def account_deletions(accounts: Iterable[Key]) -> Iterator[Command]:
+    for cluster, names in grouped((key.cluster, key.account) for key in accounts):
+        yield from for_names(("delete", "account", "where"), names, select("cluster", cluster))
+
+
+def record_deletions(accounts: Iterable[Key], after: State, remaining: Iterable[Key]) -> Iterator[Command]:
+    """The records of removed accounts that no `remaining` association uses. This reaches every cluster."""
+    unused = {key.account for key in accounts} - after.accounts.keys() - {key.account for key in remaining}
+    return for_names(("delete", "account", "where"), sorted(unused))
+
+
+def qos_deletions(changes: Sequence[Change]) -> Iterator[Command]:
+    names = (change.qos for change in changes if change.kind == "qos" and change.action == "remove")
+    return for_names(("delete", "qos", "where"), names)

@@ -1,0 +1,94 @@
+"""Sends changes to sacctmgr, one process at a time. Only reading back tells whether they were made."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change, Plan
+from sacctsync.model.state import Key
+from sacctsync.slurm import database, deletion
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.commands import Command, as_input, grouped
+from sacctsync.slurm.creation import Load
+from sacctsync.slurm.order import building_steps
+
+# What one call may hold, so that one time limit suits them all.
+_COMMANDS_PER_CALL = 100
+_NAMES_PER_CALL = 2000
+# A load cannot be split without loss, and its time grows with the square of the associations in the database.
+_ROWS_PER_TIME_LIMIT = 10_000
+
+_REFUSAL = re.compile(
+    r"JobID = (\S+) +C = (\S+) +A = (.+?)(?: +U = (.+?))?(?: +P = (\S+))?(?: +Q = \S+)? *$", re.MULTILINE
+)
+
+Progress = Callable[[int, int], None]  # steps done, and steps in all
+
+
+@dataclass
+class Writer:
+    slurm: Slurm
+    progress: Progress
+    complaints: list[str] = field(default_factory=list)
+    refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
+
+    def build(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
+        self._run(building_steps(changes, live.state, plan), rows=len(plan.after.associations))
+
+    def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
+        self._run(deletion.member_deletions(changes, live, plan.after))
+        if accounts := [change.key for change in changes if change.kind == "account"]:
+            # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
+            untried = set(accounts)
+            while leaves := deletion.empty_accounts(sorted(untried), parents := database.read_parents(self.slurm)):
+                self._run(deletion.account_deletions(leaves))
+                untried -= set(leaves)
+            self._run(deletion.record_deletions(accounts, plan.after, parents))
+        self._run(deletion.qos_deletions(changes))
+
+    def _run(self, steps: Iterable[Load | Command], rows: int = 0) -> None:
+        calls = list(_calls(steps))
+        for done, call in enumerate(calls):
+            self.progress(done, len(calls))
+            if isinstance(call, Load):
+                patience = max(1, rows / _ROWS_PER_TIME_LIMIT) ** 2
+                output = self.slurm.run(
+                    "sacctmgr", "-i", "load", "file=/dev/stdin", stdin=call.file(), patience=patience
+                )
+            else:
+                output = self.slurm.run("sacctmgr", "-i", stdin="".join(map(as_input, call)))
+            if output.stderr.strip():
+                self.complaints.append(output.complaint)
+            for job, *names in _REFUSAL.findall(f"{output.stdout}\n{output.stderr}"):
+                key = Key(*(name.lower() for name in names))
+                self.refused[key] = (*self.refused.get(key, ()), job)
+
+
+def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
+    batch: list[Command] = []
+    names = 0
+    for step in steps:
+        if batch and (isinstance(step, Load) or len(batch) >= _COMMANDS_PER_CALL or names >= _NAMES_PER_CALL):
+            yield batch
+            batch, names = [], 0
+        if isinstance(step, Load):
+            yield step
+        else:
+            batch.append(step)
+            names += sum(word.count(",") for word in step) + 1
+    if batch:
+        yield batch
+
+
+def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
+    """The whole plan as commands for a person, who does not get the checks between them."""
+    removals = [change for change in plan.changes if change.action == "remove"]
+    for step in building_steps(plan.changes, live.state, plan):
+        yield from step.commands() if isinstance(step, Load) else [step]
+    yield from deletion.member_deletions(removals, live, plan.after)
+    accounts = [change.key for change in removals if change.kind == "account"]
+    for _, level in grouped((-live.state.depth(key), key) for key in accounts):
+        yield from deletion.account_deletions(level)
+    yield from deletion.record_deletions(accounts, plan.after, plan.after.associations)
+    yield from deletion.qos_deletions(removals)
