@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, described, from_text
 from sacctsync.config.group_settings import GroupSource, NssSource
+from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.names import ROOT, is_addressable
@@ -125,3 +126,22 @@ class Settings(Model):
     max_drained_tres: str | None = Field(default=None, description="What status expects as each node's MaxDrainedTres")
     state_dir: FilePath = Field(default_factory=_default_state_dir, description="Holds the lock and the history")
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)
+    schedule: Schedule = Field(default_factory=Schedule)
+    metrics: Metrics = Field(default_factory=Metrics)
+    git: Git | None = Field(default=None, description="A repository that holds accounts, qos and users")
+    webhook: Webhook | None = Field(default=None, description="A chat channel to tell of changes and failures")
+    history: History = Field(default_factory=History)
+
+    @property
+    def fetched(self) -> Path:
+        """Where the files of the commit that was fetched last are."""
+        return self.state_dir / "git" / "files"
+
+    @model_validator(mode="after")
+    def _files_from_git(self) -> Self:
+        """So that plan, apply and status read what the daemon reads."""
+        if self.git is None:
+            return self
+        names = {key: self.written.get(key) for key in ("accounts", "qos", "users")}
+        names["accounts"] = names["accounts"] or "accounts.yaml"
+        return self.model_copy(update={key: self.fetched / self.git.path / name for key, name in names.items() if name})
