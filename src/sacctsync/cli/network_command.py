@@ -49,7 +49,7 @@ def command(since: datetime, profile_dir: Path | None, output_format: str, **inp
       sacctsync network --since 2026-01-01 --format csv
     """
     from sacctsync.errors import SyncError
-    from sacctsync.render.traffic import NOTE, traffic_csv, traffic_json, traffic_text
+    from sacctsync.render.traffic import traffic_csv, traffic_json, traffic_notes, traffic_text
     from sacctsync.run.observe import Inputs, slurm_of
     from sacctsync.slurm.profiles import read_traffic
 
@@ -61,7 +61,7 @@ def command(since: datetime, profile_dir: Path | None, output_format: str, **inp
     traffic = read_traffic(slurm_of(settings), settings.clusters, since, profile_dir and profile_dir.resolve())
     click.echo({"text": traffic_text, "json": traffic_json, "csv": traffic_csv}[output_format](traffic), nl=False)
     if output_format == "csv":
-        click.echo(NOTE, err=True)
+        click.echo("\n".join(traffic_notes(traffic)), err=True)
     for warning in traffic.warnings:
         click.echo(f"warning: {warning}", err=True)
     for cause in traffic.unreadable:

@@ -24,6 +24,7 @@ class Series(NamedTuple):
 
     node: str
     samples: Sequence[tuple[int, Amounts]]
+    corrected: bool = False
 
 
 @dataclass
@@ -36,7 +37,7 @@ class AccountTraffic:
     def add_profile(self, profile: Iterable[Series], since: int) -> None:
         """Steps and jobs that share a node read the same counters, so each second of a node is counted once."""
         self.profiled_jobs += 1
-        for node, samples in sorted(profile, key=lambda series: (series.samples[0][0], -series.samples[-1][0])):
+        for node, samples, _ in sorted(profile, key=lambda series: (series.samples[0][0], -series.samples[-1][0])):
             first, last = samples[0][0], samples[-1][0]
             counted = self._counted.get(node, [])
             overlaps = [(start, end) for start, end in counted if start <= last and first <= end]
@@ -61,5 +62,6 @@ class Traffic:
     since: datetime
     accounts: dict[tuple[str, str], AccountTraffic] = field(default_factory=lambda: defaultdict(AccountTraffic))
     running_jobs: int = 0  # left out, since their profiles are still being written
+    corrections: set[str] = field(default_factory=set)  # why the numbers differ from sh5util's
     unreadable: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

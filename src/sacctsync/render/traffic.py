@@ -7,9 +7,13 @@ from typing import Any
 
 from sacctsync.model.traffic import Traffic
 
-NOTE = "The counters are the node's, not the job's: they include whatever else used the node while a job ran."
+_NOTE = "The counters are the node's, not the job's: they include whatever else used the node while a job ran."
 _KEYS = ("cluster", "account", "jobs", "profiled_jobs", "packets_in", "packets_out", "mib_in", "mib_out")
 _HEADINGS = ("Cluster", "Account", "Jobs", "Profiled", "Packets in", "Packets out", "MiB in", "MiB out")
+
+
+def traffic_notes(traffic: Traffic) -> list[str]:
+    return [_NOTE, *sorted(traffic.corrections)]
 
 
 def _rows(traffic: Traffic) -> list[tuple[Any, ...]]:
@@ -27,7 +31,7 @@ def traffic_text(traffic: Traffic) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [f"Network traffic since {since}", ""]
     lines += ["  ".join(f"{row[n]:{'<' if n < 2 else '>'}{width}}" for n, width in enumerate(widths)) for row in table]
-    lines += ["", NOTE]
+    lines += ["", *traffic_notes(traffic)]
     if not traffic.accounts:
         lines = [f"No job has ended since {since}."]
     elif not any(use.profiled_jobs for use in traffic.accounts.values()):
@@ -47,7 +51,7 @@ def traffic_json(traffic: Traffic) -> str:
     document = {
         "format": 1,
         "since": traffic.since.isoformat(timespec="seconds"),
-        "note": NOTE,
+        "notes": traffic_notes(traffic),
         "accounts": [dict(zip(_KEYS, row, strict=True)) for row in _rows(traffic)],
         "running_jobs": traffic.running_jobs,
         "unreadable": traffic.unreadable,

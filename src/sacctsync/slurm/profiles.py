@@ -14,6 +14,8 @@ from sacctsync.slurm.client import Slurm
 
 _COLUMNS = ("PacketsIn", "PacketsOut", "InMB", "OutMB")
 _SWAPPED_UNIT = 65536
+# Measured against the kernel's counters: the sysfs plugin counts once on 22.05, and twice on 24.11 and 26.05.
+_LAST_SINGLE, _FIRST_DOUBLE = "22.05", "24.11"
 _NO_FOLDER = "job profile directory: No such file or directory"
 
 
@@ -21,24 +23,28 @@ def read_traffic(slurm: Slurm, clusters: Sequence[str], since: datetime, folder:
     """Without `clusters`, of the local one. Without `folder`, each controller is asked where its profiles are."""
     traffic = Traffic(since)
     for selection in [[f"--clusters={cluster}"] for cluster in clusters] or [[]]:
-        _add_cluster(traffic, slurm, selection, folder or _configured_folder(slurm, selection))
+        where, version = (folder, slurm.read("sacct", "--version")) if folder else _configured(slurm, selection)
+        if not (release := re.search(r"[0-9]{2}\.[0-9]{2}", version)):
+            raise SlurmError(f"cannot read Slurm's version from {version!r}")
+        _add_cluster(traffic, slurm, selection, where, release[0])
     return traffic
 
 
-def _configured_folder(slurm: Slurm, selection: Sequence[str]) -> Path:
+def _configured(slurm: Slurm, selection: Sequence[str]) -> tuple[Path, str]:
+    """The cluster's profile folder and version."""
     config = dict(re.findall(r"^(\w+) *= (.*)$", slurm.read("scontrol", *selection, "show", "config"), re.MULTILINE))
     if not (folder := config.get("ProfileHDF5Dir", "")).startswith("/"):
         raise SlurmError(
             f"cluster {config.get('ClusterName')} keeps no job profiles: "
             "it needs AcctGatherProfileType=acct_gather_profile/hdf5 and a ProfileHDF5Dir"
         )
-    return Path(folder)
+    return Path(folder), config.get("SLURM_VERSION", "")
 
 
-def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folder: Path) -> None:
+def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folder: Path, release: str) -> None:
     window = (f"--starttime={traffic.since.astimezone():%Y-%m-%dT%H:%M:%S}", "--endtime=now")
     columns = "--format=Cluster,JobIDRaw,User,Start,End,Account"
-    profiles, found = _Profiles(slurm, folder), False
+    profiles, found = _Profiles(slurm, folder, release), False
     for line in slurm.read("sacct", *selection, "--allusers", "-nPX", *window, columns).splitlines():
         try:
             cluster, job, user, start, end, name = line.split("|", 5)
@@ -55,10 +61,19 @@ def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folde
             if profile := profiles.read(job, user):
                 account.add_profile(profile, int(traffic.since.timestamp()))
                 found = True
+                if any(series.corrected for series in profile):
+                    traffic.corrections.add(_correction(release))
         except _UnreadableError as error:
             traffic.unreadable.append(f"job {job} of {user} on {cluster}: {error}")
     if not found and not folder.is_dir():
         traffic.warnings.append(f"{folder} is not on this host: run this where the profiles are, or give --profile-dir")
+
+
+def _correction(release: str) -> str:
+    swap = "Corrected: the sysfs plugin swaps packets and bytes"
+    if release >= _FIRST_DOUBLE:
+        return f"{swap}, and counts both twice."
+    return f"{swap}." if release <= _LAST_SINGLE else f"{swap}. Not corrected: on {release} it may count both twice."
 
 
 class _UnreadableError(Exception):
@@ -66,8 +81,8 @@ class _UnreadableError(Exception):
 
 
 class _Profiles:
-    def __init__(self, slurm: Slurm, folder: Path) -> None:
-        self._slurm, self._folder = slurm, folder
+    def __init__(self, slurm: Slurm, folder: Path, release: str) -> None:
+        self._slurm, self._folder, self._release = slurm, folder, release
         self._jobs: dict[str, set[str] | None] = {}  # by user, those with files; None where only sh5util can tell
 
     def read(self, job: str, user: str) -> list[Series]:
@@ -92,7 +107,7 @@ class _Profiles:
             if output.code:
                 raise _UnreadableError(re.sub(r"sh5util: (Merging|Extracting) [^;]*; ", "", output.complaint))
             try:
-                return parse_series(table.read_text(errors="replace"))
+                return parse_series(table.read_text(errors="replace"), self._release)
             except (OSError, KeyError, ValueError) as error:
                 raise _UnreadableError(f"cannot read sh5util's table: {error}") from error
 
@@ -104,23 +119,25 @@ class _Profiles:
             return None
 
 
-def parse_series(table: str) -> list[Series]:
+def parse_series(table: str, release: str) -> list[Series]:
     """sh5util's Node:TimeSeries table, in true packets and MiB."""
     steps: dict[tuple[str, str], list[tuple[int, Amounts]]] = defaultdict(list)
     for row in csv.DictReader(table.splitlines(), restval=""):
         steps[row["Step"], row["Node"]].append((int(row["EpochTime"]), Amounts(*(float(row[c]) for c in _COLUMNS))))
-    return [Series(node, _unswapped(samples)) for (_, node), samples in steps.items()]
+    return [_corrected(node, samples, release) for (_, node), samples in steps.items()]
 
 
-def _unswapped(samples: list[tuple[int, Amounts]]) -> list[tuple[int, Amounts]]:
+def _corrected(node: str, samples: list[tuple[int, Amounts]], release: str) -> Series:
     """Before 26.11 the sysfs plugin stores bytes as packets, and packets / 65536 as MiB.
 
     A profile does not say which Slurm wrote it, but its numbers do. Taken as they stand, swapped ones would mean
     packets of under 16 bytes, which is less than their headers.
     """
     if sum(a.packets_in + a.packets_out - (a.mib_in + a.mib_out) * _SWAPPED_UNIT for _, a in samples) <= 0:
-        return samples
-    return [
+        return Series(node, samples)
+    part = 0.5 if release >= _FIRST_DOUBLE else 1
+    unswapped = (
         (time, Amounts(round(c * _SWAPPED_UNIT), round(d * _SWAPPED_UNIT), a / 2**20, b / 2**20))
         for time, (a, b, c, d) in samples
-    ]
+    )
+    return Series(node, [(time, Amounts().plus(amounts, part)) for time, amounts in unswapped], corrected=True)
