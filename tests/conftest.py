@@ -1,10 +1,12 @@
 import os
 import shutil
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
+from sacctsync.cli import main
 from tests.lab.site import Site
 from tests.lab.slurm import NEWEST, SUITES, Lab, why_no_lab
 
@@ -57,3 +59,17 @@ def site(tmp_path, lab):
 def files(tmp_path):
     """A site without Slurm."""
     return Site(tmp_path)
+
+
+@pytest.fixture
+def offline(files, capsys, monkeypatch):
+    """Runs a command in this process, in the folder of `files`: `offline("validate", code=1).stderr`."""
+    monkeypatch.chdir(files.folder)
+
+    def run(*words, code=0):
+        actual = main.run([str(word) for word in words])
+        stdout, stderr = capsys.readouterr()
+        assert actual == code, stdout + stderr
+        return SimpleNamespace(stdout=stdout, stderr=stderr)
+
+    return run

@@ -8,7 +8,7 @@ import click
 
 from sacctsync import __version__
 from sacctsync.cli import exit_codes
-from sacctsync.errors import SyncError
+from sacctsync.errors import FileError, SyncError
 
 # Each is the `command` of the module cli/NAME_command.py.
 COMMANDS = ("validate", "show", "plan", "apply", "snapshot", "status", "network")
@@ -43,12 +43,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(_run())
+    sys.exit(run(sys.argv[1:]))
 
 
-def _run() -> int:
+def run(words: list[str]) -> int:
+    """Run one command and return its exit code."""
     try:
-        code: int = sacctsync.main(prog_name="sacctsync", standalone_mode=False) or exit_codes.DONE
+        code: int = sacctsync.main(words, prog_name="sacctsync", standalone_mode=False) or exit_codes.DONE
         sys.stdout.flush()
     except click.UsageError as error:
         error.show()
@@ -60,6 +61,6 @@ def _run() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         return exit_codes.ERROR
     except (SyncError, OSError, click.ClickException) as error:
-        click.echo(str(error) if hasattr(error, "problems") else f"error: {error}", err=True)
+        click.echo(str(error) if isinstance(error, FileError) else f"error: {error}", err=True)
         return exit_codes.ERROR
     return code
