@@ -1,0 +1,98 @@
+"""Where the files, the database and the controller disagree."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from sacctsync.config.site import Site
+from sacctsync.model.controller import Controller
+from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
+from sacctsync.model.live import Live
+from sacctsync.model.names import counted
+from sacctsync.model.plan import FieldChanges
+from sacctsync.model.state import Key, State
+from sacctsync.planning.associations import additions_and_edits, stays_a_member, unwanted
+from sacctsync.planning.stale import missing_associations, stale_limits
+from sacctsync.planning.values import differences
+from sacctsync.planning.wanted import Wanted
+from sacctsync.status import half_lives
+from sacctsync.status.findings import Finding, about
+
+# Free text limits nothing, and half-lives have a finding of their own.
+_NOT_LIMITS = {"comment", "description", half_lives.FIELD}
+_QOS_LIMITS = {name: field for name, field in QOS_FIELDS.items() if field.controller}
+
+
+def controller_findings(cluster: str, state: State, controller: Controller) -> Iterator[Finding]:
+    """The controller against the database."""
+    enforced = controller.associations
+    facts = dict.fromkeys(
+        missing_associations(state, cluster, enforced),
+        ("association-missing", "in the database, but the controller does not have it"),
+    )
+    for key in enforced.keys() - state.associations.keys():
+        facts[key] = ("association-leftover", "not in the database, but the controller still has it")
+    for key, fields in stale_limits(state, enforced):
+        if text := _pairs(fields, ASSOCIATION_FIELDS, "the controller", "the database", enforced[key].unknown):
+            facts[key] = ("limit-stale", text)
+    yield from _by_account(facts)
+
+    for name in state.qos.keys() & controller.qos.keys():
+        stored, copy = state.qos[name], controller.qos[name]
+        # The controller holds a relative QOS's percentages as amounts.
+        fields = {} if "relative" in stored.get("flags", ()) else differences(copy.limits, stored, _QOS_LIMITS)
+        if text := _pairs(fields, QOS_FIELDS, "the controller", "the database", copy.unknown):
+            yield Finding("limit-stale", f"QOS {name}: {text}", cluster, qos=name)
+    for name in state.qos.keys() - controller.qos.keys():
+        yield Finding("limit-stale", f"QOS {name}: the controller does not have it", cluster, qos=name)
+    for user in controller.users_without_uid:
+        text = f"user {user}: the controller finds no uid, and refuses all their jobs"
+        yield Finding("user-without-uid", text, cluster, user=user)
+
+
+def file_findings(site: Site, wanted: Wanted, state: State) -> Iterator[Finding]:
+    """The database against the files."""
+    facts = {}
+    for change in additions_and_edits(site, wanted, state, Counter()):
+        if change.action == "add":
+            facts[change.key] = ("association-not-applied", "wanted, but not in the database")
+        elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):
+            facts[change.key] = ("limit-not-applied", text)
+    yield from _by_account(facts)
+
+    for name, values in wanted.state.qos.items():
+        text = "wanted, but not in the database"
+        if (stored := state.qos.get(name)) is not None:
+            text = _pairs(
+                differences(stored, {**stored, **values}, QOS_FIELDS), QOS_FIELDS, "the database", "the files"
+            )
+        if text:
+            yield Finding("limit-not-applied", f"QOS {name}: {text}", qos=name)
+    for key, cause in wanted.unreadable.items():
+        yield about(key, "group-failed", f"who should be in it is unknown: {cause}")
+
+
+def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:
+    """The associations of people and accounts that --prune would remove, each with the reason."""
+    pruning = replace(site, settings=site.settings.model_copy(update={"prune": frozenset({"users", "accounts"})}))
+    removals = unwanted(pruning, wanted, live, Counter(), [])
+    return {change.key: change.why for change in removals if not stays_a_member(site, wanted, change.key)}
+
+
+def _pairs(fields: FieldChanges, table: Mapping[str, Field], here: str, there: str, skip: Iterable[str] = ()) -> str:
+    skipped = _NOT_LIMITS.union(skip)
+    shown = {
+        name: [table[name].show(value) if name in table else value for value in pair]
+        for name, pair in fields.items()
+        if name not in skipped
+    }
+    return "; ".join(f"{name} is {old} in {here}, but {new} in {there}" for name, (old, new) in shown.items())
+
+
+def _by_account(facts: Mapping[Key, tuple[str, str]]) -> Iterator[Finding]:
+    """Members of whom the same is true as of their account are only counted."""
+    alike = {key for key, fact in facts.items() if key.user and facts.get(key.of_account) == fact}
+    members = Counter(key.of_account for key in alike)
+    for key, (code, text) in facts.items():
+        if key not in alike:
+            yield about(key, code, text + (f" (and so for {counted(members[key], 'member')})" if members[key] else ""))
