@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import pwd
-import sys
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,27 +11,31 @@ from pathlib import Path
 
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
+from sacctsync.run.state_files import create_for_owner
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"uid {uid}"
 
 
 def who() -> str:
     """The person behind this process, also under sudo."""
-    try:
-        name = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        name = f"uid {os.getuid()}"
+    name = user_name(os.getuid())
     invoker = os.environ.get("SUDO_USER", name)
     return name if invoker == name else f"{invoker} as {name}"
 
 
 @contextlib.contextmanager
-def locked(state_dir: Path, patience: float) -> Iterator[None]:
+def locked(state_dir: Path, patience: float, command: str = "apply") -> Iterator[None]:
     """Hold the lock, after waiting up to `patience` seconds for it. The kernel frees it if we are killed."""
     path = state_dir / "lock"
     try:
-        state_dir.mkdir(parents=True, exist_ok=True)
-        # A lock file that root left behind can still be locked by the service's user, though not signed.
-        writable = os.access(path, os.W_OK) or not path.exists()
-        descriptor = os.open(path, (os.O_RDWR | os.O_CREAT if writable else os.O_RDONLY) | os.O_NOFOLLOW, 0o664)
+        create_for_owner(path)
+        # Another user's lock file can still be locked, though not signed.
+        descriptor = os.open(path, (os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY) | os.O_NOFOLLOW)
     except OSError as error:
         raise SyncError(f"cannot open the lock {path}: {error.strerror}; state_dir sets its folder") from error
     try:
@@ -40,8 +43,7 @@ def locked(state_dir: Path, patience: float) -> Iterator[None]:
         with contextlib.suppress(OSError):  # only a courtesy to those who wait
             os.ftruncate(descriptor, 0)
             since = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
-            command = " ".join(["sacctsync", *sys.argv[1:2]])
-            os.write(descriptor, f"{command} (pid {os.getpid()}, run by {who()}, since {since})".encode())
+            os.write(descriptor, f"sacctsync {command} (pid {os.getpid()}, run by {who()}, since {since})".encode())
         yield
     finally:
         os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Reconciles unattended: on a schedule, under systemd, from a repository."""

@@ -1,0 +1,88 @@
+"""One unattended run: fetch, read, reconcile, and fall back on the last good files where the newest are broken."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site, load_site
+from sacctsync.daemon.repository import fetch
+from sacctsync.errors import FileError, SyncError
+from sacctsync.model.plan import Plan
+from sacctsync.run.observe import Inputs
+from sacctsync.run.reconcile import Expect, Run, reconcile
+from sacctsync.run.report import Report
+from sacctsync.run.revision import Revision, revision_of
+
+# These are taken from the newest valid settings even while the files are broken. The others say what the files
+# mean, so they stay with the files that they were good with.
+_ALWAYS_NEWEST = ("exclude_users", "slurm", "state_dir", "history")
+
+
+class _Files(NamedTuple):
+    site: Site
+    revision: Revision
+
+
+class Cycle:
+    def __init__(
+        self, inputs: Inputs, may_write: Callable[[], bool], expect: Expect, *, serving: bool, allow_removals: int
+    ) -> None:
+        self._inputs, self._may_write, self._expect = inputs, may_write, expect
+        self._serving, self._allow_removals = serving, allow_removals
+        self._good: _Files | None = None  # the newest that gave a plan
+        self.settings = inputs.settings()  # the newest that were valid
+
+    def run(self, run_id: str) -> Report:
+        report = Report(run_id, time.time())
+        try:
+            self._expect(self.settings.slurm.timeout)
+            self.settings = self._inputs.settings()
+            report = replace(report, unfetched=self._fetch())
+            self._expect(self.settings.slurm.timeout)
+            newest = _Files(load_site(self.settings), revision_of(self.settings))
+            return self._reconcile(report, newest)
+        except (FileError, OSError) as error:
+            report = replace(report, broken=str(error))
+        try:
+            return self._reconcile(report, self._good) if self._good else report
+        except FileError as error:  # Slurm has changed under them
+            return replace(report, error="" if str(error) == report.broken else f"the last good files fail: {error}")
+
+    def _fetch(self) -> str:
+        try:
+            if source := self.settings.git:
+                self._expect(2 * source.timeout)  # the wait for another fetch, and our own
+                fetch(self.settings, source)
+        except SyncError as error:
+            return str(error)
+        return ""
+
+    def _reconcile(self, report: Report, files: _Files) -> Report:
+        """Raises FileError if the files do not suit this Slurm, and then nothing was written."""
+        site = self._without_pruning(files.site) if report.broken or report.unfetched else files.site
+        report = replace(report, site=site, revision=files.revision)
+        metrics, planned = self.settings.metrics, False
+        detail = bool(metrics.textfile or (self._serving and metrics.listen))
+
+        def approve(plan: Plan) -> bool:
+            nonlocal planned
+            planned = True
+            return self._may_write()
+
+        run = Run("daemon", files.revision, detail, self._expect, report.run_id)
+        try:
+            report = replace(report, outcome=reconcile(site, approve, allow_removals=self._allow_removals, run=run))
+        except (SyncError, OSError) as error:
+            if isinstance(error, FileError) and not planned:
+                raise
+            report = replace(report, error=str(error))
+        if planned or report.outcome:
+            self._good = files
+        return report
+
+    def _without_pruning(self, site: Site) -> Site:
+        newest = {name: getattr(self.settings, name) for name in _ALWAYS_NEWEST}
+        settings: Settings = site.settings.model_copy(update={**newest, "prune": frozenset()})
+        return replace(site, settings=settings)

@@ -1,0 +1,146 @@
+"""The process: a worker thread makes the runs, while the main thread answers signals and feeds the watchdog."""
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from dataclasses import replace
+
+from structlog.contextvars import bound_contextvars
+
+from sacctsync import __version__
+from sacctsync.daemon.clock import Clock
+from sacctsync.daemon.cycle import Cycle
+from sacctsync.daemon.listener import Listener
+from sacctsync.daemon.notify import Systemd
+from sacctsync.daemon.run_log import RunLog, status_line
+from sacctsync.errors import SyncError
+from sacctsync.log import logger
+from sacctsync.run.observe import Inputs
+from sacctsync.run.reconcile import new_run_id
+from sacctsync.run.report import Health, Report
+from sacctsync.run.reporter import Reporter
+
+_READING_PATIENCE = 5  # seconds that a stop waits for a run that only reads
+_STOP_EXTENSION = 60  # seconds that systemd is asked for, again and again, while a write goes on
+
+
+class Service:
+    def __init__(self, inputs: Inputs, *, once: bool, dry_run: bool, allow_removals: int) -> None:
+        self._once, self._dry_run = once, dry_run
+        self._systemd = Systemd()
+        self._events = queue.SimpleQueue[int]()  # signals, or 0 from the worker; the one queue safe in a handler
+        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda number, frame: self._events.put(number))
+        self._cycle = Cycle(inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals)
+        self._due = threading.Event()  # however often it is set during a run, one run follows
+        self._clock, self._listener = (None, None) if once else (Clock(self._due.set), Listener())
+        self._reporter, self._log = Reporter(self._listener.exposition if self._listener else None), RunLog()
+        self._worker = threading.Thread(target=self._work, daemon=True)
+        self._gate = threading.Lock()  # decides between a stop and the start of a write
+        self._stopping = self._writing = self._finished = self._stuck = False
+        self._deadline: float | None = None  # by when the run must show its next sign of life
+        self._health: Health = "failing"
+
+    def serve(self) -> Health:
+        """Return how the run of --once went; "ok" after a stop."""
+        self._follow_settings()
+        if not self._once:
+            settings = self._cycle.settings
+            logger().info("started", version=__version__, dry_run=self._dry_run, state_dir=str(settings.state_dir))
+            if "state_dir" not in settings.model_fields_set:
+                logger().warning("state_dir is not set, so an apply by hand may use another lock and history")
+        self._systemd.notify(READY=1, STATUS="making the first run")
+        self._due.set()
+        self._worker.start()
+        while not self._finished:
+            event = self._next_event()
+            if event == signal.SIGHUP:
+                logger().info("reloading")
+                self._due.set()
+            elif event:
+                self._stop()
+                return "ok"
+        return self._health if self._once else "failing"
+
+    def _next_event(self) -> int:
+        if self._systemd.watchdog and self._is_alive():
+            self._systemd.notify(WATCHDOG=1)
+        with contextlib.suppress(queue.Empty):
+            return self._events.get(timeout=min(self._systemd.watchdog / 4 or 5, 5))
+        return 0
+
+    def _is_alive(self) -> bool:
+        deadline = self._deadline
+        stuck = deadline is not None and time.monotonic() > deadline
+        if stuck and not self._stuck:
+            logger().error("the run is stuck past its time limits, so the watchdog is no longer fed")
+            self._systemd.notify(STATUS="stuck past its time limits")
+        self._stuck = stuck
+        return not stuck
+
+    def _stop(self) -> None:
+        with self._gate:
+            self._stopping, writing = True, self._writing
+        self._due.set()
+        self._systemd.notify(STOPPING=1, STATUS="finishing the write in hand" if writing else "stopping")
+        while writing and not self._finished:
+            if self._is_alive():
+                self._systemd.notify(EXTEND_TIMEOUT_USEC=_STOP_EXTENSION * 10**6)
+            self._next_event()
+        self._worker.join(_READING_PATIENCE)
+        logger().info("stopped")
+        if self._worker.is_alive():
+            # It waits for Slurm, git or the lock, and may not write any more. A normal exit would wait with it.
+            sys.stderr.flush()
+            os._exit(0)
+
+    def _may_write(self) -> bool:
+        with self._gate:
+            self._writing = not (self._dry_run or self._stopping)
+            return self._writing
+
+    def _expect(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    def _work(self) -> None:
+        try:
+            while self._due.wait():
+                self._due.clear()
+                if self._stopping:
+                    break
+                self._run()
+                self._writing, self._deadline = False, None
+                if self._once:
+                    break
+        finally:
+            self._finished = True
+            self._events.put(0)
+
+    def _run(self) -> None:
+        run_id, started = new_run_id(), time.time()
+        with bound_contextvars(run=run_id):
+            try:
+                report = self._cycle.run(run_id)
+            except Exception as error:
+                logger().exception("a fault in sacctsync")
+                report = Report(run_id, started, error=f"a fault in sacctsync ({type(error).__name__}); see the log")
+            settings = self._cycle.settings
+            self._expect(settings.slurm.timeout + (settings.webhook.timeout if settings.webhook else 0))
+            try:
+                self._follow_settings()
+            except SyncError as error:
+                logger().error("the metrics are not served", problem=str(error))
+            report = replace(report, ended=time.time(), next_run=self._clock.next_run if self._clock else None)
+            self._health = report.health
+            self._reporter.tell(settings, report)
+            self._systemd.notify(STATUS=status_line(report))
+            self._log.write(report)
+
+    def _follow_settings(self) -> None:
+        if self._clock and self._listener:
+            self._clock.follow(self._cycle.settings.schedule)
+            self._listener.follow(self._cycle.settings.metrics.listen)
