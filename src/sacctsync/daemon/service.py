@@ -37,7 +37,8 @@ class Service:
             signal.signal(number, lambda number, frame: self._events.put(number))
         self._cycle = Cycle(inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals)
         self._due = threading.Event()  # however often it is set during a run, one run follows
-        self._clock, self._listener = (None, None) if once else (Clock(self._due.set), Listener())
+        self._clock = None if once else Clock(self._due.set)
+        self._listener = None if once else Listener()
         self._reporter, self._log = Reporter(self._listener.exposition if self._listener else None), RunLog()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._gate = threading.Lock()  # decides between a stop and the start of a write

@@ -11,7 +11,7 @@ from sacctsync import __version__
 from sacctsync.run.report import HEALTHS, Report
 from sacctsync.status.compute import compute_status
 from sacctsync.status.findings import CODES
-from sacctsync.status.report import Status
+from sacctsync.status.report import Quota, Status
 
 _ACTIONS = ("add", "modify", "remove")
 
@@ -72,7 +72,7 @@ def _of_run(report: Report, last_success: float) -> Iterator[Metric]:
 
 
 def _of_plan(report: Report) -> Iterator[Metric]:
-    made = Counter(change.action for change in report.made)
+    made = Counter[str](change.action for change in report.made)
     yield _gauges("last_run_changes", "Changes that the last run made.", "action", {(a,): made[a] for a in _ACTIONS})
     yield _gauge("pending_changes", "Changes that the last run left unmade: the drift.", len(report.pending))
     yield _gauge("deferred_changes", "Removals that wait for jobs, buffers or grace.", len(report.deferred))
@@ -84,7 +84,7 @@ def _of_status(status: Status) -> Iterator[Metric]:
     found = Counter((finding.code, finding.severity) for finding in status.findings)
     yield _gauges("findings", "Findings of sacctsync status.", "code severity", {k: found[k] for k in CODES.items()})
     # Members' own quotas are left to the findings: they could be tens of thousands of series.
-    quotas = {
+    quotas: dict[tuple[str, ...], Quota] = {
         (cluster.name, account, qos, quota.tres or "wall"): quota
         for cluster in status.clusters
         for account, qos, own in (
