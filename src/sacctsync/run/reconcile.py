@@ -96,9 +96,9 @@ def _reconcile(
 ) -> Outcome:
     settings = site.settings
     slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
+    require_whole_view(slurm)
     run.expect(_longest_reading(settings))
     live, groups = observe(settings, site, detail=run.detail)
-    require_whole_view(slurm, live)
     goal = make_wanted(site, groups, live.clusters)
     plan = review(make_plan(site, goal, live, allow_removals), live, groups)
     untouched = Result(live, plan, (), (), ())
@@ -109,7 +109,7 @@ def _reconcile(
     if not approve(plan):
         return Outcome("declined", plan, groups, untouched)
 
-    require_rights(slurm, live, plan)
+    require_rights(slurm, plan)
     journal = Journal(settings, run.id, run.command, run.revision, live.state, plan)
     try:
         result = converge(

@@ -3,53 +3,53 @@
 import os
 import re
 
-from sacctsync.errors import SyncError
-from sacctsync.model.live import Live
+from sacctsync.errors import SlurmError, SyncError
 from sacctsync.model.plan import Change, Plan
 from sacctsync.run.lock import user_name
+from sacctsync.slurm import database
 from sacctsync.slurm.client import Slurm
 
 _LEVELS = ("None", "Operator", "Administrator")
 _NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "usage", "users"}
 
 
-def require_whole_view(slurm: Slurm, live: Live) -> None:
-    """Under PrivateData, Slurm leaves out what it hides, without a word."""
-    if _level(live):
-        return
-    config = slurm.read("sacctmgr", "show", "config")
+def require_whole_view(slurm: Slurm) -> None:
+    """Under PrivateData, Slurm leaves out what it hides, mostly without a word."""
+    config = _config_unless_privileged(slurm)
     private = ",".join(re.findall(r"^PrivateData\s*= (\S+)", config, re.MULTILINE)).lower().split(",")
-    if (hidden := sorted(_NEEDED_DATA.intersection(private))) and not _is_slurm_user(config):
-        raise _refusal(live, 1, f"PrivateData={','.join(hidden)} hides part of Slurm's state, and seeing it all")
+    if hidden := sorted(_NEEDED_DATA.intersection(private)):
+        _require(slurm, "Operator", f"PrivateData={','.join(hidden)} hides part of Slurm's state, and seeing it all")
 
 
-def require_rights(slurm: Slurm, live: Live, plan: Plan) -> None:
-    hardest = max(plan.changes, key=_level_for)
-    if _level(live) < _level_for(hardest) and not _is_slurm_user(slurm.read("sacctmgr", "show", "config")):
-        raise _refusal(live, _level_for(hardest), f'nothing was written: "{hardest}"')
+def require_rights(slurm: Slurm, plan: Plan) -> None:
+    if _config_unless_privileged(slurm):
+        hardest = next(filter(_needs_administrator, plan.changes), None)
+        level = "Administrator" if hardest else "Operator"
+        _require(slurm, level, f'nothing was written: "{hardest or plan.changes[0]}"')
 
 
-def _level_for(change: Change) -> int:
+def _needs_administrator(change: Change) -> bool:
     # Associations are added with `sacctmgr load`, which is for administrators.
-    return 2 if change.action == "add" or change.kind == "qos" or "adminlevel" in change.fields else 1
+    return change.action == "add" or change.kind == "qos" or "adminlevel" in change.fields
 
 
-def _level(live: Live) -> int:
-    if os.geteuid() == 0:
-        return 2
-    level = live.state.users.get(user_name(os.geteuid()).lower(), {}).get("adminlevel", "none")
-    return next((rank for rank, name in enumerate(_LEVELS) if name.lower().startswith(level.lower())), 0)
+def _config_unless_privileged(slurm: Slurm) -> str:
+    """Root and SlurmUser need no level."""
+    config = slurm.read("sacctmgr", "show", "config") if os.geteuid() else ""
+    return "" if re.search(rf"^SlurmUser\s*= \S*\({os.geteuid()}\)", config, re.MULTILINE) else config
 
 
-def _is_slurm_user(config: str) -> bool:
-    return re.search(rf"^SlurmUser\s*= \S*\({os.geteuid()}\)", config, re.MULTILINE) is not None
-
-
-def _refusal(live: Live, needed: int, what: str) -> SyncError:
-    name, level = user_name(os.geteuid()), _LEVELS[needed]
-    known = name.lower() in live.state.users
-    cure = f"modify user {name} set adminlevel={level}" if known else f"add user {name} account=root adminlevel={level}"
-    return SyncError(
-        f"{what} needs the Slurm admin level {level}, and {name} has {_LEVELS[_level(live)]}; "
-        f"an administrator can run: sacctmgr {cure}"
-    )
+def _require(slurm: Slurm, needed: str, what: str) -> None:
+    name = user_name(os.geteuid())
+    try:
+        level = database.show(slurm, "user", "adminlevel", f"name={name}").strip()
+    except SlurmError as error:
+        if "permission denied" not in str(error).lower():  # what a user without a record may be told
+            raise
+        level = ""
+    if level not in _LEVELS[_LEVELS.index(needed) :]:
+        cure = f"modify user {name} set" if level else f"add user {name} account=root"
+        raise SyncError(
+            f"{what} needs the Slurm admin level {needed}, and {name} has {level or 'none'}; "
+            f"an administrator can run: sacctmgr {cure} adminlevel={needed}"
+        )
