@@ -51,11 +51,15 @@ def test_a_view_that_private_data_has_cut_is_an_error(site, lab):
     site.accounts("physics: {share: 5, users: [alice]}\n")
     site.apply()
     apply_as_user(site, 0)  # there is nothing to write, and anyone may read
-    with (lab.data / "etc/slurm/slurmdbd.conf").open("a") as conf:
-        conf.write("PrivateData=users,accounts\n")
-    lab.stop("slurmdbd", "TERM")
-    lab.start("slurmdbd")
-    refusal = apply_as_user(site, 1)
-    assert "PrivateData=accounts,users hides part of Slurm's state" in refusal
-    lab.sacctmgr(refusal.rpartition("sacctmgr ")[2])
-    apply_as_user(site, 0)
+    for file, hidden in (("slurmdbd.conf", "users"), ("slurmdbd.conf", "accounts"), ("slurm.conf", "jobs")):
+        conf = lab.data / "etc/slurm" / file
+        public = conf.read_text()
+        conf.write_text(f"{public}PrivateData={hidden}\n")
+        lab.stop("slurmdbd", "TERM")
+        lab.start("slurmdbd")
+        refusal = apply_as_user(site, 1)
+        assert "PrivateData hides part of Slurm's state" in refusal
+        lab.sacctmgr(refusal.rpartition("sacctmgr ")[2])
+        apply_as_user(site, 0)
+        lab.sacctmgr("modify user daemon set adminlevel=None")
+        conf.write_text(public)

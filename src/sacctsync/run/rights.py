@@ -11,14 +11,17 @@ from sacctsync.slurm.client import Slurm
 
 _LEVELS = ("None", "Operator", "Administrator")
 _NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "usage", "users"}
+_ROOTS_RECORDS = (("user", "user", "name=root"), ("account", "account", "name=root"), ("assoc", "user", "user=root"))
 
 
 def require_whole_view(slurm: Slurm) -> None:
     """Under PrivateData, Slurm leaves out what it hides, mostly without a word."""
-    config = _config_unless_privileged(slurm)
+    if not (config := _config_unless_privileged(slurm)):
+        return
     private = ",".join(re.findall(r"^PrivateData\s*= (\S+)", config, re.MULTILINE)).lower().split(",")
-    if hidden := sorted(_NEEDED_DATA.intersection(private)):
-        _require(slurm, "Operator", f"PrivateData={','.join(hidden)} hides part of Slurm's state, and seeing it all")
+    # 26.05 prints slurm.conf's value in the place of slurmdbd.conf's, so look also for records that always exist.
+    if _NEEDED_DATA.intersection(private) or not all(_shown(slurm, *query) for query in _ROOTS_RECORDS):
+        _require(slurm, "Operator", "PrivateData hides part of Slurm's state, and seeing it all")
 
 
 def require_rights(slurm: Slurm, plan: Plan) -> None:
@@ -39,14 +42,18 @@ def _config_unless_privileged(slurm: Slurm) -> str:
     return "" if re.search(rf"^SlurmUser\s*= \S*\({os.geteuid()}\)", config, re.MULTILINE) else config
 
 
+def _shown(slurm: Slurm, entity: str, column: str, condition: str) -> str:
+    try:
+        return database.show(slurm, entity, column, condition).strip()
+    except SlurmError as error:
+        if "permission denied" in str(error).lower():  # what a user without a record may be told
+            return ""
+        raise
+
+
 def _require(slurm: Slurm, needed: str, what: str) -> None:
     name = user_name(os.geteuid())
-    try:
-        level = database.show(slurm, "user", "adminlevel", f"name={name}").strip()
-    except SlurmError as error:
-        if "permission denied" not in str(error).lower():  # what a user without a record may be told
-            raise
-        level = ""
+    level = _shown(slurm, "user", "adminlevel", f"name={name}")
     if level not in _LEVELS[_LEVELS.index(needed) :]:
         cure = f"modify user {name} set" if level else f"add user {name} account=root"
         raise SyncError(
