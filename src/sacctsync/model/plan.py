@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On
+from sacctsync.model.impact import Impact
 from sacctsync.model.state import Key, State
 
 Action = Literal["add", "modify", "remove"]
@@ -76,6 +77,7 @@ class Plan:
     left: Mapping[str, int] = field(default_factory=dict)  # by the word of `prune` that would remove it
     allowance_needed: int = 0  # the --allow-removals that lifts what it can lift
     spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
+    impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
 
     def count(self, action: Action) -> int:
         return sum(change.action == action for change in self.changes)

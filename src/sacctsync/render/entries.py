@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from sacctsync.model.impact import Impact
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Change, Plan, Waiting
 
@@ -10,6 +11,7 @@ SIGNS = {"add": "+", "modify": "~", "remove": "-"}
 _LISTED_SINGLY = 3
 # Who leaves deserves a closer look than who joins.
 _NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
+_SHIFTS_SHOWN = 6
 
 
 class Entry(NamedTuple):
@@ -46,7 +48,7 @@ def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False) -> lis
         if len(changes) <= _LISTED_SINGLY:
             result += [entry._replace(title=printable(change.title)) for change in changes]
         else:
-            result.append(entry._replace(title=_folded_title(changes), names=_names(changes, unfolded)))
+            result.append(entry._replace(title=printable(_folded_title(changes)), names=_names(changes, unfolded)))
     return result
 
 
@@ -69,6 +71,23 @@ def _names(changes: Sequence[Change], unfolded: bool) -> str:
     most = len(changes) if unfolded else _NAMES_SHOWN[changes[0].action]
     more = f" and {len(changes) - most:,} more" if len(changes) > most else ""
     return printable(", ".join(change.key.user for change in changes[:most])) + more
+
+
+def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:
+    """By cluster, each impact's sign and words. Of the shifts in shares, only the largest."""
+    by_cluster: dict[str, list[Impact]] = {}
+    for impact in plan.impact:
+        by_cluster.setdefault(impact.key.cluster, []).append(impact)
+    result = {}
+    for cluster, impacts in sorted(by_cluster.items()):
+        shifts = [impact.message for impact in impacts if impact.code == "share-shift"]
+        shown = shifts if unfolded else shifts[:_SHIFTS_SHOWN]
+        lines = [("!", impact.message) for impact in impacts if impact.code != "share-shift"]
+        lines += [("%", f"share of {words}") for words in shown]
+        if len(shifts) > len(shown):
+            lines.append(("%", f"and {counted(len(shifts) - len(shown), 'more account')}, none by more than these"))
+        result[cluster] = [(sign, printable(words)) for sign, words in lines]
+    return result
 
 
 def counts(plan: Plan) -> str:

@@ -10,6 +10,7 @@ from sacctsync.slurm.write import as_commands
 def plan_commands(plan: Plan, live: Live) -> str:
     notes = [f"deferred: {item.change}: {item.cause}" for item in plan.deferred]
     notes += [f"held: {item.change}: {item.cause}" for item in plan.held]
+    notes += [f"impact on {item.key.cluster}: {item.message}" for item in plan.impact if item.code != "share-shift"]
     notes += [f"warning: {warning}" for warning in plan.warnings]
     if any(change.action == "remove" and change.kind == "account" for change in plan.changes):
         notes.append("Stop at the first command that fails: never delete an account that still has a child.")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sacctsync.model.impact import Impact
 from sacctsync.model.plan import Change, Plan, Waiting
 
 FORMAT = 1
@@ -16,6 +17,7 @@ def plan_document(plan: Plan) -> dict[str, Any]:
         "changes": [_in_plan(change, plan) for change in plan.changes],
         "deferred": [waiting_document(item) for item in plan.deferred],
         "held": [waiting_document(item) for item in plan.held],
+        "impact": [_impact_document(impact) for impact in plan.impact],
         "warnings": plan.warnings,
         "left_in_place": plan.left,
         "allow_removals_needed": plan.allowance_needed,
@@ -46,3 +48,19 @@ def _in_plan(change: Change, plan: Plan) -> dict[str, Any]:
 def waiting_document(item: Waiting) -> dict[str, Any]:
     since = item.since.isoformat() if item.since else None
     return change_document(item.change) | {"code": item.code, "cause": item.cause, "blocked_since": since}
+
+
+def _impact_document(impact: Impact) -> dict[str, Any]:
+    old, new = (share._asdict() if share else None for share in impact.shares)
+    return {
+        "code": impact.code,
+        "message": impact.message,
+        **{name: value or None for name, value in impact.key._asdict().items()},
+        "qos": impact.qos or None,
+        "field": impact.field or None,
+        "tres": impact.tres or None,
+        "limit": impact.limit,
+        "used": impact.used,
+        "jobs": impact.jobs,
+        "share": {"from": old, "to": new} if old or new else None,
+    }

@@ -7,7 +7,7 @@ from itertools import groupby
 from click import style
 
 from sacctsync.model.plan import Plan, Waiting
-from sacctsync.render.entries import Entry, counts, entries, how_to_release, left_in_place, printable
+from sacctsync.render.entries import Entry, counts, entries, how_to_release, impact_entries, left_in_place, printable
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _REASON_COLUMN = 38
@@ -19,6 +19,10 @@ def plan_text(plan: Plan, *, unfolded: bool = False) -> str:
         for cluster, group in groupby(entries(plan.changes, unfolded=unfolded), lambda entry: entry.cluster)
     ]
     sections += waiting_sections(plan, unfolded=unfolded)
+    sections += [
+        [style(f"Impact on {cluster}", bold=True), *impact_lines(listed)]
+        for cluster, listed in impact_entries(plan, unfolded=unfolded).items()
+    ]
     sections.append(warning_lines(plan.warnings))
     sections.append([left_in_place(plan), style(counts(plan), bold=True)])
     return join_sections(sections)
@@ -48,10 +52,17 @@ def waiting_sections(plan: Plan, *, unfolded: bool = False) -> list[list[str]]:
 
 
 def _section(heading: str, listed: Sequence[Entry]) -> list[str]:
-    return [style(heading, bold=True), *(line for entry in listed for line in _lines(entry))]
+    return [style(heading, bold=True), *(line for entry in listed for line in entry_lines(entry))]
 
 
-def _lines(entry: Entry) -> Iterator[str]:
+def impact_lines(listed: Sequence[tuple[str, str]]) -> Iterator[str]:
+    for sign, words in listed:
+        first, *rest = textwrap.wrap(words, 110, break_on_hyphens=False, break_long_words=False)
+        yield f"  {style(sign, fg='red' if sign == '!' else 'cyan', bold=True)} {first}"
+        yield from (" " * 6 + line for line in rest)
+
+
+def entry_lines(entry: Entry) -> Iterator[str]:
     sign = style(entry.sign, fg=_COLOURS[entry.sign], bold=True)
     yield f"  {sign} {entry.title:<{_REASON_COLUMN - 6}}  {style(f'# {printable(entry.why)}', dim=True)}"
     indent = " " * 6

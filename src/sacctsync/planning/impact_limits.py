@@ -1,0 +1,107 @@
+"""One cluster's limits and their use, before a plan and after it."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sacctsync.model.controller import Controller
+from sacctsync.model.inheritance import Effective
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change
+from sacctsync.model.state import Key, State, Values
+from sacctsync.model.units import format_amount, format_time
+
+QUOTAS = ("grptresmins", "grpwall")
+
+Measure = tuple[str, str]  # a field, and a TRES or ""
+Holder = Key | str  # an association, or the name of a QOS
+
+
+class Limit(NamedTuple):
+    holder: Holder
+    field: str
+    tres: str
+    amount: int
+
+    def show(self, amount: float) -> str:
+        """An amount in this limit's unit."""
+        if self.field.endswith("wall"):
+            return format_time(int(amount * 60))
+        return f"{self.tres}={format_amount(self.tres, int(amount))}" if self.tres else str(int(amount))
+
+    def __str__(self) -> str:
+        holder = f"qos {self.holder}" if isinstance(self.holder, str) else self.holder
+        return f"{self.field} {self.show(self.amount)} of {holder}"
+
+    def names(self, cluster: str) -> dict[str, Any]:
+        """Its part of an Impact."""
+        key, qos = (Key(cluster, ""), self.holder) if isinstance(self.holder, str) else (self.holder, "")
+        return {"key": key, "qos": qos, "field": self.field, "tres": self.tres, "limit": self.amount}
+
+
+def measures(values: Values, fields: Collection[str]) -> dict[Measure, Any]:
+    """The amounts of these fields, with a TRES list taken apart."""
+    return {
+        (name, tres): amount
+        for name, value in values.items()
+        if name in fields
+        for tres, amount in (value.items() if isinstance(value, Mapping) else [("", value)])
+    }
+
+
+class Limits:
+    """`stale` names associations whose copy in the controller counts. `carried` is usage that moves bring or take."""
+
+    def __init__(
+        self,
+        cluster: str,
+        controller: Controller,
+        state: State,
+        stale: Collection[Key] = (),
+        carried: Mapping[Key, Counter[Measure]] | None = None,
+    ) -> None:
+        self.cluster, self.controller, self.state, self.carried = cluster, controller, state, carried or {}
+        self._stale, self._effective = stale, Effective(state)
+
+    def of(self, holder: Holder) -> Values:
+        """The values in force, inherited ones too."""
+        if isinstance(holder, str):
+            return self.state.qos.get(holder, {})
+        values = self._effective[holder]
+        if (holder in self._stale or holder.of_account in self._stale) and holder in self.controller.associations:
+            return {"qos": values.get("qos", ()), **self.controller.associations[holder].limits}
+        return values
+
+    def used(self, holder: Holder) -> Counter[Measure]:
+        used = _usage(self.controller, holder)
+        if isinstance(holder, Key):
+            used.update(self.carried.get(holder))
+        return used
+
+
+def limits_around(cluster: str, live: Live, after: State, edits: Sequence[Change]) -> tuple[Limits, Limits]:
+    controller = live.controllers[cluster]
+    stale = {change.key for change in edits if change.kind == "controller"}
+    moved = {change.key for change in edits if "parent" in change.fields}
+    carried = _carried(controller, live.state, after, moved)
+    return Limits(cluster, controller, live.state, stale), Limits(cluster, controller, after, (), carried)
+
+
+def _usage(controller: Controller, holder: Holder) -> Counter[Measure]:
+    copy = controller.qos.get(holder) if isinstance(holder, str) else controller.associations.get(holder)
+    return Counter(measures(copy.usage, copy.usage) if copy else {})
+
+
+def _carried(controller: Controller, before: State, after: State, moved: set[Key]) -> dict[Key, Counter[Measure]]:
+    """An account takes its usage along: the old ancestors lose it and the new ones gain it."""
+    loads = {key: _usage(controller, key) for key in moved}
+    for key in moved:
+        if above := next((link for link in list(before.lineage(key))[1:] if link in moved), None):
+            loads[above].subtract(_usage(controller, key))  # this part travels by itself
+    carried: dict[Key, Counter[Measure]] = {}
+    for key, load in loads.items():
+        for link in before.lineage(key):
+            carried.setdefault(link, Counter()).subtract(load)
+        for link in after.lineage(key):
+            carried.setdefault(link, Counter()).update(load)
+    return carried

@@ -1,0 +1,81 @@
+"""How a plan shifts the accounts' normalized shares."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+
+from sacctsync.model.impact import Impact, Share
+from sacctsync.model.names import ROOT
+from sacctsync.model.plan import Change, Plan
+from sacctsync.model.state import Key, State
+
+_ROOTS_SHARE = Share(fair_tree=0, classic=1)  # as sshare has it
+_NOTHING = Share(0, 0)
+
+
+def share_shifts(before: State, plan: Plan) -> list[Impact]:
+    """The largest shift in an account's part of its cluster comes first."""
+    clusters = {change.key.cluster for change in plan.changes if _can_shift(change)}
+    if not clusters:
+        return []
+    old, new = normalized_shares(before, clusters), normalized_shares(plan.after, clusters)
+    pairs = {key: (old.get(key), new.get(key)) for key in old | new}
+    shifted = [key for key, (a, b) in pairs.items() if not (a and b and all(map(math.isclose, a, b)))]
+    shifted.sort(key=lambda key: (-round(_shift(*pairs[key]), 12), key))
+    return [Impact("share-shift", key, _words(key, *pairs[key]), shares=pairs[key]) for key in shifted]
+
+
+def _shift(old: Share | None, new: Share | None) -> float:
+    return abs((new or _NOTHING).classic - (old or _NOTHING).classic)
+
+
+def _can_shift(change: Change) -> bool:
+    # A member competes with the child accounts of their account.
+    in_tree = change.kind in {"account", "user"}
+    return in_tree and (change.action != "modify" or "share" in change.fields or "parent" in change.fields)
+
+
+def normalized_shares(state: State, clusters: Collection[str]) -> dict[Key, Share]:
+    """Every account's but root's. An account whose share is `parent` hands its children and members up a level."""
+    accounts: dict[Key, int | str] = {}
+    of_members: Counter[tuple[str, str]] = Counter()
+    for key, values in state.associations.items():
+        if key.cluster in clusters:
+            share = values.get("share", 1)
+            if key.user:
+                of_members[key[:2]] += 0 if share == "parent" else share
+            elif key.account != ROOT:
+                accounts[key] = share
+
+    def level(key: Key) -> Key:
+        """The account among whose children those of this one compete."""
+        return next((link for link in state.lineage(key) if accounts.get(link) != "parent"), key)
+
+    above = {key: level(state.parent(key) or key) for key in accounts}
+    totals: Counter[Key] = Counter()
+    for (cluster, account), total in of_members.items():
+        totals[level(Key(cluster, account))] += total
+    for key, own in accounts.items():
+        totals[above[key]] += own if isinstance(own, int) else 0
+
+    shares: dict[Key, Share] = {}
+    for key in sorted(accounts, key=state.depth):
+        own, parents = accounts[key], shares.get(above[key], _ROOTS_SHARE)
+        if isinstance(own, int):
+            part = own / totals[above[key]] if own else 0.0
+            shares[key] = Share(part, part * parents.classic)
+        else:
+            shares[key] = parents
+    return shares
+
+
+def _words(key: Key, old: Share | None, new: Share | None) -> str:
+    def both(algorithm: str) -> str:
+        return " -> ".join(_percent(getattr(share, algorithm)) if share else "none" for share in (old, new))
+
+    whole, among = both("classic"), both("fair_tree")
+    return f"{key}: {whole} of the cluster" + (f", {among} among its siblings" if among != whole else "")
+
+
+def _percent(part: float) -> str:
+    return f"{part:.2%}" if part >= 0.001 or not part else f"{part:.4%}"
