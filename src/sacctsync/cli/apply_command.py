@@ -1,9 +1,11 @@
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sacctsync.cli.plan_command import plan_exit_code, plan_options, run_plan
+from sacctsync.cli import options
+from sacctsync.cli.plan_command import plan_exit_code, plan_options, reviewer, run_plan
 
 if TYPE_CHECKING:
     from sacctsync.model.plan import Plan
@@ -11,6 +13,9 @@ if TYPE_CHECKING:
 
 @click.command("apply")
 @plan_options
+@click.option(
+    "--plan", "reviewed", type=options.PATH, help="Stop if the files ask for a change that this saved plan lacks."
+)
 @click.option("--dry-run", is_flag=True, help="Only plan.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed anywhere but on a terminal.")
 def command(dry_run: bool, yes: bool, **arguments: Any) -> int:
@@ -20,15 +25,24 @@ def command(dry_run: bool, yes: bool, **arguments: Any) -> int:
     Examples:
       sacctsync apply -f accounts.yaml
       sacctsync apply -c sacctsync.yaml --prune --yes
+      sacctsync apply --plan plan.json --yes
     """
     if dry_run:
         return run_plan(**arguments)
-    if arguments["state"] or arguments["output_format"] not in {"text", "json"}:
-        raise click.UsageError("--state, and formats other than text and json, need --dry-run")
+    if arguments.pop("out") or arguments["state"] or arguments["output_format"] not in {"text", "json"}:
+        raise click.UsageError("--state, --out, and formats other than text and json, need --dry-run")
     return _apply(yes, **arguments)
 
 
-def _apply(yes: bool, output_format: str, exit_code: bool, verbose: bool, allow_removals: int, **inputs: Any) -> int:
+def _apply(
+    yes: bool,
+    output_format: str,
+    exit_code: bool,
+    verbose: bool,
+    allow_removals: int,
+    reviewed: Path | None,
+    **inputs: Any,
+) -> int:
     from sacctsync.cli.output import echo, echo_json, progress_bar
     from sacctsync.errors import SyncError
     from sacctsync.render.outcome import applied_text, result_document
@@ -47,8 +61,9 @@ def _apply(yes: bool, output_format: str, exit_code: bool, verbose: bool, allow_
             echo(plan_text(plan, unfolded=verbose) + "\n", err=as_json)
         return yes or click.prompt("Type 'yes' to apply", default="", show_default=False, err=True).strip() == "yes"
 
+    review = reviewer(site, reviewed, as_json=as_json, verbose=verbose)
     with progress_bar("Writing") as progress:
-        outcome = reconcile(site, approve, allow_removals=allow_removals, progress=progress)
+        outcome = reconcile(site, approve, allow_removals=allow_removals, progress=progress, review=review)
     plan, result = outcome.plan, outcome.result
     if as_json:
         failed = [*result.not_made, *result.not_enforced]

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -5,15 +7,19 @@ import click
 from sacctsync.cli import exit_codes, options
 
 if TYPE_CHECKING:
+    from sacctsync.config.site import Site
+    from sacctsync.model.groups import Groups
+    from sacctsync.model.live import Live
     from sacctsync.model.plan import Plan
 
 
 def plan_options(command: options.F) -> options.F:
     """Those that `apply --dry-run` shares."""
     for option in (
-        click.option("-v", "--verbose", is_flag=True, help="List every member, however many."),
+        click.option("-v", "--verbose", is_flag=True, help="List every member and every shift in shares."),
         click.option("--exit-code", is_flag=True, help="Exit 2 if changes are pending."),
-        options.output_format("text", "json", "commands"),
+        click.option("--out", type=options.PATH, help="Also save the plan to this file, for apply --plan."),
+        options.output_format("text", "json", "markdown", "commands"),
         options.allow_removals,
         options.prune,
         options.state,
@@ -32,12 +38,20 @@ def command(**arguments: Any) -> int:
     Examples:
       sacctsync plan -f accounts.yaml
       sacctsync plan -c sacctsync.yaml --prune --exit-code
-      sacctsync plan --state snapshot.json --format json
+      sacctsync plan --state snapshot.json --format markdown --out plan.json
     """
     return run_plan(**arguments)
 
 
-def run_plan(output_format: str, exit_code: bool, verbose: bool, allow_removals: int, **arguments: Any) -> int:
+def run_plan(
+    output_format: str,
+    exit_code: bool,
+    verbose: bool,
+    allow_removals: int,
+    out: Path | None,
+    reviewed: Path | None = None,
+    **arguments: Any,
+) -> int:
     from sacctsync.cli.output import echo, echo_json
     from sacctsync.render.plan_json import plan_document
     from sacctsync.render.plan_text import plan_text
@@ -46,10 +60,19 @@ def run_plan(output_format: str, exit_code: bool, verbose: bool, allow_removals:
 
     inputs = Inputs(**arguments)
     site = inputs.site()
+    review = reviewer(site, reviewed, as_json=output_format == "json", verbose=verbose)
     live, groups = observe_for(inputs, site)
-    plan = plan_for(site, live, groups, allow_removals)
+    plan = review(plan_for(site, live, groups, allow_removals), live, groups)
+    if out:
+        from sacctsync.run.saved_plan import save_plan
+
+        save_plan(out, plan, site, groups)
     if output_format == "json":
         echo_json(plan_document(plan))
+    elif output_format == "markdown":
+        from sacctsync.render.plan_markdown import plan_markdown
+
+        echo(plan_markdown(plan, unfolded=verbose))
     elif output_format == "commands":
         from sacctsync.render.plan_commands import plan_commands
 
@@ -57,6 +80,32 @@ def run_plan(output_format: str, exit_code: bool, verbose: bool, allow_removals:
     else:
         echo(plan_text(plan, unfolded=verbose))
     return plan_exit_code(plan, exit_code)
+
+
+def reviewer(
+    site: "Site", reviewed: Path | None, *, as_json: bool, verbose: bool
+) -> Callable[["Plan", "Live", "Groups"], "Plan"]:
+    """What a plan goes through before it is shown: it gains its impact, and is compared with the reviewed one."""
+    from sacctsync.cli.output import echo_json
+    from sacctsync.errors import SyncError
+    from sacctsync.planning.impact import with_impact
+    from sacctsync.render.outcome import unreviewed_text
+    from sacctsync.render.plan_json import change_document, plan_document
+    from sacctsync.run.review import unreviewed
+    from sacctsync.run.saved_plan import read_saved_plan
+
+    saved = read_saved_plan(reviewed) if reviewed else None
+
+    def review(plan: "Plan", live: "Live", groups: "Groups") -> "Plan":
+        plan = with_impact(plan, live)
+        if saved and (refused := unreviewed(saved, plan, site, live, groups)):
+            if as_json:
+                listed = [change_document(change) for change in refused]
+                echo_json(plan_document(plan) | {"result": "unreviewed", "unreviewed": listed})
+            raise SyncError(unreviewed_text(refused, str(reviewed), unfolded=verbose))
+        return plan
+
+    return review
 
 
 def plan_exit_code(plan: "Plan", pending_counts: bool) -> int:

@@ -3,11 +3,13 @@
 from collections import Counter
 from typing import Any
 
-from click import style
+from click import style, unstyle
 
+from sacctsync.model.names import counted
 from sacctsync.model.plan import Change, Plan
+from sacctsync.render.entries import entries
 from sacctsync.render.plan_json import change_document, waiting_document
-from sacctsync.render.plan_text import join_sections, waiting_sections, warning_lines
+from sacctsync.render.plan_text import entry_lines, join_sections, waiting_sections, warning_lines
 
 
 def made(approved: Plan, final: Plan) -> list[Change]:
@@ -48,3 +50,10 @@ def result_document(ending: str, final: Plan, failed: list[Change]) -> dict[str,
         "deferred": [waiting_document(item) for item in final.deferred],
         "held": [waiting_document(item) for item in final.held],
     }
+
+
+def unreviewed_text(changes: list[Change], saved: str, *, unfolded: bool = False) -> str:
+    lines = [f"the files ask for {counted(len(changes), 'change')} that {saved} does not have:"]
+    for entry in entries(changes, unfolded=unfolded):
+        lines += entry_lines(entry._replace(title=f"{entry.title} on {entry.cluster}") if entry.cluster else entry)
+    return unstyle("\n".join([*lines, "Nothing was written. Plan again, and have that plan reviewed."]))
