@@ -1,0 +1,4 @@
+fast:
+  flags:
+  - DenyOnLimit
+  usagefactor: 1.5

@@ -1,0 +1,4 @@
+alice:
+  defaultaccount: hotel
+nina:
+  adminlevel: operator
