@@ -11,7 +11,19 @@ from sacctsync.cli import exit_codes
 from sacctsync.errors import FileError, SyncError
 
 # Each is the `command` of the module cli/NAME_command.py.
-COMMANDS = ("validate", "show", "plan", "apply", "snapshot", "status", "network", "daemon", "history")
+COMMANDS = (
+    "validate",
+    "show",
+    "plan",
+    "apply",
+    "snapshot",
+    "import",
+    "schema",
+    "status",
+    "network",
+    "daemon",
+    "history",
+)
 
 
 class _Commands(click.Group):

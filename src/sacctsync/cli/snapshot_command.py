@@ -19,5 +19,6 @@ def command(**inputs: Any) -> int:
     from sacctsync.run.observe import Inputs, observe_everything
     from sacctsync.run.snapshot import snapshot_text
 
-    click.echo(snapshot_text(*observe_everything(Inputs(**inputs))))
+    given = Inputs(**inputs)
+    click.echo(snapshot_text(*observe_everything(given.settings(), given.optional_site())))
     return exit_codes.DONE

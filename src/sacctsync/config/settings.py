@@ -77,6 +77,9 @@ class Rules(Model):
     )
     parent: bool = Field(default=True, description="false puts every account without a parent under root")
 
+    def parent_of(self, account: str, share: int | str) -> str:
+        return self.free if self.parent and share == 1 and account != self.free else ROOT
+
 
 class Guards(Model):
     """When a removal waits."""

@@ -119,12 +119,9 @@ def _rows(everyone: records.Member | None, own: records.Member | None, problems:
 def _with_rules(name: str, account: Account, settings: Settings) -> Account:
     rules, fields = settings.rules, dict(account.fields)
     share = fields.setdefault("share", Declared(rules.share, None, "the default share")).value
-    if name == rules.free or not rules.parent:
-        by_rule = Declared(ROOT, None, "it names no parent, so under root")
-    else:
-        parent = rules.free if share == 1 else ROOT
-        by_rule = Declared(parent, None, f"share is {share}, so under {parent}")
-    parent = fields.setdefault("parent", by_rule).value
+    parent = rules.parent_of(name, share)
+    cause = f"share is {share}" if rules.parent and name != rules.free else "it names no parent"
+    parent = fields.setdefault("parent", Declared(parent, None, f"{cause}, so under {parent}")).value
     if parent == ROOT:
         fields.setdefault("maxwall", Declared(rules.maxwall, None, "the default maxwall under root"))
         fields.setdefault("maxnodes", Declared(None, None, "no node limit under root"))

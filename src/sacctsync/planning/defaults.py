@@ -38,7 +38,7 @@ def settle_defaults(
         elif old and old in accounts:
             new, why = old, ""
         else:
-            new = min(accounts, key=lambda account: (-_share(after, Key(cluster, account)), account))
+            new = default_by_rule(after, cluster, accounts)
             why = f"leaves {old}; {new} has the highest share" if old else "has none"
         result.accounts[who] = new
         if new != old and who in known:
@@ -50,6 +50,10 @@ def settle_defaults(
         for user, account in sorted(declared_pairs - honoured)
     )
     return result
+
+
+def default_by_rule(state: State, cluster: str, accounts: Iterable[str]) -> str:
+    return min(accounts, key=lambda account: (-_share(state, Key(cluster, account)), account))
 
 
 def _share(state: State, key: Key) -> int:

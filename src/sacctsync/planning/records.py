@@ -1,7 +1,7 @@
 """Changes to what all clusters share: QOS, account and user records, and coordinators."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.site import Site
@@ -16,10 +16,14 @@ from sacctsync.planning.wanted import Wanted
 DEFAULT_QOS = "normal"
 
 
-def without_slurms_defaults(name: str, values: Values, state: State) -> Values:
-    """A record without the description and organization that Slurm made up when it was created."""
-    made_up = {"description": {name, "normal qos default", "default root account"}, "organization": state.accounts}
-    return {field: value for field, value in values.items() if value not in made_up.get(field, [])}
+def without_slurms_defaults(name: str, values: Values, parents: Collection[str]) -> Values:
+    """A record without what Slurm made up for it: its own name as its texts, or a parent's as its organization."""
+    made_up = {"description": (name, "normal qos default", "default root account"), "organization": (name,)}
+    return {
+        field: value
+        for field, value in values.items()
+        if value not in made_up.get(field, ()) and not (field == "organization" and value in parents)
+    }
 
 
 def direct_coordinators(state: State) -> dict[str, frozenset[str]]:
@@ -43,6 +47,7 @@ class Records:
     def __init__(self, site: Site, wanted: Wanted, live: State, grown: State, left: Counter[str]) -> None:
         self._site, self._wanted, self._live, self._grown, self._left = site, wanted.state, live, grown, left
         self._clear_rest = "values" in site.settings.prune
+        self._parents = {*site.accounts, site.settings.rules.free, *filter(site.settings.ignore.account, live.accounts)}
         self.warnings: list[str] = []
         self.coordinators = direct_coordinators(live)  # after `changes`, as they will be
 
@@ -50,7 +55,7 @@ class Records:
         return [*self._qos(), *self._accounts(), *self._users()] if self._site.settings.shared_records else []
 
     def _compare(self, name: str, have: Values, fields: Declarations, on: On) -> dict[str, tuple[object, object]]:
-        undeclared = without_slurms_defaults(name, have, self._live).keys() - fields.keys()
+        undeclared = without_slurms_defaults(name, have, self._parents).keys() - fields.keys()
         cleared = undeclared if self._clear_rest and name != ROOT else set()
         self._left["values"] += len(undeclared - cleared) if name != ROOT else 0
         target = {**have, **dict.fromkeys(cleared), **{field: item.value for field, item in fields.items()}}

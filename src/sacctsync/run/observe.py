@@ -70,10 +70,8 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
     return live, _groups(site, live) if site else Groups()
 
 
-def observe_everything(inputs: Inputs) -> tuple[Live, Groups]:
+def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
-    site = inputs.optional_site()
-    settings = site.settings if site else inputs.settings()
     live = read_live(slurm_of(settings), settings.clusters, detail=True)
     names = site.group_names(live.clusters) if site else set()
     return live, look_up(settings.groups, names, known_users=_known_users(site, live), discover=True)

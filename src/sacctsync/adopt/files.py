@@ -1,0 +1,218 @@
+"""The files of a live site, and what they cannot say."""
+
+import glob
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sacctsync.adopt.members import GroupFinder, Rows, member_keys
+from sacctsync.adopt.writing import Block, as_yaml, typed, with_overrides, written
+from sacctsync.config.base import Model
+from sacctsync.config.settings import Rules, Settings
+from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
+from sacctsync.model.groups import Groups
+from sacctsync.model.live import Live
+from sacctsync.model.names import ROOT, is_addressable, is_name, some
+from sacctsync.model.state import Key, State
+from sacctsync.planning.defaults import default_by_rule
+from sacctsync.planning.records import DEFAULT_QOS, direct_coordinators, without_slurms_defaults
+
+
+@dataclass(frozen=True)
+class Adoption:
+    files: dict[str, str]  # by name
+    notes: list[str]  # what they leave out
+    accounts: int
+
+
+def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
+    """`settings` gives the group source, Slurm's place and the names to ignore, which the new settings keep."""
+    importer = _Importer(live, groups, settings)
+    accounts, qos, users = importer.accounts(), importer.qos(), importer.users()
+    taken = f"Imported from {', '.join(live.clusters)} on {live.time:%Y-%m-%d}."
+    files = {
+        "accounts.yaml": as_yaml(taken, accounts),
+        "qos.yaml": as_yaml(taken, qos),
+        "users.yaml": as_yaml(
+            "Admin levels, and default accounts other than the one with the highest share.", users, ""
+        ),
+        "sacctsync.yaml": as_yaml("Nothing is removed until you add, say, prune: [users].", importer.settings(), ""),
+    }
+    return Adoption(files, list(dict.fromkeys([*importer.notes, *importer.left_out()])), len(accounts))
+
+
+def _is_key(name: str) -> bool:
+    return is_name(name) and not name.startswith("x-")
+
+
+class _Importer:
+    def __init__(self, live: Live, groups: Groups, settings: Settings) -> None:
+        self._live, self._state, self._settings = live, live.state, settings
+        self.notes: list[str] = []
+        served = [key for key in live.state.associations if key.cluster in live.clusters]
+        ignore = settings.ignore
+        self._unwritable = {
+            "accounts": sorted(
+                {key.account for key in served if not (_is_key(key.account) or ignore.account(key.account))}
+            ),
+            "users": sorted(
+                {key.user for key in served if key.user and not (is_name(key.user) or ignore.user(key.user))}
+            ),
+            "qos": sorted(name for name in live.state.qos if not (_is_key(name) or ignore.one_qos(name))),
+        }
+        self._served = served
+        self._keys = [key for key in served if self._fits(key)]
+        self._finder = GroupFinder(groups, ignore.user)
+        self._rules = _best_rules(live.state, [key for key in self._keys if not key.user and key.account != ROOT])
+
+    def _fits(self, key: Key) -> bool:
+        ignore = self._settings.ignore
+        user_fits = not key.user or (is_name(key.user) and not ignore.user(key.user))
+        return _is_key(key.account) and not ignore.account(key.account) and user_fits and is_name(key.partition or "p")
+
+    def accounts(self) -> dict[str, Block | None]:
+        members: dict[Key, dict[str, Rows]] = {key: {} for key in self._keys if not key.user}
+        for key in self._keys:
+            if key.user:
+                members[key.of_account].setdefault(key.user, {})[key.partition] = self._written(key)
+        by_cluster: dict[str, dict[str, dict[str, Any]]] = {}
+        for key in sorted(members, key=self._tree_position):
+            keys = self._own_keys(key) | member_keys(key.account, members[key], self._finder)
+            by_cluster.setdefault(key.account, {})[key.cluster] = keys
+            if "groups" in keys and "users" in keys:
+                pinned = some("user", list(keys["users"]))
+                self.notes.append(
+                    f"account {key.account}: {pinned} must be listed for their limits, so would outstay the group"
+                )
+        coordinators = direct_coordinators(self._state)
+        accounts: dict[str, Block | None] = {}
+        for name, variants in by_cluster.items():
+            # Slurm makes a new account's organization its parent's name.
+            parents = [self._state.associations[Key(next(iter(variants)), name)].get("parent", ROOT)]
+            record = without_slurms_defaults(name, self._state.accounts.get(name, {}), set(parents) - {ROOT})
+            if parents != [ROOT] and self._state.accounts.get(name, {}).get("organization") == name:
+                record = {**record, "organization": name}
+            shared = written(f"account {name}", record, FIELDS[On.ACCOUNT_RECORD], self.notes)
+            if len(variants) < len(self._live.clusters):
+                shared["clusters"] = list(variants)
+            if named := sorted(
+                u for u in coordinators.get(name, ()) if is_name(u) and not self._settings.ignore.user(u)
+            ):
+                shared["coordinators"] = named
+            accounts[name] = Block(shared | with_overrides(variants)) or None
+        return {name: body for name, body in accounts.items() if body or name != ROOT or len(accounts) == 1}
+
+    def _tree_position(self, key: Key) -> tuple[int, list[str]]:
+        return self._live.clusters.index(key.cluster), [link.account for link in self._state.lineage(key)][::-1]
+
+    def _written(self, key: Key) -> dict[str, Any]:
+        return written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
+
+    def _own_keys(self, key: Key) -> dict[str, Any]:
+        keys, values, rules = self._written(key), self._state.associations[key], self._rules
+        if key.account == ROOT:
+            return {name: value for name, value in keys.items() if (name, value) != ("qos", [DEFAULT_QOS])}
+        if values["parent"] == ROOT and values.get("maxwall") == rules.maxwall:
+            keys.pop("maxwall", None)
+        elif values["parent"] == ROOT:
+            keys.setdefault("maxwall", "unlimited")
+        by_rule = rules.parent_of(key.account, values.get("share", 1))
+        return keys if values["parent"] == by_rule else {"parent": values["parent"], **keys}
+
+    def qos(self) -> dict[str, Block | None]:
+        return {
+            name: Block(written(f"qos {name}", without_slurms_defaults(name, values, ()), QOS_FIELDS, self.notes))
+            or None
+            for name, values in sorted(self._state.qos.items())
+            if _is_key(name) and not self._settings.ignore.one_qos(name)
+        }
+
+    def users(self) -> dict[str, Block]:
+        accounts: dict[str, dict[str, set[str]]] = {key.user: {} for key in self._keys if key.user}
+        for key in self._served:
+            if key.user in accounts:
+                accounts[key.user].setdefault(key.cluster, set()).add(key.account)
+        users = {}
+        for user in sorted(accounts):
+            variants = {cluster: self._default(cluster, user, names) for cluster, names in accounts[user].items()}
+            level = written(f"user {user}", self._state.users.get(user, {}), FIELDS[On.USER_RECORD], self.notes)
+            body = Block(level | with_overrides(variants))
+            if body and _is_key(user):
+                users[user] = body
+            elif body:
+                self.notes.append(f"user {user}: keys that start with x- are skipped, so users.yaml cannot hold them")
+        return users
+
+    def _default(self, cluster: str, user: str, accounts: set[str]) -> dict[str, str]:
+        default = self._state.defaults.get((cluster, user))
+        if default is None:
+            self.notes.append(f"user {user} has no default account on {cluster}; the first apply gives them one")
+        expressible = default and is_addressable(default) and default != default_by_rule(self._state, cluster, accounts)
+        return {"defaultaccount": default} if default and expressible else {}
+
+    def settings(self) -> dict[str, Any]:
+        rules: dict[str, Any] = {} if self._rules.parent else {"parent": False}
+        if (maxwall := self._rules.maxwall) != Rules().maxwall:
+            rules["maxwall"] = "unlimited" if maxwall is None else typed(ASSOCIATION_FIELDS["maxwall"], maxwall)
+        ignore = {
+            kind: [*getattr(self._settings.ignore, kind), *map(glob.escape, names)]
+            for kind, names in self._unwritable.items()
+        }
+        document = {
+            **{kind: f"{kind}.yaml" for kind in ("accounts", "qos", "users")},
+            "clusters": list(self._live.clusters),
+            "groups": _carried_over(self._settings.groups),
+            "rules": rules,
+            "ignore": {kind: names for kind, names in ignore.items() if names},
+            "slurm": _carried_over(self._settings.slurm),
+        }
+        return {key: value for key, value in document.items() if value}
+
+    def left_out(self) -> Iterator[str]:
+        state, fitting = self._state, set(self._keys)
+        skipped = [key for key in self._served if key not in fitting and key[1:] != (ROOT, ROOT, "")]
+        if skipped:
+            listed = some("association", [f"{key} on {key.cluster}" for key in skipped], most=50)
+            yield f"ignored, by the settings or because no file can hold the name: {listed}"
+        if names := self._unwritable["qos"]:
+            yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
+        for cluster in self._live.clusters:
+            if state.associations.get(Key(cluster, ROOT, ROOT)):
+                yield f"the limits of the user root on {cluster}, who is never changed"
+        elsewhere = {key.cluster for key in state.associations if key.account != ROOT} - set(self._live.clusters)
+        if elsewhere:
+            yield f"the associations of {some('cluster', sorted(elsewhere))}: name every cluster with --cluster"
+        for noun, records, used in (
+            ("account", state.accounts, {key.account for key in state.associations}),
+            ("user", state.users, {key.user for key in state.associations}),
+        ):
+            if unused := sorted(records.keys() - used):
+                yield f"records without an association: {some(noun, unused, most=50)}"
+
+
+def _best_rules(state: State, accounts: Iterable[Key]) -> Rules:
+    """The rules that leave the least to write. The usual ones win a tie."""
+    rows = [(key.account, state.associations[key]) for key in accounts]
+    usual = Rules()
+    walls = Counter({usual.maxwall: 0})
+    walls.update(values.get("maxwall") for _, values in rows if values["parent"] == ROOT)
+
+    def hits(rules: Rules) -> int:
+        return sum(values["parent"] == rules.parent_of(name, values.get("share", 1)) for name, values in rows)
+
+    best = max((usual, Rules(parent=False)), key=hits)
+    return best.model_copy(update={"maxwall": max(walls, key=walls.__getitem__)})
+
+
+def _carried_over(value: Any) -> Any:
+    """Settings as they were given, with paths that hold from any folder."""
+    if isinstance(value, Model):
+        return {key: _carried_over(getattr(value, key)) for key in sorted(value.model_fields_set & value.keys())}
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, float):
+        return math.ceil(value)
+    return str(value.absolute()) if isinstance(value, Path) else value

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sacctsync.cli import exit_codes, options
+
+
+@click.command("import")
+@click.option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder for the new files.")
+@options.config
+@options.cluster
+@options.groups
+@options.timeout
+def command(out: Path, **inputs: Any) -> int:
+    """Write files from the live state.
+
+    Their plan is empty. Where an account's members are exactly a group's, the group is named. Nothing is
+    overwritten, and Slurm is only read.
+
+    \b
+    Example:
+      sacctsync import --cluster alpha --cluster beta --out site/
+    """
+    from sacctsync.cli.output import echo
+    from sacctsync.model.names import counted
+    from sacctsync.render.entries import printable
+    from sacctsync.render.plan_text import join_sections, plan_text
+    from sacctsync.run.importing import import_site
+    from sacctsync.run.observe import SETTINGS_FILE, Inputs
+
+    adoption, plan = import_site(Inputs(**inputs), out)
+    wrote = f"Wrote {counted(adoption.accounts, 'account')} to {out}: {', '.join(adoption.files)}."
+    notes = ["Not expressed:", *(f"  - {printable(note)}" for note in adoption.notes)] if adoption.notes else []
+    proof = f"The plan is empty: sacctsync plan -c {out / SETTINGS_FILE} --prune"
+    echo(join_sections([[wrote], notes, [plan_text(plan) if plan.changes or plan.held else proof]]))
+    return exit_codes.DONE

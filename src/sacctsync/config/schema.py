@@ -1,0 +1,39 @@
+"""JSON Schemas of the files, from the models that check them, for editors."""
+
+from typing import Any
+
+from sacctsync.config import records
+from sacctsync.config.base import Model
+from sacctsync.config.settings import Settings
+
+_MODELS: dict[str, type[Model]] = {
+    "accounts": records.Account,
+    "qos": records.Qos,
+    "users": records.User,
+    "settings": Settings,
+}
+_SKIPPED: dict[str, Any] = {"patternProperties": {"^[xX]-": {}}}
+
+
+def json_schema(file: str) -> dict[str, Any]:
+    record = _MODELS[file].model_json_schema()
+    definitions = record.pop("$defs", {})
+    for name, definition in {_MODELS[file].__name__: record, **definitions}.items():
+        _for_editors(definition, getattr(records, name, Model))
+    top = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"sacctsync {file}"}
+    if file == "settings":
+        return record | top | {"$defs": definitions}
+    by_name = {"type": ["object", "null"], "additionalProperties": {"anyOf": [record, {"type": "null"}]}}
+    return top | by_name | _SKIPPED | {"$defs": definitions}
+
+
+def _for_editors(definition: dict[str, Any], model: type[Model]) -> None:
+    properties = definition["properties"]
+    for schema in properties.values():
+        schema.pop("title", None)
+        if schema.get("default") in (None, "", [], {}):
+            schema.pop("default", None)
+    properties |= {
+        alias: properties[name] | {"description": f"Same as {name}"} for alias, name in model.aliases.items()
+    }
+    definition |= _SKIPPED

@@ -1,0 +1,27 @@
+"""Writes a live site's files into a folder, and proves them with a plan."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sacctsync.adopt.files import Adoption, adopt
+from sacctsync.errors import SyncError
+from sacctsync.model.plan import Plan
+from sacctsync.run.observe import SETTINGS_FILE, Inputs, observe_everything, slurm_of
+from sacctsync.run.reconcile import plan_for
+from sacctsync.slurm.unmanaged import unmanaged_settings
+
+
+def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
+    """What was written, and its plan with --prune against the state that it came from."""
+    settings = inputs.settings()
+    live, groups = observe_everything(settings, None)
+    adoption = adopt(live, groups, settings)
+    if taken := [name for name in adoption.files if (folder / name).exists() or (folder / name).is_symlink()]:
+        raise SyncError(f"{folder} already has {', '.join(taken)}; nothing was written")
+    notes = [*adoption.notes, *unmanaged_settings(slurm_of(settings), live)]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in adoption.files.items():
+        with (folder / name).open("x", encoding="utf-8") as file:
+            file.write(text)
+    site = Inputs(config=folder / SETTINGS_FILE, prune=True).site()
+    return replace(adoption, notes=notes), plan_for(site, live, groups)

@@ -1,0 +1,155 @@
+import resource
+
+import pytest
+
+BAD_ACCOUNTS = {
+    "a: {parent: b}\nb: {parent: a}": "1: a cycle of parents: a -> b -> a",
+    "a: {parent: a}": "1: a cycle of parents: a -> a",
+    "free: {parent: a}\na:": "2: a cycle of parents: a -> free -> a (a: share is 1, so under free)",
+    "a: {share: 2}\nb:\n  parent: a\n  beta: {parent: b}": "4: a cycle of parents: b -> b",
+    "physics:\na:\n  parent: phisics": "3: a: its parent 'phisics' is not declared; did you mean 'physics'?",
+    "a: {clusters: [beta]}\nb: {parent: a}": "2: b: its parent 'a' exists only on beta",
+    "a:\n  maxwal: 5": "2: unknown key 'maxwal'; did you mean 'maxwall'?",
+    "a:\n  grptress: {cpu: 5}": "2: unknown key 'grptress'; did you mean 'grptres'?",
+    "a:\n  beta:\n    sahre: 5": "3: unknown key 'sahre'; did you mean 'share'?",
+    "a:\n  beta:\n    description: x": "3: 'description' is the same on every cluster",
+    "a:\n  users:\n  alice:": "3: unknown key 'alice'",
+    "a:\n  users:\n    bob: {maxjbos: 1}": "3: unknown key 'maxjbos'; did you mean 'maxjobs'?",
+    "a:\nb:\na:": "3: 'a' is a duplicate of 'a' at line 1",
+    "lab:\nLAB:": "2: 'LAB' is a duplicate of 'lab' at line 1 (letter case does not count)",
+    "a:\n  share: 1\n  Share: 2": "3: 'Share' is a duplicate of 'share' at line 2",
+    "a:\n  share: 1\n  fairshare: 2": "3: 'fairshare' is another name for 'share'",
+    'a:\n  users:\n  - u1\n  - "U1 "': "4: 'U1' is a duplicate of 'u1' at line 3",
+    "a:\n  share: 1.5": "2: share: '1.5' is not a whole number",
+    "a:\n  fairshare: -1": "2: share: '-1' is not a whole number",
+    "a:\n  share: [1]": "2: share: expected one value",
+    "a:\n  maxnodes: 4x": "2: maxnodes: '4x' is not a whole number",
+    "a:\n  maxjobs: 10k": "2: maxjobs: '10k' is not a whole number",
+    "a:\n  maxjobs: 1,000": "2: maxjobs: '1,000' is not a whole number",
+    "a:\n  maxjobs: true": "2: maxjobs: 'true' is not a whole number",
+    "a:\n  maxjobs: 4294967296": "2: maxjobs: 4294967296 is more than Slurm can store",
+    "a:\n  maxwall: 3d": "2: maxwall: '3d' is not a time",
+    "a:\n  maxwall: 2026-13-01": "2: maxwall: '2026-13-01' is not a time",
+    "a:\n  grptres: {cpus: 1}": "2: grptres: 'cpus' is not a TRES; did you mean 'cpu'?",
+    "a:\n  grptres: {cpu: 6,000}": "2: grptres: '000' is not a TRES",
+    "a:\n  grptres: cpu=1,cpu=2": "2: grptres: cpu is given twice",
+    "a:\n  grptres: mem=1K": "2: grptres: '1K' is not a whole number of MiB",
+    "a:\n  maxnodes: 1\n  maxtres: node=2": "3: maxtres has node, which maxnodes sets to another value",
+    "a:\n  qos: [normal, +hi]": "2: qos: write every QOS with + or -, or none",
+    "a:\n  description: a\\b": "2: description: sacctmgr cannot carry a backslash",
+    "a,b:": "1: 'a,b' is not a name that sacctmgr can carry",
+    "my lab:": "1: 'my lab' is not a name",
+    "'':": "1: '' is not a name",
+    "a:\n  users: [alice bob]": "2: users.alice bob: 'alice bob' is not a name",
+    "a:\n  users:\n  - ok\n  - x=1": "4: users.x=1: 'x=1' is not a name",
+    "a:\n  users: {bob: 5}": "2: users.bob: expected a mapping",
+    'a:\n  users: {bob: {partitions: ["a\'b"]}}': "2: users.bob.partitions.a'b: \"a'b\" is not a name",
+    "a: 5": "1: expected a mapping of keys under this name",
+    "root: {parent: a}\na:": "1: root has no parent",
+    "- a\n- b": "1: expected a mapping of names",
+    "": "1: it declares no account",
+    "# nothing\n---\n": "1: it declares no account",
+    "a:\n\tshare: 1": "2: this line is indented with a tab",
+    "a:\n  share: 1\n maxwall: 2": "3: not valid YAML",
+    "a:\n<<<<<<< HEAD\nb:\n=======\n": "3: not valid YAML",
+    "a:\n---\nb:": "3: a second YAML document starts here",
+    "a: !include other.yaml": "1: the tag !include means nothing here",
+    "a: &a {beta: *a}": "1: *a needs an anchor",
+}
+BAD_SETTINGS = {
+    "prun: [users]": "unknown key 'prun'; did you mean 'prune'?",
+    "prune: [user]": "did you mean 'users'?",
+    "prune: true": "prune: 'true' is not one of accounts, qos, users, values",
+    "prune: [qos]": "no 'qos' file is set",
+    "guards: {grace: 3 days}": "guards.grace: '3 days' is not a length of time",
+    "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
+    "guards: {max_removal_percent: 130}": "is not a percentage",
+    "guards: 5": "guards: expected a mapping",
+    "slurm: {timeout: 0}": "slurm.timeout: expected a time between",
+    "groups: {source: nis}": "'nss', 'file', 'ldap'",
+    "groups: {source: file}": "groups.path: this key is required",
+    "shared_records: maybe": "expected true or false",
+    "clusters: [a b]": "is not a name",
+}
+
+
+@pytest.mark.parametrize(("text", "message"), BAD_ACCOUNTS.items())
+def test_a_mistake_is_named_with_its_line(files, offline, text, message):
+    files.accounts(text)
+    done = offline("validate", code=1)
+    [error] = done.stderr.splitlines()
+    assert error.startswith(f"accounts.yaml:{message}")
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize(("text", "message"), BAD_SETTINGS.items())
+def test_a_mistake_in_the_settings_is_named_with_its_line(files, offline, text, message):
+    files.accounts("lab:")
+    files.write("sacctsync.yaml", f"# settings\n{text}")
+    [error] = offline("validate", code=1).stderr.splitlines()
+    assert error.startswith("sacctsync.yaml:2: ")
+    assert message in error
+
+
+def test_every_error_of_every_file_comes_in_one_pass(files, offline):
+    files.write("sacctsync.yaml", "qos: qos.yaml\nusers: users.yaml\nguard: 1\nignore: {accounts: [ext-*]}")
+    files.accounts("a:\n  share: 1.5\n  parent: b\nb:\n  parent: a\n  maxnodes: 4x\nc:\n  parent: d\next-1:")
+    files.write("qos.yaml", "hi:\n  flags: [DenyOnLimt]")
+    files.write("users.yaml", "alice:\n  adminlevel: boss\n  defaultaccount: z")
+    places = [line.partition(": ")[0] for line in offline("plan", code=1).stderr.splitlines()]
+    assert places == [
+        *(f"accounts.yaml:{line}" for line in (2, 3, 6, 8, 9)),
+        *("qos.yaml:2", "sacctsync.yaml:3", "users.yaml:2", "users.yaml:3"),
+    ]
+
+
+def test_a_folder_of_files_is_one_site_and_a_duplicate_names_both(files, offline):
+    files.write("accounts/a.yaml", "x-notes: 1\ntop: {share: 2}")
+    files.write("accounts/more/b.YML", "x-notes: 2\nlab: {parent: top}")
+    files.write("accounts/README.md", "not: [yaml")
+    assert "2 accounts" in offline("validate", "-f", "accounts").stdout
+    files.write("accounts/z.yaml", "\n# again\nLab:")
+    assert offline("validate", "-f", "accounts", code=1).stderr.startswith(
+        "accounts/z.yaml:2: 'Lab' is a duplicate of 'lab' at accounts/more/b.YML:2"
+    )
+
+
+def doubling(line):
+    return "x-0: &n0 {a: 1, b: 2}\n" + "".join(line.format(n=n + 1, m=n) + "\n" for n in range(60)) + "lab:"
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: doubling("x-{n}: &n{n} [*n{m}, *n{m}]"), "aliases expand to more than 1,000,000 values"),
+        (lambda: doubling("x-{n}: &n{n} {{<<: [*n{m}, *n{m}]}}"), "aliases expand to more than 1,000,000 values"),
+        (lambda: "a: " + "[" * 40 + "]" * 40, "nested more than 32 levels deep"),
+        (lambda: "a: " + "[" * 200_000, "nest"),  # a recent libyaml refuses first, in its own words
+        (lambda: "# padding\n" * 2_000_000, "larger than 16 MiB"),
+        (lambda: "a0:\n" + "".join(f"a{n + 1}: {{parent: a{n}}}\n" for n in range(3000)), "more than 100 levels deep"),
+    ],
+)
+def test_past_a_limit_comes_a_refusal_within_little_memory_and_time(files, make, message):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (600 * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    (files.folder / "accounts.yaml").write_text(make())
+    assert message in files.run("validate", code=1, preexec_fn=cap).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it is not whole JSON"),
+        ("[" * 100_000, "it is not whole JSON"),
+        ('{"format": 1, "kind": "plan"}', "is not a snapshot that sacctsync wrote"),
+        ('{"format": 9, "kind": "snapshot"}', "from a newer sacctsync"),
+        ('{"format": 1, "kind": "snapshot"}', "damaged snapshot"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_snapshot_is_named(files, offline, text, message):
+    files.accounts("lab:")
+    files.write("state.json", text)
+    assert message in offline("plan", "--state", "state.json", code=1).stderr
