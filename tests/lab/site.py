@@ -24,7 +24,7 @@ class Site:
 
     def write(self, name, text):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text).lstrip("\n") if isinstance(text, str) else yaml.safe_dump(text))
         return path
 
@@ -74,5 +74,6 @@ class Site:
     def apply(self, *words, code=0):
         """Apply, then check that the next plan is empty."""
         done = self.run("apply", "--yes", *words, code=code)
-        assert self.plan(*words, code=code)["changes"] == []
+        left = self.plan(*words, code=code)["changes"]
+        assert left == [], f"{done.stdout}\nstill to do: {left}"
         return done

@@ -39,6 +39,7 @@ class State:
     # Account to users. Live, it includes the coordinators of ancestors: sacctmgr does not tell them apart.
     coordinators: Mapping[str, frozenset[str]] = field(default_factory=dict)
     qos: Mapping[str, Values] = field(default_factory=dict)
+    misfiled: Mapping[Key, str] = field(default_factory=dict)  # associations with an old path; see paths.py
 
     def parent(self, key: Key) -> Key | None:
         """The association that this one inherits from."""

@@ -32,12 +32,13 @@ def format_time(seconds: int) -> str:
 
 def parse_span(text: str) -> int:
     """Seconds in a setting such as 15m or 1h30m. A bare number is seconds."""
-    text = text.lower()
-    if text.isascii() and text.isdigit():
-        return int(text)
-    if not text or _SPAN.sub("", text):
+    parts = f"{text}s" if text.isdigit() else text.lower()
+    if not parts or _SPAN.sub("", parts):
         raise ValueError(f"{text!r} is not a length of time: write it like 90s, 15m, 12h, 14d or 2w")
-    return sum(int(count) * _SPAN_SECONDS[unit] for count, unit in _SPAN.findall(text))
+    seconds = sum(int(count) * _SPAN_SECONDS[unit] for count, unit in _SPAN.findall(parts))
+    if seconds > 100 * 365 * 86400:
+        raise ValueError(f"{text!r} is longer than a hundred years")
+    return seconds
 
 
 def counts_mebibytes(tres: str) -> bool:

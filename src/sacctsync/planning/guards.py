@@ -8,6 +8,7 @@ from sacctsync.config.site import Site
 from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
+from sacctsync.model.paths import bystanders, has_paths
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import stays_a_member
@@ -40,6 +41,8 @@ def holds(
         return Holds({})
     keys = [change.key for change in removals]
     firm = _with_ignored_contents(grown, set(keys), site)
+    if has_paths(live.version):
+        firm |= _with_bystanders(grown, set(keys))
     excluded = set(site.settings.exclude_users)
     # A blocked association passed these guards when it was blocked, and an exclusion is an order.
     guarded = [key for key in keys if key not in firm and key.user not in excluded]
@@ -67,6 +70,18 @@ def _with_ignored_contents(grown: State, going: set[Key], site: Site) -> dict[Ke
             held.setdefault(parent, ("ignored-contents", f"account {parent.account} has the ignored {what}"))
     members = (key for key in going if key.user and key.user not in site.settings.exclude_users)
     return held | {key: held[key.of_account] for key in members if key.of_account in held}
+
+
+def _with_bystanders(grown: State, going: set[Key]) -> dict[Key, Cause]:
+    accounts = [key for key in going if not key.user]
+    held = {}
+    for account, other in bystanders(grown, accounts, going).items() if accounts else ():
+        if other in grown.misfiled:
+            cause = f"it still files that under {grown.misfiled[other]}, from before a move"
+        else:
+            cause = "it reads _ as any character; move this account under another parent first"
+        held[account] = "bystander", f"Slurm would delete {other} too: {cause}"
+    return held
 
 
 def _too_many(site: Site, live: Live, new: Sequence[Key]) -> Cause | None:

@@ -29,8 +29,8 @@ def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tup
             if alike not in compared:
                 pairs = {name: (_value(copy.limits, name), _value(expected, name)) for name in _COMPARED}
                 compared[alike] = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-            if compared[alike]:
-                yield key, compared[alike]
+            if compared[alike] and (known := {n: pair for n, pair in compared[alike].items() if n not in copy.unknown}):
+                yield key, known
 
 
 def missing_associations(state: State, cluster: str, enforced: Mapping[Key, Enforced]) -> list[Key]:

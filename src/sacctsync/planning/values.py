@@ -62,4 +62,5 @@ def carry_out(state: State, changes: Iterable[Change]) -> State:
                 records[name] = changed(records.get(name, nothing), change)
         if change.action == "add" and change.kind != "qos":
             (users if key.user else accounts).setdefault(key.user or key.account, nothing)
-    return State(associations, defaults, accounts, users, state.coordinators, qos)
+    misfiled = {key: path for key, path in state.misfiled.items() if key in associations}
+    return State(associations, defaults, accounts, users, state.coordinators, qos, misfiled)

@@ -36,8 +36,8 @@ def snapshot_text(live: Live, groups: Groups) -> str:
             by_identity[id(values)] = positions.setdefault(json.dumps(values, sort_keys=True), len(positions))
         return by_identity[id(values)]
 
-    def enforced(copy: Enforced) -> list[float]:
-        return [at(copy.limits), at(copy.usage), copy.raw_usage, copy.normalized_share]
+    def enforced(copy: Enforced) -> list[Any]:
+        return [at(copy.limits), at(copy.usage), copy.raw_usage, copy.normalized_share, *copy.unknown]
 
     state = live.state
     document = {
@@ -58,6 +58,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "users": {name: at(values) for name, values in state.users.items()},
         "coordinators": {account: sorted(users) for account, users in state.coordinators.items()},
         "qos": state.qos,
+        "misfiled": [[*key, path] for key, path in state.misfiled.items()],
         "controllers": {
             cluster: _adapter(Controller).dump_python(replace(controller, associations={}, qos={}), mode="json")
             | {
@@ -94,8 +95,8 @@ def _values(stored: Mapping[str, Any]) -> Values:
 def _live(document: dict[str, Any]) -> Live:
     table, name = [_values(values) for values in document["values"]], sys.intern
 
-    def enforced(limits: int, usage: int, raw_usage: float, share: float) -> Enforced:
-        return Enforced(table[limits], table[usage], raw_usage, share)
+    def enforced(limits: int, usage: int, raw_usage: float, share: float, *unknown: str) -> Enforced:
+        return Enforced(table[limits], table[usage], raw_usage, share, unknown)
 
     state = State(
         {Key(name(c), name(a), name(u), name(p)): table[at] for c, a, u, p, at in document.pop("associations")},
@@ -104,6 +105,7 @@ def _live(document: dict[str, Any]) -> Live:
         {name(user): table[at] for user, at in document.pop("users").items()},
         {account: frozenset(users) for account, users in document["coordinators"].items()},
         {qos: _values(values) for qos, values in document["qos"].items()},
+        {Key(*names): path for *names, path in document["misfiled"]},
     )
     controllers = {}
     for cluster, stored in document["controllers"].items():

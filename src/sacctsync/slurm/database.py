@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from sacctsync.errors import SlurmError
-from sacctsync.model import kinds
+from sacctsync.model import kinds, paths
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On, Version
 from sacctsync.model.state import Key, State, Values
 from sacctsync.slurm import tables
@@ -38,13 +38,6 @@ def read_tres(slurm: Slurm) -> frozenset[str]:
     return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
 
 
-def read_parents(slurm: Slurm) -> dict[Key, str]:
-    """Every association, with its parent account if it is an account's."""
-    name = _name_reader()
-    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},parentname", "woplimits"), 5)
-    return {Key(*map(name, row[:4])): name(row[4]) for row in rows}
-
-
 def read_state(slurm: Slurm, version: Version) -> State:
     association_columns, association_texts = _split(ASSOCIATION_FIELDS, version)
     qos_columns, qos_texts = _split(QOS_FIELDS, version)
@@ -70,6 +63,8 @@ def read_state(slurm: Slurm, version: Version) -> State:
     if association_texts:
         # In a call of its own, so that no comment can pass for an association.
         queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", "woplimits", "wopinfo")
+    if paths.moves_leave_old_paths(version):
+        queries["paths"] = ("assoc", f"{_NAMES},lineage", "woplimits", "wopinfo")
     with ThreadPoolExecutor(len(queries)) as pool:
         printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))
 
@@ -88,6 +83,7 @@ def read_state(slurm: Slurm, version: Version) -> State:
             name(qos): {**qos_columns.values(cells.split("|")), **qos_values.get(name(qos), {})}
             for qos, cells in tables.rows(printed["qos"], 2)
         },
+        _misfiled(printed.get("paths", ""), State(associations), name),
     )
 
 
@@ -140,3 +136,12 @@ def _users(
         for account in filter(None, accounts.split(",")):
             coordinators.setdefault(name(account), set()).add(name(user))
     return users, {account: frozenset(names) for account, names in coordinators.items()}
+
+
+def _misfiled(text: str, state: State, name: Callable[[str], str]) -> dict[Key, str]:
+    true_path = cache(lambda cluster, account: paths.true_path(state, Key(name(cluster), name(account))))
+    return {
+        Key(name(cluster), name(account), name(user), name(partition)): path
+        for cluster, account, user, partition, path in tables.rows(text.lower(), 5)
+        if not path.startswith(true_path(cluster, account))
+    }

@@ -1,14 +1,15 @@
 """The commands that remove things, in an order that loses nothing else."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
+from sacctsync.model.paths import bystanders, has_paths, records_in_reach
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.slurm.commands import Command, for_names, grouped, member_rows, select
-from sacctsync.slurm.order import set_default
+from sacctsync.slurm.edits import set_default
 
 # These refuse to delete a row of the default account while the user has any other, even in that account.
 _KEEPS_DEFAULT_ROWS = ((23, 2), (26, 5))
@@ -62,10 +63,12 @@ def _delete_in_default(
         yield from _delete(users, cluster, ROOT, [""])
 
 
-def empty_accounts(accounts: Collection[Key], parents: Mapping[Key, str]) -> list[Key]:
+def safe_to_delete(accounts: Collection[Key], now: State, live: Live) -> list[Key]:
     """Those with no child and no member. Deleting any other takes them along, or leaves the database hanging."""
-    occupied = {(key.cluster, key.account if key.user else parent) for key, parent in parents.items()}
-    return [key for key in accounts if key in parents and (key.cluster, key.account) not in occupied]
+    occupied = {now.parent(key) for key in now.associations}
+    empty = sorted(key for key in accounts if key in now.associations and key not in occupied)
+    unsafe = bystanders(now, empty, empty) if has_paths(live.version) else {}
+    return [key for key in empty if key not in unsafe]
 
 
 def account_deletions(accounts: Iterable[Key]) -> Iterator[Command]:
@@ -73,10 +76,11 @@ def account_deletions(accounts: Iterable[Key]) -> Iterator[Command]:
         yield from for_names(("delete", "account", "where"), names, select("cluster", cluster))
 
 
-def record_deletions(accounts: Iterable[Key], after: State, remaining: Iterable[Key]) -> Iterator[Command]:
-    """The records of removed accounts that no `remaining` association uses. This reaches every cluster."""
-    unused = {key.account for key in accounts} - after.accounts.keys() - {key.account for key in remaining}
-    return for_names(("delete", "account", "where"), sorted(unused))
+def record_deletions(accounts: Iterable[Key], after: State, now: State) -> Iterator[Command]:
+    """The records of removed accounts, where nothing goes with them. One that stays does no harm."""
+    unused = {key.account for key in accounts} - after.accounts.keys()
+    if unused:
+        yield from for_names(("delete", "account", "where"), sorted(unused - records_in_reach(now, unused)))
 
 
 def qos_deletions(changes: Sequence[Change]) -> Iterator[Command]:

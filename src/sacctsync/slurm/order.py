@@ -1,22 +1,22 @@
 """Puts additions and edits into grouped commands, in an order that is right for any change of tree."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import is_relative
+from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, FieldChanges, Plan
-from sacctsync.model.state import Key, State
-from sacctsync.slurm.commands import Command, assignments, for_names, grouped, member_rows, select
+from sacctsync.model.state import State
+from sacctsync.slurm.commands import Command, assignments, for_names, grouped, select
 from sacctsync.slurm.creation import Load, fits_load_file
+from sacctsync.slurm.edits import Edit, move, set_default, set_fields
+from sacctsync.slurm.refresh import refresh_limits, refresh_qos
 
-Edit = tuple[Key, FieldChanges]
 
-
-def building_steps(changes: Sequence[Change], before: State, plan: Plan) -> Iterator[Load | Command]:
+def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
     """Everything but removals. What a step names has been made by an earlier one."""
-    after = plan.after
+    before, after = live.state, plan.after
     added = [change for change in changes if change.action == "add" and change.kind != "qos"]
     yield from _qos(changes)
     newcomers_defaults = yield from _loads(added, before, plan)
@@ -26,9 +26,12 @@ def building_steps(changes: Sequence[Change], before: State, plan: Plan) -> Iter
         late = {name: pair for name, pair in change.fields.items() if not fits_load_file(name, pair[1])}
         edits += [(change.key, late)] if late else []
     clearing, edits = _qos_cleared_first(edits, after)
-    yield from _edits(clearing, after)
-    yield from _moves(edits, after)
-    yield from _edits(edits, after)
+    accounts = {key: values for key, values in before.associations.items() if not key.user}
+    tree = State(accounts | {c.key: {"parent": c.fields["parent"][1]} for c in added if not c.key.user})
+    yield from set_fields(clearing, after)
+    yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.version)
+    yield from set_fields(edits, after)
+    yield from refresh_qos(edits, tree, after)
 
     yield from _records(changes)
     moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
@@ -36,12 +39,7 @@ def building_steps(changes: Sequence[Change], before: State, plan: Plan) -> Iter
         ((who[0], after.defaults[who]), who[1]) for who in moved + newcomers_defaults
     ):
         yield from set_default(users, cluster, account)
-    yield from _repairs([change for change in changes if change.kind == "controller"], after)
-
-
-def set_default(users: Iterable[str], cluster: str, account: str) -> Iterator[Command]:
-    words = select("cluster", cluster), "set", select("defaultaccount", account)
-    return for_names(("modify", "user", "where"), users, *words)
+    yield from refresh_limits([change for change in changes if change.kind == "controller"], after)
 
 
 def _qos(changes: Sequence[Change]) -> Iterator[Command]:
@@ -54,14 +52,8 @@ def _qos(changes: Sequence[Change]) -> Iterator[Command]:
             yield ("modify", "qos", "where", select("name", change.qos), "set", "preempt=")
     for change in sorted(wanted, key=lambda change: _preempts_more(change.fields)):
         if change.fields:
-            yield (
-                "modify",
-                "qos",
-                "where",
-                select("name", change.qos),
-                "set",
-                *assignments(change.fields, change.table),
-            )
+            settings = assignments(change.fields, change.table)
+            yield ("modify", "qos", "where", select("name", change.qos), "set", *settings)
 
 
 def _preempts_more(fields: FieldChanges) -> bool:
@@ -108,30 +100,6 @@ def _qos_cleared_first(edits: Sequence[Edit], after: State) -> tuple[list[Edit],
     return clearing, rest
 
 
-def _moves(edits: Sequence[Edit], after: State) -> Iterator[Command]:
-    """From the top of the new tree down. A new parent is then already in its place, so it cannot be a descendant."""
-    moves = (((after.depth(key), key.cluster, f["parent"][1]), key.account) for key, f in edits if "parent" in f)
-    for (_, cluster, parent), accounts in grouped(moves):
-        words = select("cluster", cluster), "set", select("parent", parent)
-        yield from for_names(("modify", "account", "where"), accounts, *words)
-
-
-def _edits(edits: Iterable[Edit], after: State) -> Iterator[Command]:
-    """Accounts from the top down, then members. Those with the same edit share a command."""
-    accounts, members = [], []
-    for key, fields in edits:
-        if settings := assignments(fields, ASSOCIATION_FIELDS):
-            if key.user:
-                members.append(((key.cluster, key.account, key.partition, settings), key.user))
-            else:
-                accounts.append(((after.depth(key), key.cluster, settings), key.account))
-    for (_, cluster, settings), names in grouped(accounts):
-        yield from for_names(("modify", "account", "where"), names, select("cluster", cluster), "set", *settings)
-    for (cluster, account, partition, settings), names in grouped(members):
-        rows = member_rows(cluster, account, [partition])
-        yield from for_names(("modify", "user", "where"), names, *rows, "set", *settings)
-
-
 def _records(changes: Sequence[Change]) -> Iterator[Command]:
     records = [change for change in changes if change.kind in {"account_record", "user_record"}]
     edits = (
@@ -147,27 +115,3 @@ def _records(changes: Sequence[Change]) -> Iterator[Command]:
         yield from for_names(("delete", "coordinator", account), sorted(set(old) - set(new)))
     for account, old, new in roles:
         yield from for_names(("add", "coordinator", account), sorted(set(new) - set(old)))
-
-
-def _repairs(changes: Sequence[Change], after: State) -> Iterator[Command]:
-    """Slurm tells the controller only of real changes, so each stale field is set to something else and back."""
-    for _, level in grouped((after.depth(change.key), change) for change in changes):
-        there, back = [], []
-        for change in level:
-            own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.key]}
-            detours = {name: _detour(own.get(name), *pair) for name, pair in change.fields.items()}
-            there.append((change.key, {name: (None, detour) for name, detour in detours.items()}))
-            back.append((change.key, {name: (detour, own.get(name)) for name, detour in detours.items()}))
-        yield from _edits(there, after)
-        yield from _edits(back, after)
-
-
-def _detour(own: Any, enforced: Any, expected: Any) -> Any:
-    """A value other than the association's own that does no harm for a moment."""
-    if isinstance(enforced, Mapping) or isinstance(expected, Mapping):
-        own, enforced, expected = own or {}, enforced or {}, expected or {}
-        stale = [tres for tres in {**enforced, **expected} if enforced.get(tres) != expected.get(tres)]
-        return own | {tres: _detour(own.get(tres), enforced.get(tres), expected.get(tres)) for tres in stale}
-    if own is not None:
-        return 1 if own == "parent" else own + 1
-    return enforced if expected is None else expected

@@ -34,17 +34,19 @@ class Writer:
     refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
 
     def build(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
-        self._run(building_steps(changes, live.state, plan), rows=len(plan.after.associations))
+        self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         self._run(deletion.member_deletions(changes, live, plan.after))
         if accounts := [change.key for change in changes if change.kind == "account"]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
-            while leaves := deletion.empty_accounts(sorted(untried), parents := database.read_parents(self.slurm)):
+            while leaves := deletion.safe_to_delete(
+                untried, now := database.read_state(self.slurm, live.version), live
+            ):
                 self._run(deletion.account_deletions(leaves))
                 untried -= set(leaves)
-            self._run(deletion.record_deletions(accounts, plan.after, parents))
+            self._run(deletion.record_deletions(accounts, plan.after, now))
         self._run(deletion.qos_deletions(changes))
 
     def _run(self, steps: Iterable[Load | Command], rows: int = 0) -> None:
@@ -84,11 +86,11 @@ def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
 def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
     """The whole plan as commands for a person, who does not get the checks between them."""
     removals = [change for change in plan.changes if change.action == "remove"]
-    for step in building_steps(plan.changes, live.state, plan):
+    for step in building_steps(plan.changes, live, plan):
         yield from step.commands() if isinstance(step, Load) else [step]
     yield from deletion.member_deletions(removals, live, plan.after)
     accounts = [change.key for change in removals if change.kind == "account"]
     for _, level in grouped((-live.state.depth(key), key) for key in accounts):
         yield from deletion.account_deletions(level)
-    yield from deletion.record_deletions(accounts, plan.after, plan.after.associations)
+    yield from deletion.record_deletions(accounts, plan.after, plan.after)
     yield from deletion.qos_deletions(removals)

@@ -1,0 +1,55 @@
+"""Commands that set fields of associations, and that move accounts."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sacctsync.model.fields import ASSOCIATION_FIELDS, Version
+from sacctsync.model.paths import moves_leave_old_paths
+from sacctsync.model.plan import FieldChanges
+from sacctsync.model.state import Key, State
+from sacctsync.slurm.commands import Command, assignments, for_names, grouped, member_rows, select
+
+Edit = tuple[Key, FieldChanges]
+
+
+def set_fields(edits: Iterable[Edit], after: State) -> Iterator[Command]:
+    """Accounts from the top down, then members. Those with the same edit share a command."""
+    accounts, members = [], []
+    for key, fields in edits:
+        if settings := assignments(fields, ASSOCIATION_FIELDS):
+            if key.user:
+                members.append(((key.cluster, key.account, key.partition, settings), key.user))
+            else:
+                accounts.append(((after.depth(key), key.cluster, settings), key.account))
+    for (_, cluster, settings), names in grouped(accounts):
+        yield from for_names(("modify", "account", "where"), names, select("cluster", cluster), "set", *settings)
+    for (cluster, account, partition, settings), names in grouped(members):
+        rows = member_rows(cluster, account, [partition])
+        yield from for_names(("modify", "user", "where"), names, *rows, "set", *settings)
+
+
+def set_default(users: Iterable[str], cluster: str, account: str) -> Iterator[Command]:
+    words = select("cluster", cluster), "set", select("defaultaccount", account)
+    return for_names(("modify", "user", "where"), users, *words)
+
+
+def move(parents: Mapping[Key, str], tree: State, after: State, version: Version) -> Iterator[Command]:
+    """From the top of the new tree down. A new parent is then already in its place, so it cannot be a descendant."""
+    if parents and moves_leave_old_paths(version):
+        # So that only leaves ever move, what is below a moving account steps out first and follows it afterwards.
+        resting = {}
+        for key in tree.associations:
+            tops = [] if key.user else [link for link in tree.lineage(key) if link in parents]
+            if tops and tops[-1] != key:
+                resting[key] = tree.associations[tops[-1]]["parent"]
+        yield from _set_parents((-tree.depth(key), key, parent) for key, parent in resting.items())
+        homes = {**{key: tree.associations[key]["parent"] for key in resting}, **parents}
+        parents = {key: parent for key, parent in homes.items() if resting.get(key) != parent}
+    yield from _set_parents((after.depth(key), key, parent) for key, parent in parents.items())
+
+
+def _set_parents(moves: Iterable[tuple[int, Key, str]]) -> Iterator[Command]:
+    for (_, cluster, parent), names in grouped(
+        ((turn, key.cluster, parent), key.account) for turn, key, parent in moves
+    ):
+        words = select("cluster", cluster), "set", select("parent", parent)
+        yield from for_names(("modify", "account", "where"), names, *words)

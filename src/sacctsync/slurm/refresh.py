@@ -1,0 +1,77 @@
+"""Brings the controller's copy up to date. Slurm tells it only of changes, so a field is set to something and back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.inheritance import Effective, is_relative
+from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.state import Key, State, Values
+from sacctsync.slurm.commands import Command, grouped
+from sacctsync.slurm.edits import Edit, set_fields
+
+_QOS_FIELDS = frozenset({"qos", "defaultqos"})
+
+
+def refresh_limits(repairs: Sequence[Change], after: State) -> Iterator[Command]:
+    steps: dict[Key, list[FieldChanges]] = {}
+    for change in repairs:
+        own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.key]}
+        detours = {name: _detour(own.get(name), *pair) for name, pair in change.fields.items()}
+        steps[change.key] = [
+            {name: (None, detour) for name, detour in detours.items()},
+            {name: (detour, own.get(name)) for name, detour in detours.items()},
+        ]
+    return _level_by_level(steps, after)
+
+
+def _detour(own: Any, enforced: Any, expected: Any) -> Any:
+    """A value other than the association's own that does no harm for a moment."""
+    if isinstance(enforced, Mapping) or isinstance(expected, Mapping):
+        own, enforced, expected = own or {}, enforced or {}, expected or {}
+        stale = [tres for tres in {**enforced, **expected} if enforced.get(tres) != expected.get(tres)]
+        return {**own, **{tres: _detour(own.get(tres), enforced.get(tres), expected.get(tres)) for tres in stale}}
+    if own is not None:
+        return 1 if own == "parent" else own + 1
+    return enforced if expected is None else expected
+
+
+def refresh_qos(edits: Sequence[Edit], tree: State, after: State) -> Iterator[Command]:
+    """Hand QOS lists and defaults down below an edit or a move. `tree` is the state before the moves.
+
+    Every version fails to in some cases, and assoc_mgr prints neither, so this cannot wait for a read-back.
+    """
+    old, new = Effective(tree), Effective(after)
+    moved = {key for key, fields in edits if "parent" in fields}
+    moved = {key for key in moved if any(old[key].get(name) != new[key].get(name) for name in _QOS_FIELDS)}
+    edited = {key: fields for key, fields in edits if fields.keys() & _QOS_FIELDS}
+    sources = moved | edited.keys()
+    cleared = {key for key, fields in edited.items() if any(fields[n][1] is None for n in fields.keys() & _QOS_FIELDS)}
+    setters = [key for key, own in after.associations.items() if own.keys() & _QOS_FIELDS] if sources else []
+    has_setter_below = {link for key in setters for link in list(after.lineage(key))[1:]}
+    steps = {}
+    for key, own in after.associations.items() if sources else ():
+        if key.user and key not in edited and not is_relative(own.get("qos")):
+            continue  # it follows its account
+        if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
+            steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
+    return _level_by_level(steps, after)
+
+
+def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[FieldChanges]:
+    if not is_relative(own.get("qos")):
+        inherited = sorted(_QOS_FIELDS - own.keys())
+        return [
+            {name: (None, effective[name]) for name in inherited if effective.get(name)},
+            {name: (None, None) for name in inherited if effective.get(name)},
+        ]
+    restore = {name: (None, own[name]) for name in sorted(_QOS_FIELDS & own.keys())}
+    # Clearing fetches the parent's list, but Slurm refuses it if a default further down needs this one.
+    whole = {name: (None, effective[name]) for name in sorted(_QOS_FIELDS) if effective.get(name)}
+    return [whole, dict.fromkeys(whole, (None, None)), restore] if may_clear else [restore]
+
+
+def _level_by_level(steps: Mapping[Key, list[FieldChanges]], after: State) -> Iterator[Command]:
+    turns = (((after.depth(key), turn), (key, step)) for key in steps for turn, step in enumerate(steps[key]))
+    for _, edits in grouped(turns):
+        yield from set_fields(edits, after)

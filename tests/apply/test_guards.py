@@ -1,0 +1,102 @@
+import pytest
+
+
+def people(count, prefix="u"):
+    return ",".join(f"{prefix}{n:03}" for n in range(count))
+
+
+def codes(plan):
+    return {item["code"] for item in plan["held"]}
+
+
+@pytest.fixture
+def two_labs(site):
+    site.settings(prune=["users", "accounts"])
+    site.accounts("a: {share: 2, groups: [ga]}\nb: {share: 2, groups: [gb]}")
+    return site
+
+
+def test_a_missing_group_holds_its_accounts_and_the_rest_is_applied(two_labs, lab):
+    two_labs.groups(ga="alice", gb="bob,carol")
+    two_labs.apply()
+    two_labs.groups(gb="bob,dave")
+    done = two_labs.apply("--allow-removals", 100, code=3)
+    assert "group ga: " in done.stdout
+    assert "has no members" not in done.stdout
+    assert (lab.members("a"), lab.members("b")) == (["alice"], ["bob", "dave"])
+
+
+def test_the_last_member_of_a_group_needs_an_allowance(two_labs, lab):
+    two_labs.groups(ga="alice", gb="bob,carol")
+    two_labs.apply()
+    two_labs.groups(ga="", gb="bob")
+    done = two_labs.apply(code=3)
+    assert "group ga exists but has no members" in done.stdout
+    assert "--allow-removals 1" in done.stdout
+    assert (lab.members("a"), lab.members("b")) == (["alice"], ["bob"])
+    two_labs.apply("--allow-removals", 1)
+    assert lab.members("a") == []
+
+
+def test_half_a_directory_lets_only_additions_through(two_labs, lab):
+    two_labs.groups(ga=people(200), gb="bob")
+    two_labs.apply()
+    two_labs.groups(ga=people(100), gb="bob,carol")
+    two_labs.accounts("a: {share: 7, groups: [ga]}\nb: {share: 2, groups: [gb]}")
+    assert "over guards.max_removal_percent (30%)" in two_labs.apply(code=3).stdout
+    assert (len(lab.members("a")), lab.members("b")) == (200, ["bob", "carol"])
+    assert "a||2" in lab.show("assoc account=a format=account,user,share")
+    two_labs.apply("--allow-removals", 99, code=3)
+    assert len(lab.members("a")) == 200
+    two_labs.apply("--allow-removals", 100)
+    assert lab.members("a") == people(100).split(",")
+
+
+def test_the_guards_on_size_start_just_over_their_limits(two_labs):
+    two_labs.groups(ga=people(20), gb=people(60, "v"))
+    two_labs.apply()
+    two_labs.groups(ga=people(10), gb=people(60, "v"))
+    assert two_labs.plan()["summary"]["remove"] == 10
+    two_labs.groups(ga=people(9), gb=people(59, "v"))
+    plan = two_labs.plan(code=3)
+    assert (codes(plan), len(plan["held"]), plan["summary"]["remove"]) == ({"account-loss"}, 11, 1)
+    two_labs.groups(ga=people(15), gb=people(59, "v"))
+    two_labs.settings(guards={"max_removals": 5})
+    assert codes(two_labs.plan(code=3)) == {"too-many"}
+    two_labs.settings(guards={"max_removals": 6})
+    two_labs.apply()
+
+
+def test_an_admins_or_coordinators_last_association_is_held(site, lab):
+    site.accounts("a: {share: 2, users: [alice, bob, carol]}\nb: {share: 1, users: [alice]}")
+    site.apply()
+    lab.sacctmgr("modify user alice set adminlevel=admin", "add coordinator account=b names=bob")
+    site.accounts("b: {share: 1}")
+    site.apply("--prune", code=3)
+    held = {(item["account"], item["user"], item["code"]) for item in site.plan("--prune", code=3)["held"]}
+    assert held == {("a", "alice", "last-association"), ("a", "bob", "last-association"), ("a", None, "held-contents")}
+    assert (lab.members("a"), lab.members("b")) == (["alice", "bob"], [])
+    site.apply("--prune", "--allow-removals", 2)
+    assert lab.accounts() == {"free": "root", "b": "free"}
+
+
+@pytest.mark.all_versions
+def test_an_account_with_an_ignored_child_or_member_is_held_with_its_ancestors(site, lab):
+    site.accounts("keep: {share: 2}\ntop: {share: 2}\nmid: {parent: top}\nside: {parent: top}\nsvc: {users: [alice]}")
+    site.apply()
+    lab.sacctmgr("add account ext-1 parent=mid cluster=alpha", "add user slurm account=svc cluster=alpha")
+    site.settings(ignore={"accounts": ["ext-*"], "users": ["slurm"]})
+    site.accounts("keep: {share: 2}")
+    done = site.apply("--prune", "--allow-removals", 100, code=3)
+    assert "account mid has the ignored child ext-1" in done.stdout
+    assert "account svc has the ignored member slurm" in done.stdout
+    assert sorted(lab.accounts()) == ["ext-1", "free", "keep", "mid", "svc", "top"]
+    assert lab.members("svc") == ["alice", "slurm"]
+
+
+def test_a_file_that_declares_nothing_removes_nothing(site, lab):
+    site.accounts("lab: {share: 2, users: [alice]}")
+    site.apply()
+    site.accounts("# gone\nx-notes: 1\n")
+    assert "declares no account" in site.run("apply", "--yes", "--prune", "--allow-removals", 9, code=1).stderr
+    assert lab.members("lab") == ["alice"]
