@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST_ARGS ?= -n 3
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable
+EXAMPLE := config/example
+
+.PHONY: demo demo-live test lint lock schema snapshot
+
+demo: $(VENV)/.product
+	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
+	@echo
+	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync status --state snapshot.json
+
+demo-live: $(VENV)/.product
+	@PATH="$(abspath $(BIN)):$$PATH" tests/lab/demo live
+
+test: lint
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# These three rewrite files that are kept in git.
+lock: $(VENV)/.development
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras \
+		pyproject.toml -o requirements-dev.txt
+
+schema: $(VENV)/.product
+	for name in accounts qos users settings; do $(BIN)/sacctsync schema $$name >config/schema/$$name.json; done
+
+snapshot: $(VENV)/.product
+	PATH="$(abspath $(BIN)):$$PATH" tests/lab/demo snapshot
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.product tests/lab/packages.txt
+	tests/lab/install-packages
+	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[ldap]' || echo "python-ldap did not build, so the LDAP tests will skip"
+	@touch $@
