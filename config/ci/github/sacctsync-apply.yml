@@ -24,7 +24,7 @@ jobs:
           SACCTSYNC_GIT_URL: ${{ vars.SACCTSYNC_GIT_URL }}
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
-          "$RUNNER_TEMP/venv/bin/pip" install --quiet "sacctsync @ git+${SACCTSYNC_GIT_URL:?set this repository variable}"
+          "$RUNNER_TEMP/venv/bin/pip" install --quiet "git+${SACCTSYNC_GIT_URL:?set this repository variable}"
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - name: Fetch the reviewed plan
         run: |

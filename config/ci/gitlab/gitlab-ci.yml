@@ -13,7 +13,7 @@ variables:
 .install:
   before_script:
     - python3 -m venv "$WORK/venv"
-    - '"$WORK/venv/bin/pip" install --quiet "sacctsync @ git+${SACCTSYNC_GIT_URL:?set this CI/CD variable}"'
+    - '"$WORK/venv/bin/pip" install --quiet "git+${SACCTSYNC_GIT_URL:?set this CI/CD variable}"'
     - export PATH="$WORK/venv/bin:$PATH"
 
 .on_slurm:
