@@ -18,6 +18,7 @@ class Site:
         self.wrappers.mkdir()
         path = [self.wrappers, *([lab.bin] if lab else []), os.environ["PATH"]]
         self.env = {**os.environ, "PATH": ":".join(map(str, path)), "STATE_DIRECTORY": str(folder / "state")}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling the package on every run would double its start-up
         self._settings = {"accounts": "accounts.yaml", "groups": {"source": "file", "path": "group"}}
         self.settings()
         self.groups()
