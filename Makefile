@@ -5,7 +5,7 @@ PYTEST_ARGS ?= -n 3
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable
 EXAMPLE := config/example
 
-.PHONY: demo demo-live test lint lock schema snapshot
+.PHONY: bench demo demo-live test lint lock schema snapshot soak
 
 demo: $(VENV)/.product
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
@@ -18,11 +18,22 @@ demo-live: $(VENV)/.product
 test: lint
 	$(BIN)/pytest $(PYTEST_ARGS)
 
+# 10 rounds of 7 faults on each of 3 versions.
+soak: $(VENV)/.development
+	SACCTSYNC_SOAK_ROUNDS=10 $(BIN)/pytest -n 2 --maxschedchunk 1 tests/faults/test_soak.py
+
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: $(VENV)/.development
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m bench.offline
+	$(BIN)/python -m bench.daemon
+	$(BIN)/python -m bench.live 5000 3
+	$(BIN)/python -m bench.live 50000 2
 
 # These three rewrite files that are kept in git.
 lock: $(VENV)/.development

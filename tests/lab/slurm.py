@@ -104,6 +104,11 @@ class Lab:
         self.wait_for_job(job, "CANCELLED")
         wait_until(lambda: job not in self.run("squeue", "-ho", "%i").stdout.split(), f"job {job} has left the queue")
 
+    def pid(self, daemon):
+        """The id that this lab's daemon has outside the lab, or "" if it has ended."""
+        query = ["pgrep", "--parent", (self.data / "pid").read_text().strip(), "--oldest", "--exact", daemon]
+        return subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()
+
     def stop(self, daemon, signal="KILL"):
         """End the lab's mariadbd, slurmdbd or slurmctld."""
         self.spoiled = True

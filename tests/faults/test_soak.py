@@ -1,0 +1,115 @@
+"""Each round takes one lab through every fault. A case starts from the site that the one before it ended with."""
+
+import os
+import random
+import signal
+
+import pytest
+
+from tests.faults.injection import FAULTS, apply_with_fault, random_point
+from tests.lab.random_sites import (
+    NO_GUARDS,
+    QOS,
+    assert_everyone_has_a_default,
+    assert_slurm_matches,
+    association_ids,
+    expected_rows,
+    random_site,
+)
+from tests.lab.site import Site
+from tests.lab.slurm import NEWEST, SUITES
+
+ROUNDS = int(os.environ.get("SACCTSYNC_SOAK_ROUNDS", "0"))
+CASES = [(version, seed) for seed in range(ROUNDS) for version in SUITES] or [(NEWEST, 0)]
+
+# Someone else's accounts, below one of ours that moves in most cases.
+FOREIGN = [
+    "add account ext-a cluster=alpha parent=host",
+    "add account ext-b cluster=alpha parent=ext-a",
+    "add user guest cluster=alpha account=ext-b",
+]
+
+
+class Ours:
+    """The lab without the ignored accounts."""
+
+    def __init__(self, lab):
+        self.lab = lab
+
+    def show(self, query):
+        return [row for row in self.lab.show(query) if "ext-" not in row and "guest" not in row]
+
+    def enforced(self):
+        return {key: record for key, record in self.lab.enforced().items() if not key[0].startswith("ext-")}
+
+
+def foreign_rows(lab):
+    columns = "account,user,id,parentname,qos,defaultqos,maxwall,maxjobs,maxtres"
+    rows = lab.show(f"assoc woplimits withrawqoslevel cluster=alpha account=ext-a,ext-b format={columns}")
+    return [row for row in rows if row.split("|")[1] in {"", "guest"}]
+
+
+def site_with_host(source):
+    accounts = random_site(source)
+    return accounts | {"host": {"parent": source.choice(["root", *accounts]), "share": 5, "users": {}}}
+
+
+def by_hand(accounts):
+    """Another administrator's commands: work on their own accounts, and some that the apply has planned too."""
+    members = [(user, account) for account, user, partition in expected_rows(accounts) if user and not partition]
+    commands = [f"add user {user} cluster=alpha account={account}" for user, account in members[:3]]
+    for n in range(6):
+        commands.insert(n, f"add user guest{n} cluster=alpha account=ext-a")
+        commands.append(f"modify account ext-a where cluster=alpha set fairshare={n + 2}")
+    return "\n".join(commands) + "\n"
+
+
+def assert_nothing_lost(lab, before, accounts):
+    now = association_ids(lab)  # fails if `show assoc` does not answer
+    kept = {key: before[key] for key in before if key in expected_rows(accounts) or key[0].startswith("ext-")}
+    assert {key: now.get(key) for key in kept} == kept
+    assert_everyone_has_a_default(lab)
+
+
+def run_case(site, lab, fault, source):
+    """Whether the fault struck. A short apply can end before the chosen point."""
+    accounts, point = site_with_host(source), random_point(source)
+    before, foreign = association_ids(lab), foreign_rows(lab)
+    site.accounts(accounts)
+    site.write("by-hand", by_hand(accounts))
+    done, struck = apply_with_fault(site, fault, point)
+    print(f"{fault} at {point}: struck={struck} exit={done.returncode}\n{done.stderr}")
+
+    assert "Traceback" not in done.stderr
+    assert_nothing_lost(lab, before, accounts)
+    if done.returncode == 0:
+        assert_slurm_matches(Ours(lab), accounts)
+    elif struck and fault == "kill sacctsync":
+        assert done.returncode == -signal.SIGKILL
+    else:
+        assert done.returncode == 1
+        assert done.stderr.strip()
+
+    site.apply()
+    assert_slurm_matches(Ours(lab), accounts)
+    assert_nothing_lost(lab, before, accounts)
+    assert foreign_rows(lab) == foreign
+    return struck
+
+
+@pytest.mark.parametrize(("release", "seed"), CASES)
+def test_no_fault_loses_anything_and_the_next_apply_converges(labs, tmp_path, release, seed):
+    lab, source = labs[release], random.Random(f"faults {release} {seed}")
+    lab.reset()
+    site = Site(tmp_path, lab)
+    site.settings(prune=["users", "accounts", "values"], guards=NO_GUARDS, ignore={"accounts": ["ext-*"]})
+    site.qos(QOS)
+    site.accounts(site_with_host(source))
+    site.run("apply", "--yes")
+    lab.sacctmgr(*FOREIGN)
+    lab.spoiled = True  # until every daemon is known to be well again
+    for fault in source.sample(list(FAULTS), len(FAULTS)):
+        assert any(run_case(site, lab, fault, source) for _ in range(5)), "the fault never struck"
+        with (tmp_path / "passed").open("a") as passed:
+            print(release, fault, file=passed)
+    lab.spoiled = False
