@@ -12,6 +12,7 @@ from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.groups.lookup import look_up
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
+from sacctsync.run.rights import require_whole_view
 from sacctsync.run.snapshot import read_snapshot
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import read_live
@@ -64,15 +65,20 @@ def slurm_of(settings: Settings) -> Slurm:
     return Slurm(settings.slurm.bin_dir, settings.slurm.timeout)
 
 
+def _read_slurm(settings: Settings, detail: bool) -> Live:
+    require_whole_view(slurm_of(settings))
+    return read_live(slurm_of(settings), settings.clusters, detail=detail)
+
+
 def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
     """Read Slurm, and the groups that the site names."""
-    live = read_live(slurm_of(settings), settings.clusters, detail=detail)
+    live = _read_slurm(settings, detail)
     return live, _groups(site, live) if site else Groups()
 
 
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
-    live = read_live(slurm_of(settings), settings.clusters, detail=True)
+    live = _read_slurm(settings, detail=True)
     names = site.group_names(live.clusters) if site else set()
     return live, look_up(settings.groups, names, known_users=_known_users(site, live), discover=True)
 

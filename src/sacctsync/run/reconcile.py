@@ -25,7 +25,7 @@ from sacctsync.run.outcome import Outcome
 from sacctsync.run.report import Report
 from sacctsync.run.reporter import Reporter
 from sacctsync.run.revision import Revision, revision_of
-from sacctsync.run.rights import require_rights, require_whole_view
+from sacctsync.run.rights import require_rights
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.write import Progress
 
@@ -96,7 +96,6 @@ def _reconcile(
 ) -> Outcome:
     settings = site.settings
     slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
-    require_whole_view(slurm)
     run.expect(_longest_reading(settings))
     live, groups = observe(settings, site, detail=run.detail)
     goal = make_wanted(site, groups, live.clusters)
@@ -139,4 +138,4 @@ def _longest_reading(settings: Settings) -> float:
     source = settings.groups
     servers = len(source.uri) if isinstance(source, LdapSource) else 1
     asking_groups = 0 if isinstance(source, FileSource) else source.timeout * servers
-    return settings.slurm.timeout * (3 + max(1, len(settings.clusters))) + asking_groups
+    return settings.slurm.timeout * (5 + max(1, len(settings.clusters))) + asking_groups
