@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how failures become exit codes."""
 
+import gc
 import importlib
 import os
 import sys
@@ -52,6 +53,9 @@ def sacctsync() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(
+        50_000
+    )  # a site is many small objects without cycles; the default spends a quarter of a run on them
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

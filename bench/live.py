@@ -1,0 +1,118 @@
+"""Times sacctsync beside sacctmgr on real Slurm 26.05, one lab at a time. Needs root.
+
+python -m bench.live [ASSOCIATIONS [ROUNDS]]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.sites import BigSite, measure, report
+from tests.lab.site import COMMAND, Site
+from tests.lab.slurm import NEWEST, Lab
+
+SAMPLE = 100  # processes that are timed where one for every association would take too long
+LARGE = 50_000
+
+
+def sacctsync(site, *words):
+    return measure([*COMMAND, *words], cwd=site.folder, env=site.env, stderr=(site.folder / "log").open("a"))[0]
+
+
+def bare(lab, tool, *words):
+    return measure(["timeout", "-s", "KILL", "3600", lab.bin / tool, *words], stderr=(lab.data / "bare.log").open("a"))[
+        0
+    ]
+
+
+def first_apply(site, lab, big, rounds):
+    load_file = site.write("site.cfg", big.load_file())
+    loads, applies = [], []
+    for _ in range(rounds):
+        lab.up()
+        loads.append(bare(lab, "sacctmgr", "-i", "load", f"file={load_file}"))
+        lab.up()
+        applies.append(sacctsync(site, "apply", "--yes"))
+    goal = 1.1 if big.size >= LARGE * 0.9 else 1.25
+    report(f"First apply, {big.size:,}", min(applies), "one sacctmgr load", min(loads), ("at most", goal))
+    return min(applies)
+
+
+def one_by_one(lab, big):
+    """Seconds for each association, on the empty database, which favours this method."""
+    lab.up()
+    bare(lab, "sacctmgr", "-i", "add", "account", "sample", "cluster=alpha")
+    adds = (("add", "user", f"user{n}", "account=sample", "cluster=alpha") for n in range(SAMPLE))
+    return sum(bare(lab, "sacctmgr", "-i", *words) for words in adds) / SAMPLE * big.size
+
+
+def empty_plan(site, lab, big):
+    for tool in ("sacctmgr", "scontrol", "squeue"):
+        site.wrap(tool, f'printf "%s\\0" {tool} "$@" >call.$$; exec $REAL "$@"')
+    sacctsync(site, "plan", "--exit-code")
+    for wrapper in site.wrappers.iterdir():
+        wrapper.unlink()
+    reads = [call.read_text().split("\0")[:-1] for call in site.folder.glob("call.*")]
+    pairs = [(sacctsync(site, "plan", "--exit-code"), sum(bare(lab, *read) for read in reads)) for _ in range(5)]
+    ours, theirs = map(min, zip(*pairs, strict=True))
+    report(f"Empty plan, {big.size:,}", ours, f"its {len(reads)} reads, one after another", theirs, ("at most", 2))
+
+
+def turnover(site, lab, big):
+    ours = []
+    for round_ in range(3):
+        big.turn_over(round_)
+        big.write(site)
+        ours.append(sacctsync(site, "apply", "--yes"))
+    sacctsync(site, "plan", "--exit-code")
+    turned = big.turn_over("by-hand")
+    sample, seconds = turned[: SAMPLE // 2], 0
+    for account, leaver, joiner in sample:
+        seconds += bare(lab, "sacctmgr", "-i", "add", "user", joiner, f"account={account}", "cluster=alpha")
+        # Untimed, which favours this method: Slurm would refuse to delete a default account.
+        lab.run(
+            "sacctmgr",
+            "-i",
+            "modify",
+            "user",
+            leaver,
+            "set",
+            f"defaultaccount={other(big, leaver, account)}",
+            check=False,
+        )
+        seconds += bare(lab, "sacctmgr", "-i", "delete", "user", leaver, f"account={account}", "cluster=alpha")
+    method = f"a process per change ({2 * len(sample)} timed)"
+    report(
+        f"{2 * len(turned)} changes, {big.size:,}",
+        min(ours),
+        method,
+        seconds / len(sample) * len(turned),
+        ("faster", 5),
+    )
+
+
+def other(big, user, account):
+    return next((name for name, users in big.members.items() if user in users), account)
+
+
+def main(associations=5000, rounds=3):
+    big = BigSite(associations)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        lab = Lab(NEWEST, home)
+        site = Site(Path(folder), lab)
+        big.write(site)
+        try:
+            singly = one_by_one(lab, big) if associations < LARGE else None
+            ours = first_apply(site, lab, big, rounds)
+            if singly:
+                method = f"a process per association ({SAMPLE} timed)"
+                report(f"First apply, {big.size:,}", ours, method, singly, ("faster", 30))
+            empty_plan(site, lab, big)
+            if associations >= LARGE:
+                turnover(site, lab, big)
+        finally:
+            lab.down()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
