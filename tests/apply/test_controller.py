@@ -1,5 +1,7 @@
 import pytest
 
+from tests.lab.slurm import wait_until
+
 FREE = "free: {maxwall: 60, maxnodes: 1}\n"
 
 
@@ -90,3 +92,24 @@ def test_qos_lists_and_defaults_reach_everyone_below_an_edit_or_a_move(site, lab
     apply_and_check("qos: [normal, two], defaultqos: two", "other", ["one"])
     apply_and_check("qos: [normal, two], defaultqos: two", "top", ["two", "normal"])
     apply_and_check("", "top", ["normal"])
+
+
+@pytest.mark.all_versions
+def test_another_clusters_controller_is_asked_and_repaired_too(site, lab):
+    lab.spoiled = True
+    conf = (lab.data / "etc/slurm/slurm.conf").read_text().replace("ClusterName=alpha", "ClusterName=beta")
+    conf = conf.replace("/lab/state", "/lab/beta").replace("/lab/slurmctld", "/lab/beta/slurmctld")
+    (lab.data / "lab/beta").mkdir()
+    (lab.data / "etc/slurm/beta.conf").write_text(conf + "SlurmctldPort=6900\nSlurmdPort=6901\n")
+    lab.run("env", "SLURM_CONF=/etc/slurm/beta.conf", "bash", "/lab/start", "slurmctld")
+    wait_until(lambda: lab.show("cluster beta format=controlport") == ["6900"], "beta's controller has registered")
+    site.settings(clusters=["alpha", "beta"], prune=["users"])
+    site.accounts(FREE + "lab: {users: [alice, bob]}")
+    site.apply()
+    job = lab.submit("bob", "-M beta --hold -t 1").partition(";")[0]
+    site.accounts(FREE + "lab: {share: 10, users: [alice]}")
+    assert "no controller" not in site.apply().stdout
+    [waiting] = site.plan()["deferred"]
+    assert (waiting["cluster"], waiting["cause"], lab.members("lab")) == ("beta", f"has job {job}", ["alice"])
+    enforced = lab.run("scontrol", "-M", "beta", "-o", "show", "assoc_mgr", "accounts=lab", "flags=assoc").stdout
+    assert enforced.count("MaxWallPJ=4320 MaxTRESPJ= ") == 3

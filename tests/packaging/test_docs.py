@@ -1,0 +1,38 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from sacctsync.config.settings import Settings
+from sacctsync.model.fields import TABLE
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_plan_is_real(offline, monkeypatch):
+    monkeypatch.chdir(ROOT / "config/example")
+    shown = re.search(r"\$ sacctsync plan --state snapshot.json\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    assert shown[1] == offline("plan", "--state", "snapshot.json").stdout
+
+
+def test_the_demo_has_a_status_with_like_findings_folded(offline, monkeypatch):
+    monkeypatch.chdir(ROOT / "config/example")
+    [line] = [line for line in offline("status", "--state", "snapshot.json").stdout.splitlines() if "student18" in line]
+    assert "and 2 more in students: wanted, but not in the database" in line
+
+
+def test_every_field_and_setting_is_documented():
+    files, settings = ((ROOT / f"docs/{page}.md").read_text() for page in ("files", "settings"))
+    assert [field.name for field in TABLE if not re.search(rf"\b{field.name}\b", files)] == []
+    assert [key for key in Settings.keys() if f"`{key}" not in settings] == []  # noqa: SIM118
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
