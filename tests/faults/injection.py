@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tests.lab.site import COMMAND
 from tests.lab.slurm import wait_until
 
-TIME_LIMIT = 5
+TIME_LIMIT = 3
 READS = ["withrawqoslevel"] * 3 + ["onlydefaults", "withcoord", "show account", "show qos", "assoc_mgr"]
 
 # Shell, run beside the call. $PPID is sacctsync, and -$$ the call's process group.

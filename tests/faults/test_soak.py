@@ -90,7 +90,7 @@ def run_case(site, lab, fault, source):
         assert done.returncode == 1
         assert done.stderr.strip()
 
-    site.apply()
+    site.run("apply", "--yes")
     assert_slurm_matches(Ours(lab), accounts)
     assert_nothing_lost(lab, before, accounts)
     assert foreign_rows(lab) == foreign
@@ -112,4 +112,5 @@ def test_no_fault_loses_anything_and_the_next_apply_converges(labs, tmp_path, re
         assert any(run_case(site, lab, fault, source) for _ in range(5)), "the fault never struck"
         with (tmp_path / "passed").open("a") as passed:
             print(release, fault, file=passed)
+    assert site.plan()["changes"] == []
     lab.spoiled = False

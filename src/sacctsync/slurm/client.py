@@ -28,7 +28,9 @@ class Slurm:
     def read(self, tool: str, *words: str) -> str:
         """What a reading command prints, or a SlurmError in Slurm's words."""
         output = self.run(tool, *words)
-        # sacctmgr can lose slurmdbd in the middle of a query, print no rows and still exit 0.
-        if output.code or (tool == "sacctmgr" and not output.stdout and "error" in output.stderr.lower()):
+        # sacctmgr can lose the database in the middle of a query and still exit 0: with no rows, or with rows whose
+        # QOS and TRES are blank. Errors beside rows are harmless only if they come every time, as slurm.conf's do.
+        doubtful = tool == "sacctmgr" and "error" in output.stderr.lower()
+        if output.code or (doubtful and (not output.stdout or self.run(tool, *words).stderr != output.stderr)):
             raise SlurmError(f"{tool} failed: {output.complaint}")
         return output.stdout
