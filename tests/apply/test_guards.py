@@ -100,3 +100,18 @@ def test_a_file_that_declares_nothing_removes_nothing(site, lab):
     site.accounts("# gone\nx-notes: 1\n")
     assert "declares no account" in site.run("apply", "--yes", "--prune", "--allow-removals", 9, code=1).stderr
     assert lab.members("lab") == ["alice"]
+
+
+@pytest.mark.versions("24.11", "26.05")
+@pytest.mark.parametrize(("others", "code"), [(0, "too-many"), (50, "account-loss")])
+def test_a_wrong_groups_members_do_not_release_the_hold_on_the_right_ones(two_labs, lab, others, code):
+    two_labs.settings(guards={"max_account_percent": 100 if code == "too-many" else 50})
+    two_labs.groups(ga=people(12), gb=people(others + 1, "v"))
+    two_labs.apply()
+    two_labs.groups(ga=people(60, "wrong"), gb=people(others + 1, "v"))
+    two_labs.apply(code=3)
+    assert len(lab.members("a")) == 72
+    assert codes(two_labs.plan(code=3)) == {code}
+    two_labs.apply("--allow-removals", 12)
+    assert lab.members("a") == people(60, "wrong").split(",")
+    assert set(lab.show("assoc format=comment")) == {""}

@@ -7,6 +7,8 @@ from sacctsync.model.state import Values
 
 # On a short-lived association that holds a user's default while a row of their only account is deleted.
 STAND_IN = "sacctsync stand-in"
+# On an association that was added while removals were held for their number, until they no longer are.
+NEWCOMER = "sacctsync added during a hold"
 
 _TIME = "%Y-%m-%dt%H:%M:%Sz"  # Slurm stores comments in lower case
 _BLOCK = re.compile(r"sacctsync blocked since=(\S+) grpsubmitjobs=(\d+|none)(?: comment=(.*))?", re.DOTALL)

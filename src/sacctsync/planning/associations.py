@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sacctsync.config.declared import Declared
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE
 from sacctsync.model import marks
@@ -58,13 +59,18 @@ def _creation(source: Source) -> tuple[FieldChanges, str, int]:
 
 def _edit(have: Values, source: Source, resolved: Values, clear_rest: bool) -> tuple[FieldChanges, str, int]:
     unblocked = marks.unblocked(have)
-    target = {**({} if clear_rest else unblocked), **source.values}
+    unmarked = {name: value for name, value in unblocked.items() if value != marks.NEWCOMER}
+    target = {**({} if clear_rest else unmarked), **source.values}
     for name in INHERITED_BY_RULE:
         if target.get(name) is None and name in source.values and have.get(name) == resolved.get(name):
             target[name] = have.get(name)
     fields = differences(have, target, ASSOCIATION_FIELDS)
-    why = reason(fields, source.fields) if unblocked is have else f"wanted again, so unblocked: {source.why}"
-    return fields, why, 0 if clear_rest else len(unblocked.keys() - source.values.keys())
+    if unblocked is not have:
+        why = f"wanted again, so unblocked: {source.why}"
+    else:
+        over = {"comment": Declared(None, None, "the hold is over")} if len(unmarked) < len(have) else {}
+        why = reason(fields, {**over, **source.fields})
+    return fields, why, 0 if clear_rest else len(unmarked.keys() - source.values.keys())
 
 
 def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warnings: list[str]) -> Iterator[Change]:

@@ -1,7 +1,7 @@
 """Decides which removals a person has to look at first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sacctsync.config.site import Site
@@ -53,11 +53,8 @@ def holds(
     liftable |= _last_of_admins(grown, coordinators, [key for key in keys if key not in firm])
     if len(liftable) <= allowance:
         return Holds(firm)
-    return Holds(
-        {**dict.fromkeys(guarded if too_many else (), too_many or ("", "")), **liftable, **firm},
-        too_many,
-        len(liftable),
-    )
+    already_blocked = dict.fromkeys(guarded, too_many) if too_many else {}
+    return Holds(already_blocked | liftable | firm, too_many, len(liftable))
 
 
 def _with_ignored_contents(grown: State, going: set[Key], site: Site) -> dict[Key, Cause]:
@@ -84,11 +81,19 @@ def _with_bystanders(grown: State, going: set[Key]) -> dict[Key, Cause]:
     return held
 
 
+def _established(state: State, going: Collection[Key]) -> Iterator[Key]:
+    """The associations that the percentages are of."""
+    going = set(going)
+    return (
+        key for key, values in state.associations.items() if values.get("comment") != marks.NEWCOMER or key in going
+    )
+
+
 def _too_many(site: Site, live: Live, new: Sequence[Key]) -> Cause | None:
     guards = site.settings.guards
     if len(new) > guards.max_removals:
         return "too-many", f"{counted(len(new), 'removal')}, over guards.max_removals ({guards.max_removals})"
-    sizes = Counter(key.cluster for key in live.state.associations)
+    sizes = Counter(key.cluster for key in _established(live.state, new))
     for cluster, count in Counter(key.cluster for key in new).items():
         if count >= PERCENTAGES_FROM and count * 100 > sizes[cluster] * guards.max_removal_percent:
             return "too-many", (
@@ -104,7 +109,7 @@ def _account_losses(site: Site, wanted: Wanted, live: Live, new: Sequence[Key]) 
         if key.user and key.of_account in wanted.sources and not stays_a_member(site, wanted, key):
             leavers.setdefault(key.of_account, []).append(key)
     members: dict[tuple[str, str], set[str]] = {(key.cluster, key.account): set() for key in leavers}
-    for cluster, name, user, _ in live.state.associations if leavers else ():
+    for cluster, name, user, _ in _established(live.state, new) if leavers else ():
         if user and (cluster, name) in members:
             members[cluster, name].add(user)
     limit = site.settings.guards.max_account_percent

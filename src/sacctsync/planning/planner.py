@@ -14,8 +14,9 @@ from sacctsync.planning import checks
 from sacctsync.planning.associations import additions_and_edits, unwanted
 from sacctsync.planning.defaults import settle_defaults
 from sacctsync.planning.guards import holds
+from sacctsync.planning.newcomers import with_newcomers_marked
 from sacctsync.planning.records import Records, qos_removals
-from sacctsync.planning.removals import sort_removals
+from sacctsync.planning.removals import can_block, sort_removals
 from sacctsync.planning.stale import repairs
 from sacctsync.planning.values import carry_out
 from sacctsync.planning.wanted import Wanted
@@ -42,9 +43,13 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
         Waiting(Change("remove", "members", key, {}, "no one leaves"), "group-unreadable", cause)
         for key, cause in wanted.unreadable.items()
     ]
+    compared = changes
+    if can_block(live):
+        changes = list(with_newcomers_marked(changes, holding, wanted))
     if holding.only_additions:
         held += [Waiting(change, *holding.only_additions) for change in changes if not _adds(change, live.state)]
         changes = [change for change in changes if _adds(change, live.state)]
+    if changes != compared:
         grown = carry_out(live.state, changes)
     removals = sort_removals(site, live, grown, candidates, holding)
     after = carry_out(grown, removals.blocks + removals.now)

@@ -10,6 +10,7 @@ from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan
 from sacctsync.model.state import Key
+from sacctsync.planning.newcomers import without_mark
 from sacctsync.run.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
 
@@ -20,7 +21,7 @@ def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Gro
     # A block is the first step of a removal, and is judged as that removal.
     asked = [change for change in plan.changes if change.subject not in leaving] + waiting
     review = _Review(saved, plan, site, live, groups)
-    return [change for change in asked if not review.passes(change)]
+    return [change for change in asked if not review.passes(without_mark(change))]
 
 
 class _Review:
@@ -46,7 +47,8 @@ class _Review:
         # A new user's default account comes with their associations, not as a change of its own.
         if change.action == "add" and not same_default:
             return False
-        if change.kind == "controller" or self._was_reviewed(change):
+        only_a_mark = change.action == "modify" and not change.fields
+        if change.kind == "controller" or only_a_mark or self._was_reviewed(change):
             return True
         if change.kind == "user":
             return self._is_stand_in(change) or (self._same_membership(key) and self._follows_the_groups(change))
@@ -106,7 +108,7 @@ def _covers(saved: SavedChange | None, change: Change) -> bool:
     """Whether the change leads to the reviewed values. Someone may have made a part of it by hand."""
     if saved is None or "remove" in (saved.action, change.action):
         return saved is not None and saved.action == change.action
-    reviewed = saved.targets
+    reviewed = {name: value for name, value in saved.targets.items() if value != marks.NEWCOMER}
     targets: dict[str, Any] = json.loads(json.dumps({name: new for name, (_, new) in change.fields.items()}))
     if change.action == "add":  # an addition that has lost a limit is another addition
         return saved.action == "add" and targets == reviewed
