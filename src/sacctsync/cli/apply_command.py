@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sacctsync.cli import options
+from sacctsync.cli import exit_codes, options
 from sacctsync.cli.plan_command import plan_exit_code, plan_options, reviewer, run_plan
 
 if TYPE_CHECKING:
@@ -76,5 +76,4 @@ def _apply(
         echo(f"Nothing was written: runs only report while {site.settings.state_dir / PAUSE_FILE} exists.", err=True)
     if outcome.ending in {"declined", "failed"}:
         raise SyncError(outcome.failure or "not confirmed, so nothing was written")
-    # What the first plan held stays held, even if its additions have since changed a percentage.
-    return plan_exit_code(plan if plan.held else result.plan, exit_code and outcome.ending == "paused")
+    return exit_codes.HELD if outcome.held else plan_exit_code(result.plan, exit_code and outcome.ending == "paused")

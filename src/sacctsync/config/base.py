@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from sacctsync.config.document import Map, Seq
@@ -111,6 +120,15 @@ def from_text(parse: Callable[[str], Any]) -> PlainValidator:
     return PlainValidator(validate)
 
 
+def up_to(days: int) -> AfterValidator:
+    def check(seconds: int) -> int:
+        if not 0 < seconds <= days * 86400:
+            raise ValueError(f"expected a time between 1s and {days}d")
+        return seconds
+
+    return AfterValidator(check)
+
+
 def _beside_settings(raw: object, info: ValidationInfo) -> Path:
     if not isinstance(raw, str) or "\0" in raw:
         raise ValueError("expected a path")
@@ -129,5 +147,6 @@ Names = Annotated[tuple[str, ...], PlainValidator(_names), _LIST]
 Texts = Annotated[tuple[str, ...], PlainValidator(lambda raw: tuple(dict.fromkeys(kinds.listed(raw)))), _LIST]
 Count = Annotated[int, from_text(kinds.Count().from_text), _SCALAR]
 Seconds = Annotated[int, from_text(units.parse_span), _SCALAR]
+TimeLimit = Annotated[Seconds, up_to(1)]
 # Relative to the settings file.
 FilePath = Annotated[Path, PlainValidator(_beside_settings), described({"type": ["string"]})]

@@ -5,15 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sacctsync.config.base import Count, FilePath, Model, Seconds, Texts
-
-_LONGEST_WAIT = 86400
-
-
-def _time_limit(seconds: int) -> int:
-    if not 0 < seconds <= _LONGEST_WAIT:
-        raise ValueError("expected a time from 1s to 1d")
-    return seconds
+from sacctsync.config.base import Count, FilePath, Model, Texts, TimeLimit
 
 
 def _page_size(entries: int) -> int:
@@ -38,7 +30,6 @@ def _shaped(pattern: str, example: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-_TimeLimit = Annotated[Seconds, AfterValidator(_time_limit)]
 _Dn = Annotated[str, _shaped(r".+=.+", "a distinguished name such as dc=example,dc=org")]
 _BindName = Annotated[str, _shaped(r".+", "a name to bind as")]
 _Filter = Annotated[str, _shaped(r"\(.+\)", "a filter in parentheses, such as (objectClass=posixAccount)")]
@@ -50,7 +41,7 @@ class NssSource(Model):
     """The system's name service, whatever is behind it."""
 
     source: Literal["nss"] = Field("nss", description="Ask the system's name service, as `id` and `getent` do.")
-    timeout: _TimeLimit = Field(300, description="The time limit for all look-ups of one run together.")
+    timeout: TimeLimit = Field(300, description="The time limit for all look-ups of one run together.")
 
 
 class FileSource(Model):
@@ -80,7 +71,7 @@ class LdapSource(Model):
     nested: bool = Field(True, description="Count the members of groups that are members.")
     primary_groups: bool = Field(True, description="Count users whose primary group it is.")
     page_size: Annotated[Count, AfterValidator(_page_size)] = Field(500, description="Entries to ask for at a time.")
-    timeout: _TimeLimit = Field(120, description="The time limit for everything that one run asks of one server.")
+    timeout: TimeLimit = Field(120, description="The time limit for everything that one run asks of one server.")
 
     @model_validator(mode="after")
     def _one_password(self) -> Self:

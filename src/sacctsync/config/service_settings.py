@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sacctsync.config.base import FilePath, Model, Seconds, described, from_text
+from sacctsync.config.base import FilePath, Model, Seconds, TimeLimit, described, from_text, up_to
 from sacctsync.config.cron import Cron, parse_cron
 
 _DAY = 86400
@@ -33,15 +33,6 @@ def _address(text: str) -> Address | None:
     return Address(match[1] or match[2], int(match[3]))
 
 
-def _up_to(days: int) -> AfterValidator:
-    def check(seconds: int) -> int:
-        if not 0 < seconds <= days * _DAY:
-            raise ValueError(f"expected a time from 1s to {days}d")
-        return seconds
-
-    return AfterValidator(check)
-
-
 def _credential(name: str) -> str:
     if "/" in name or not name.isprintable():
         raise ValueError("expected the name of a systemd credential; a path goes in url_file")
@@ -64,7 +55,7 @@ def _inside(text: str) -> str:
 class Schedule(Model):
     """When the daemon runs, besides once at its start."""
 
-    every: Annotated[Seconds, _up_to(366)] = Field(default=900, description="The time between runs")
+    every: Annotated[Seconds, up_to(366)] = Field(default=900, description="The time between runs")
     cron: Annotated[Cron | None, from_text(parse_cron), described({"type": ["string"]})] = Field(
         default=None, description="In place of every: five fields as in crontab(5), in the host's time zone"
     )
@@ -122,13 +113,13 @@ class Git(SecretUrl):
         default="HEAD", description="A branch, a tag or a full commit id; by default the repository's main branch"
     )
     path: Annotated[str, AfterValidator(_inside)] = Field(default=".", description="The folder that holds the files")
-    timeout: Annotated[Seconds, _up_to(1)] = Field(default=60, description="The time limit of a fetch")
+    timeout: TimeLimit = Field(default=60, description="The time limit of a fetch")
 
 
 class Webhook(SecretUrl):
     """An incoming webhook of Slack or Mattermost, told of changes and of each change of state."""
 
-    timeout: Annotated[Seconds, _up_to(1)] = Field(default=10, description="The time limit of a message")
+    timeout: TimeLimit = Field(default=10, description="The time limit of a message")
 
     @classmethod
     def check_url(cls, url: str) -> None:

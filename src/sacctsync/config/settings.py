@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
-from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, described, from_text
+from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, TimeLimit, described, from_text
 from sacctsync.config.group_settings import GroupSource, NssSource
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
 from sacctsync.model import kinds
@@ -26,19 +26,12 @@ def _percent(text: str) -> float:
     return percent
 
 
-def _positive(seconds: int) -> int:
-    if not 0 < seconds <= 30 * 86400:
-        raise ValueError("expected a time between 1s and 30d")
-    return seconds
-
-
 def _as_field(name: str) -> PlainValidator:
     return PlainValidator(ASSOCIATION_FIELDS[name].kind.parse)
 
 
 _SCALAR = described(kinds.Kind.schema)
 Percent = Annotated[float, from_text(_percent), described(kinds.Factor.schema)]
-TimeLimit = Annotated[Seconds, AfterValidator(_positive)]
 
 
 def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:

@@ -1,6 +1,5 @@
 """A connection to one LDAP server, whose searches give a whole result or fail. Importing this needs python-ldap."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from ldap.controls import SimplePagedResultsControl
 from ldap.ldapobject import SimpleLDAPObject
 
 from sacctsync.config.group_settings import LdapSource
+from sacctsync.config.secrets import secret_path
 from sacctsync.errors import SyncError
 from sacctsync.groups.reading import SourceError
 
@@ -101,11 +101,7 @@ class Connection:
 
 
 def _password(source: LdapSource) -> bytes:
-    path = source.password_file
-    if source.password_credential:
-        if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
-            raise SyncError("password_credential needs $CREDENTIALS_DIRECTORY: give the unit a LoadCredential= line")
-        path = Path(folder, source.password_credential)
+    path = secret_path("password", source.password_file, source.password_credential)
     if path is None:
         return b""
     if not (password := _read(path, "the LDAP password").rstrip(b"\r\n")):

@@ -90,10 +90,14 @@ def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tupl
     return result
 
 
+def waiting_counts(plan: Plan) -> str:
+    waiting = [f"{len(items):,} {word}" for word, items in (("deferred", plan.deferred), ("held", plan.held)) if items]
+    return f" {', '.join(waiting)}." if waiting else ""
+
+
 def counts(plan: Plan) -> str:
     """The closing line."""
-    waiting = [f"{len(items):,} {word}" for word, items in (("deferred", plan.deferred), ("held", plan.held)) if items]
-    tail = f" {', '.join(waiting)}." if waiting else ""
+    tail = waiting_counts(plan)
     if not plan.changes:
         return f"No changes.{tail or ' Slurm matches the files.'}"
     add, change, remove = plan.count("add"), plan.count("modify"), plan.count("remove")

@@ -7,7 +7,7 @@ from click import style, unstyle
 
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Change, Plan
-from sacctsync.render.entries import entries
+from sacctsync.render.entries import entries, waiting_counts
 from sacctsync.render.plan_json import change_document, waiting_document
 from sacctsync.render.plan_text import entry_lines, join_sections, waiting_sections, warning_lines
 
@@ -34,11 +34,8 @@ def applied_text(approved: Plan, final: Plan) -> str:
     )
     done = Counter(change.action for change in made(approved, final))
     line = f"Applied and read back: {done['add']:,} added, {done['modify']:,} changed, {done['remove']:,} removed."
-    waiting = [
-        f"{len(items):,} {word}" for word, items in (("deferred", final.deferred), ("held", final.held)) if items
-    ]
     warnings = warning_lines([warning for warning in final.warnings if warning not in approved.warnings])
-    closing = style(f"{line} {', '.join(waiting)}." if waiting else line, bold=True)
+    closing = style(line + waiting_counts(final), bold=True)
     return join_sections([*waiting_sections(late), warnings, [closing]])
 
 

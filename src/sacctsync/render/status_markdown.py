@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sacctsync.render.status_tables import UNKNOWN, Table, heading, printable, tables
+from sacctsync.render.entries import printable
+from sacctsync.render.status_tables import UNKNOWN, Table, heading, tables
 from sacctsync.status.report import Status
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$]")

@@ -61,11 +61,6 @@ def tables(cluster: ClusterStatus) -> list[Table]:
     return [table if table.rows is None else _without_blank_columns(table) for table in every if table.rows != []]
 
 
-def printable(text: str) -> str:
-    """Names and reasons are other people's text, and must not steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _without_blank_columns(table: Table) -> Table:
     rows = table.rows or ()
     kept = [column for column in range(len(table.headings)) if any(row[column] != "" for row in rows)]

@@ -6,7 +6,8 @@ from dataclasses import replace
 import click
 
 from sacctsync.model.names import some
-from sacctsync.render.status_tables import UNKNOWN, Fraction, Table, heading, printable, tables
+from sacctsync.render.entries import printable
+from sacctsync.render.status_tables import UNKNOWN, Fraction, Table, heading, tables
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import NEARLY, Status
 
