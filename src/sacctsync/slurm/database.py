@@ -63,7 +63,7 @@ def read_state(slurm: Slurm, version: Version) -> State:
     if association_texts:
         # In a call of its own, so that no comment can pass for an association.
         queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", "woplimits", "wopinfo")
-    if paths.moves_leave_old_paths(version):
+    if paths.has_paths(version):
         queries["paths"] = ("assoc", f"{_NAMES},lineage", "woplimits", "wopinfo")
     with ThreadPoolExecutor(len(queries)) as pool:
         printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))

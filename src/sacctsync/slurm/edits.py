@@ -44,10 +44,13 @@ def move(parents: Mapping[Key, str], tree: State, after: State, version: Version
         yield from _set_parents((-tree.depth(key), key, parent) for key, parent in resting.items())
         homes = {**{key: tree.associations[key]["parent"] for key in resting}, **parents}
         parents = {key: parent for key, parent in homes.items() if resting.get(key) != parent}
-    yield from _set_parents((after.depth(key), key, parent) for key, parent in parents.items())
+    # Slurm places a command's accounts by where they were before it. With nested ones, 22.05 can make a cycle and
+    # loop for ever, and 26.05 leaves old paths behind. So each account moves in a turn of its own.
+    turns = {key: (after.depth(key), key.account) for key in parents}
+    yield from _set_parents((turns[key], key, parent) for key, parent in parents.items())
 
 
-def _set_parents(moves: Iterable[tuple[int, Key, str]]) -> Iterator[Command]:
+def _set_parents(moves: Iterable[tuple[object, Key, str]]) -> Iterator[Command]:
     for (_, cluster, parent), names in grouped(
         ((turn, key.cluster, parent), key.account) for turn, key, parent in moves
     ):
