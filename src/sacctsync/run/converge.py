@@ -30,7 +30,11 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
     while len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):
         tried.append(batch)
         (writer.remove if batch[0].action == "remove" else writer.build)(batch, live, plan)
-        live = replace(read_again(slurm, live), refused=dict(writer.refused))
+        asked = live
+        live = replace(read_again(slurm, asked), refused=dict(writer.refused))
+        if live.controllers.keys() != asked.controllers.keys():
+            # One lost answer is no outage. A controller that still runs would keep its stale limits.
+            live = read_again(slurm, replace(asked, state=live.state, refused=live.refused), database_too=False)
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
 
