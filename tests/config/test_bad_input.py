@@ -1,4 +1,5 @@
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,7 @@ BAD_ACCOUNTS = {
     "a:\n  maxnodes: 1\n  maxtres: node=2": "3: maxtres has node, which maxnodes sets to another value",
     "a:\n  qos: [normal, +hi]": "2: qos: write every QOS with + or -, or none",
     "a:\n  description: a\\b": "2: description: sacctmgr cannot carry a backslash",
+    "a:\n  description: a\u200db": "2: description: sacctmgr cannot carry the invisible character U+200D",
     "a,b:": "1: 'a,b' is not a name that sacctmgr can carry",
     "my lab:": "1: 'my lab' is not a name",
     "'':": "1: '' is not a name",
@@ -112,6 +114,41 @@ def test_a_folder_of_files_is_one_site_and_a_duplicate_names_both(files, offline
     assert offline("validate", "-f", "accounts", code=1).stderr.startswith(
         "accounts/z.yaml:2: 'Lab' is a duplicate of 'lab' at accounts/more/b.YML:2"
     )
+
+
+def test_what_went_missing_from_a_folder_is_not_taken_as_removed(files, offline):
+    files.write("accounts/a.yaml", "lab:")
+    files.write("accounts/emptied.yaml", "")
+    (files.folder / "accounts/share").symlink_to("unmounted")
+    files.qos("")
+    files.settings(accounts="accounts", prune=["qos"])
+    assert offline("validate", code=1).stderr.splitlines() == [
+        "accounts/emptied.yaml:1: it declares no account",
+        "accounts/share: cannot read it: No such file or directory",
+        "qos.yaml:1: it declares no QOS",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: {preempt: b}\nb: {preempt: c}\nc: {preempt: a}", "preempt: a loop of preemption: a -> b -> c -> a"),
+        ("a: {preempt: a}", "preempt: a loop of preemption: a -> a"),
+        ("a: {preemptmode: [cancel, requeue]}", "preemptmode: write cluster alone"),
+        ("a: {limitfactor: 0}", "limitfactor: Slurm does not store 0"),
+    ],
+)
+def test_a_qos_that_slurm_would_refuse_is_named(files, offline, text, message):
+    files.accounts("lab:")
+    files.qos(text)
+    assert offline("validate", code=1).stderr.startswith(f"qos.yaml:1: {message}")
+
+
+def test_a_snapshot_with_a_value_of_the_wrong_kind_is_damaged(files, offline):
+    files.accounts("lab:")
+    whole = (Path(__file__).parents[1] / "data/snapshot-format-1.json").read_text()
+    files.write("state.json", whole.replace('"usagefactor":2.0', '"usagefactor":"n/a"'))
+    assert "damaged snapshot" in offline("plan", "--state", "state.json", code=1).stderr
 
 
 def doubling(line):

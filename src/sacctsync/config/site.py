@@ -9,6 +9,8 @@ from sacctsync.config.base import Model, Reading
 from sacctsync.config.check import M, check
 from sacctsync.config.declared import Declarations, declared
 from sacctsync.config.document import Map, read_document
+from sacctsync.config.folder import read_records
+from sacctsync.config.qos_checks import qos_problems
 from sacctsync.config.settings import Settings
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
@@ -73,11 +75,13 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
     problems = reading.problems
     problems += earlier_problems
-    accounts_path = settings.accounts or Path(ACCOUNTS_FILE)
     before = len(problems)
-    nodes = {"accounts": _read_all(accounts_path, reading)}
+    nodes = {"accounts": read_records(settings.accounts or Path(ACCOUNTS_FILE), reading, required="account")}
     all_read = len(problems) == before
-    nodes |= {"users": _read_all(settings.users, reading), "qos": _read_all(settings.qos, reading)}
+    nodes["users"] = read_records(settings.users, reading)
+    nodes["qos"] = read_records(
+        settings.qos, reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
+    )
     reading.clusters = frozenset(settings.clusters).union(
         key
         for node in nodes["accounts"].values()
@@ -93,9 +97,7 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
         {kind: node.places for kind, node in nodes.items()},
         frozenset(filter(reading.skips, nodes["accounts"])),
     )
-    if all_read and not site.accounts:
-        problems.append(Problem(Place(str(accounts_path), int(accounts_path.is_file())), "it declares no account"))
-    problems += _conflicts(site)
+    problems += [*_conflicts(site), *qos_problems(site.qos), *(_undeclared_defaults(site) if all_read else ())]
     for cluster in site.offline_clusters:
         try:
             site.tree(cluster)
@@ -104,30 +106,6 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     if problems:
         raise FileError(problems)
     return site
-
-
-def _read_all(path: Path | None, reading: Reading) -> Map:
-    """One mapping from a file, or from every YAML file in and below a folder."""
-    merged = Map(Place(str(path)))
-    files = [] if path is None else _yaml_files(path) if path.is_dir() else [path]
-    for node in filter(None, (read_document(file, reading.problems) for file in files)):
-        for key, value in node.items():
-            if not (reading.skips(key) and key in merged):
-                merged.put(node.spellings[key], value, node.places[key], reading.problems)
-    return merged
-
-
-def _yaml_files(folder: Path) -> list[Path]:
-    # Not rglob, which passes over a folder that it cannot read: its accounts would count as removed.
-    files = []
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            files += _yaml_files(entry)
-        elif entry.suffix.lower() in {".yaml", ".yml"}:
-            files.append(entry)
-    return files
 
 
 def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
@@ -157,7 +135,10 @@ def _conflicts(site: Site) -> Iterable[Problem]:
                 yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
     if "qos" in settings.prune and not settings.qos:
         yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
-    known = {*site.accounts, ROOT, settings.rules.free}
+
+
+def _undeclared_defaults(site: Site) -> Iterable[Problem]:
+    known, ignore = {*site.accounts, ROOT, site.settings.rules.free}, site.settings.ignore
     for user in site.users.values():
         for layer in (user, *user.overrides.values()):
             if (account := layer.defaultaccount) and account not in known and not ignore.account(account):

@@ -39,6 +39,9 @@ class Account:
     def parent(self) -> str | None:
         return self.fields["parent"].value if "parent" in self.fields else None
 
+    def rows_of(self, user: str) -> Rows:
+        return self.users[user].rows if user in self.users else self.member_rows
+
 
 Tree = Mapping[str, Account]  # parents before their children
 

@@ -119,9 +119,11 @@ class Text(Kind):
     def parse(self, raw: object) -> Value | None:
         if not isinstance(raw, str):
             raise ValueError("expected text, not a list or a mapping")
-        text = re.sub(r"\s*[\r\n\t]\s*", " ", raw)
-        if "\\" in text or not text.isprintable():
-            raise ValueError("sacctmgr cannot carry a backslash or a control character")
+        text = re.sub(r"\s*[^\S ]\s*", " ", raw)
+        if "\\" in text:
+            raise ValueError("sacctmgr cannot carry a backslash")
+        if odd := [character for character in text if not character.isprintable()]:
+            raise ValueError(f"sacctmgr cannot carry the invisible character U+{ord(odd[0]):04X}")
         if len(text.encode()) > 1000:
             raise ValueError("the text is longer than 1000 bytes")
         return self.read(text)

@@ -1,0 +1,39 @@
+"""Reads one kind of record from a file, or from every YAML file in and below a folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sacctsync.config.base import Reading
+from sacctsync.config.document import Map, read_document
+from sacctsync.errors import Place, Problem
+
+
+def read_records(path: Path | None, reading: Reading, *, required: str = "") -> Map:
+    """With `required`, each file must declare one of that. What an emptied file held would count as removed."""
+    merged = Map(Place(str(path)))
+    files = [] if path is None else list(_yaml_files(path, reading.problems)) if path.is_dir() else [path]
+    if required and not files:
+        reading.problems.append(Problem(merged.place, f"it declares no {required}"))
+    for file in files:
+        if (node := read_document(file, reading.problems)) is None:
+            continue
+        if required and all(map(reading.skips, node)):
+            reading.problems.append(Problem(Place(str(file), 1), f"it declares no {required}"))
+        for key, value in node.items():
+            if not (reading.skips(key) and key in merged):
+                merged.put(node.spellings[key], value, node.places[key], reading.problems)
+    return merged
+
+
+def _yaml_files(folder: Path, problems: list[Problem]) -> Iterator[Path]:
+    # Not rglob, which passes over what it cannot read.
+    try:
+        for entry in sorted(folder.iterdir()):
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir():
+                yield from _yaml_files(entry, problems)
+            elif entry.suffix.lower() in {".yaml", ".yml"} or not entry.exists():  # reading a broken link reports it
+                yield entry
+    except OSError as error:
+        problems.append(Problem(Place(str(folder)), f"cannot read it: {error.strerror}"))
