@@ -148,3 +148,21 @@ def test_a_stand_in_left_by_an_interrupted_run_is_cleared_away(site, lab):
     site.unwrap("sacctmgr")
     site.apply("--prune")
     assert (lab.show("assoc user=alice format=account,partition"), lab.default_account("alice")) == (["a|debug"], "a")
+
+
+def test_an_outage_of_the_group_moves_no_default_onto_a_block(two_labs, lab):
+    two_labs.users("alice: {defaultaccount: a}")
+    two_labs.settings(guards={"grace": "1d"})
+    two_labs.groups(ga="carol")
+    two_labs.apply()
+    two_labs.groups()
+    two_labs.apply(code=3)
+    assert lab.default_account("alice") == "b"
+
+
+def test_a_block_that_becomes_ignored_is_a_warning(two_labs):
+    two_labs.settings(guards={"grace": "1d"})
+    two_labs.accounts("b: {share: 2, users: [alice]}")
+    two_labs.apply()
+    two_labs.settings(ignore={"accounts": ["a"]})
+    assert "account a on alpha is ignored, so it stays blocked" in two_labs.apply().stdout

@@ -115,3 +115,52 @@ def test_a_wrong_groups_members_do_not_release_the_hold_on_the_right_ones(two_la
     two_labs.apply("--allow-removals", 12)
     assert lab.members("a") == people(60, "wrong").split(",")
     assert set(lab.show("assoc format=comment")) == {""}
+
+
+@pytest.mark.versions("22.05")
+def test_without_a_mark_additions_that_would_release_a_hold_wait_with_it(two_labs, lab):
+    two_labs.groups(ga=people(12), gb=people(50, "v"))
+    two_labs.apply()
+    two_labs.groups(ga=people(40, "wrong"), gb=people(51, "v"))
+    two_labs.apply(code=3)
+    assert (lab.members("a"), len(lab.members("b"))) == (people(12).split(","), 51)
+    two_labs.groups(ga="alice", gb=people(51, "v"))
+    two_labs.apply(code=3)
+    assert len(lab.members("a")) == 13
+
+
+def test_a_group_left_with_only_ignored_members_is_empty(two_labs):
+    two_labs.settings(ignore={"users": ["svc"]})
+    two_labs.groups(ga="alice,bob,svc", gb="carol")
+    two_labs.apply()
+    two_labs.groups(ga="svc,root", gb="carol")
+    assert "group ga exists but has only ignored members" in two_labs.apply(code=3).stdout
+
+
+def test_a_slip_of_the_hand_removes_nothing(site, lab):
+    site.settings(prune=["users", "accounts"])
+    site.accounts("top: {share: 2}\nlab:\n  share: 2\n  users: [alice, bob]")
+    site.apply()
+    for slip, words in {
+        "top:\n  share: 2\n  lab:\n    share: 2": "accounts.yaml:3: lab is read as a cluster there",
+        "top: {share: 2}\nlab: {share: 2, clusters: [alpah]}": "accounts.yaml:2: Slurm knows no cluster 'alpah'",
+        "top: {share: 2}\nlab:\n  share: 2\n  users: [alice]\n  bob: {maxjobs: 2}": "bob is read as a cluster",
+        "top: {share: 2}\nlab: {share: 2, users: [alice, bob], members: {partitions: mian}}": "none of the partitions",
+    }.items():
+        site.accounts(slip)
+        plan = site.plan(code=3)
+        assert (plan["summary"]["remove"], codes(plan)) == (0, {"slip"})
+        assert words in plan["held"][0]["cause"]
+    assert plan["warnings"] == ["accounts.yaml:2: lab: alpha has no partition 'mian'; did you mean 'main'?"]
+
+
+def test_an_excluded_admin_is_blocked_and_the_role_is_a_warning(site, lab):
+    site.accounts("lab: {share: 2, users: [alice]}")
+    site.users("alice: {adminlevel: admin}")
+    site.apply()
+    site.settings(exclude_users=["alice"])
+    assert "alice is excluded, but is still administrator" in site.apply(code=3).stdout
+    assert lab.show("assoc user=alice format=grpsubmitjobs") == ["0"]
+    site.users("alice: {adminlevel: none}")
+    site.apply()
+    assert lab.members("lab") == []

@@ -26,8 +26,8 @@ def test_qos_are_made_in_any_order_and_can_swap_who_preempts(site, lab):
 @pytest.mark.all_versions
 def test_a_pruned_qos_goes_only_when_nothing_uses_it(site, lab):
     lab.spoiled = True
-    lab.sacctmgr("add qos old,elsewhere,busy,site-x,part", "add account far cluster=beta qos=elsewhere")
-    lab.run("scontrol", "update", "partitionname=debug", "qos=part")
+    lab.sacctmgr("add qos old,elsewhere,busy,site-x,part,allowed", "add account far cluster=beta qos=elsewhere")
+    lab.run("scontrol", "update", "partitionname=debug", "qos=part", "allowqos=allowed")
     site.accounts("lab: {share: 2, qos: [normal, old, busy], users: [alice]}")
     site.apply()
     job = lab.submit("alice", "--hold -t 1 -q busy")
@@ -35,10 +35,10 @@ def test_a_pruned_qos_goes_only_when_nothing_uses_it(site, lab):
     site.qos("new:")
     site.settings(prune=["qos"], ignore={"qos": ["site-*"]})
     printed = site.apply().stdout
-    assert lab.show("qos format=name") == ["busy", "elsewhere", "new", "normal", "part", "site-x"]
+    assert lab.show("qos format=name") == ["allowed", "busy", "elsewhere", "new", "normal", "part", "site-x"]
     assert f"used by job {job}" in printed
     assert "qos elsewhere is not in the files, but stays: account far on beta uses it" in printed
-    assert "a partition of alpha uses it" in printed
+    assert "partition debug of alpha uses it" in printed
 
 
 @pytest.mark.all_versions
@@ -100,3 +100,31 @@ def test_odd_live_data_breaks_no_read_and_the_plan_settles(site, lab):
     site.accounts("lab: {share: 2, description: plain, users: [alice]}")
     assert "a|b\\nroot|c -> plain" in site.apply("--prune").stdout
     assert (lab.accounts(), lab.members("lab"), lab.default_account("alice")) == ({"lab": "root"}, ["alice"], "lab")
+
+
+@pytest.mark.all_versions
+def test_an_account_gains_a_default_qos_that_a_member_does_not_have(site, lab):
+    members = "users: {bob: {qos: [own], defaultqos: own}, carol: {qos: [+own, -normal], defaultqos: own}}"
+    site.qos("own:")
+    site.accounts(f"lab: {{share: 2, {members}}}")
+    site.apply()
+    site.accounts(f"lab: {{share: 2, defaultqos: normal, {members}}}")
+    site.apply()
+    assert lab.show("assoc account=lab format=user,qos,defaultqos") == [
+        "bob|own|own",
+        "carol|own|own",
+        "|normal|normal",
+    ]
+
+
+def test_a_qos_edit_writes_to_nothing_ignored_and_warns_of_a_missing_default(site, lab):
+    site.qos("gold:\nsilver:")
+    site.accounts("lab: {share: 2}")
+    site.apply()
+    lab.sacctmgr("add account ext-a parent=lab cluster=alpha", "add user svc account=lab cluster=alpha qos=+gold")
+    site.settings(ignore={"accounts": ["ext-*"], "users": ["svc"]})
+    site.accounts("lab: {share: 2, qos: [gold, silver], users: [alice]}")
+    commands = site.run("plan", "--format", "commands").stdout
+    assert [name for name in ("ext-a", "svc") if name in commands] == []
+    assert "accounts.yaml:1: a job in lab that names no QOS is refused; set defaultqos" in site.apply().stdout
+    assert "Invalid qos" in lab.try_submit("alice", "-t 1").stderr

@@ -202,12 +202,13 @@ def test_a_partitions_qos_overrides_the_association(site, lab):
     site.apply()
     lab.run("scontrol", "update", "partition=main", "state=down")
     lab.run("scontrol", "update", "partition=debug", "state=down", "qos=generous")
-    bound, spared = (lab.submit("alice", f"-p {partition} -t 120", "true") for partition in ("main", "debug"))
+    bound, _, either = (lab.submit("alice", f"-p {name} -t 120", "true") for name in ("main", "debug", "main,debug"))
     too_wide = lab.submit("alice", "-p debug -t 5 -c 2", "true")
     site.accounts("physics: {share: 10, users: [alice], maxwall: 60, maxtres: cpu=1}")
     plan = site.plan()
-    assert jobs_with("job-may-be-stranded", plan) == {bound, spared}
-    assert jobs_with("job-stranded", plan) == {too_wide}
+    assert jobs_with("job-may-be-stranded", plan) == {either}
+    assert jobs_with("job-stranded", plan) == {bound, too_wide}
     site.apply()
+    lab.cancel(either)
     lab.run("scontrol", "update", "partition=debug", "state=up")
     assert held_once_the_rest_has_run(lab) == {bound, too_wide}

@@ -14,6 +14,7 @@ from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
 from sacctsync.model.groups import Groups
+from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
@@ -179,6 +180,12 @@ class _Importer:
             yield f"ignored, by the settings or because no file can hold the name: {listed}"
         if names := self._unwritable["qos"]:
             yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
+        effective = Effective(state)
+        for key in self._keys:
+            if state.associations[key].get("comment", "").startswith("sacctsync "):
+                yield f"{key} on {key.cluster} has a passing mark of sacctsync's, which the files would keep for good"
+            if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):
+                yield f"{key} on {key.cluster} lacks its default QOS {default}, so could not be created again"
         for cluster in self._live.clusters:
             if state.associations.get(Key(cluster, ROOT, ROOT)):
                 yield f"the limits of the user root on {cluster}, who is never changed"

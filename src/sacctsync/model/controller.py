@@ -86,6 +86,13 @@ class SlurmConf:
 
 
 @dataclass(frozen=True)
+class Partition:
+    name: str
+    qos: str = ""  # its limits bind every job in the partition
+    listed_qos: tuple[str, ...] = ()  # in AllowQos or DenyQos
+
+
+@dataclass(frozen=True)
 class Controller:
     associations: Mapping[Key, Enforced] = field(default_factory=dict)
     qos: Mapping[str, Enforced] = field(default_factory=dict)
@@ -93,8 +100,12 @@ class Controller:
     jobs: tuple[Job, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     unreadable: tuple[str, ...] = ()  # one sentence for each thing that was printed but not understood
-    partition_qos: frozenset[str] = frozenset()  # each binds every job in some partition
+    partitions: tuple[Partition, ...] = ()
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()
     conf: SlurmConf | None = None
+
+    @property
+    def partition_qos(self) -> set[str]:
+        return {partition.qos for partition in self.partitions if partition.qos}

@@ -77,6 +77,7 @@ class Plan:
     left: Mapping[str, int] = field(default_factory=dict)  # by the word of `prune` that would remove it
     allowance_needed: int = 0  # the --allow-removals that lifts what it can lift
     spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
+    ignored: frozenset[Key] = frozenset()  # of accounts, and of members with a QOS list: no refresh may touch these
     impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
 
     def count(self, action: Action) -> int:

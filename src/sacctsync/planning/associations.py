@@ -82,6 +82,9 @@ def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warning
         if key in wanted.sources or key.cluster not in trees or is_ignored(site, key):
             if key.user in excluded and key.cluster in trees:
                 warnings.append(f"{key.user} is excluded, but keeps the ignored {key} on {key.cluster}")
+            elif "comment" in values and marks.blocked_since(values) and key.cluster in trees and is_ignored(site, key):
+                cure = "clear its grpsubmitjobs and comment by hand, or declare it for one run"
+                warnings.append(f"{key} on {key.cluster} is ignored, so it stays blocked: {cure}")
             continue
         account = trees[key.cluster].get(key.account)
         if values.get("comment") == marks.STAND_IN and key.user:
@@ -90,6 +93,7 @@ def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warning
             word, why = "never", ""
         elif account is None:
             word, why = "accounts", f"account {key.account} is not in the files" if key.user else "not in the files"
+            why += f" for {key.cluster}" if key.account in site.accounts else ""
         elif key.user in excluded:
             word, why = "", "in exclude_users"
         elif key.of_account in wanted.unreadable:
@@ -128,10 +132,7 @@ def is_ignored(site: Site, key: Key) -> bool:
 def stays_a_member(site: Site, wanted: Wanted, key: Key) -> bool:
     """Whether the user is wanted in the account, if not with this partition."""
     account = site.tree(key.cluster).get(key.account)
-    if account is None:
-        return False
-    rows = account.users[key.user].rows if key.user in account.users else account.member_rows
-    return key._replace(partition=next(iter(rows))) in wanted.sources
+    return account is not None and key._replace(partition=next(iter(account.rows_of(key.user)))) in wanted.sources
 
 
 def _why_not_a_member(site: Site, wanted: Wanted, key: Key) -> str:

@@ -12,6 +12,7 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest, some
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
+from sacctsync.planning.records import DEFAULT_QOS
 from sacctsync.planning.removals import can_block
 from sacctsync.planning.stale import missing_associations
 from sacctsync.planning.wanted import Wanted, make_wanted
@@ -64,7 +65,7 @@ def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[
             yield f"there is no QOS {name!r}{nearest(name, qos)}"
 
 
-def unusable_default_qos(wanted: Wanted, before: State, grown: State) -> Iterator[Problem]:
+def unusable_default_qos(site: Site, wanted: Wanted, before: State, grown: State) -> Iterator[Problem]:
     """Slurm refuses a change that leaves any association with a default QOS outside its list."""
     if not any("defaultqos" in values for values in grown.associations.values()):
         return
@@ -79,10 +80,11 @@ def unusable_default_qos(wanted: Wanted, before: State, grown: State) -> Iterato
         places = (
             fields[name].place for fields in sources for name in ("defaultqos", "qos", "parent") if name in fields
         )
+        accounts = (site.tree(key.cluster).get(link.account) for link in grown.lineage(key))
         own = grown.associations[key].keys() & {"defaultqos", "qos"}
         subject = key if own else key.of_account
         yield Problem(
-            next(filter(None, places), Place("accounts")),
+            next(filter(None, [*places, *(account.place for account in accounts if account)]), Place("accounts")),
             f"the default QOS of {subject} on {key.cluster}, {default}, is not in its QOS list ({', '.join(allowed)})",
         )
 
@@ -124,6 +126,22 @@ def warnings(site: Site, wanted: Wanted, live: Live, changes: list[Change]) -> I
         missing = missing_associations(wanted.state, cluster, controller.associations)
         if lacking := [str(key) for key in missing if key in live.state.associations]:
             yield f"{cluster}'s controller lacks the {some('association', lacking)}; try scontrol reconfigure"
+
+
+def access_warnings(site: Site, live: Live, after: State, coordinators: Mapping[str, frozenset[str]]) -> Iterator[str]:
+    """Where people can do more, or less, than the files suggest."""
+    for user in sorted(after.users.keys() & set(site.settings.exclude_users)):
+        roles = [f"coordinator of {account}" for account, users in sorted(coordinators.items()) if user in users]
+        if roles := [*filter(None, [after.users[user].get("adminlevel")]), *roles]:
+            yield f"{user} is excluded, but is still {' and '.join(roles)}, and so can let themselves back in"
+    effective = Effective(after)
+    for cluster in live.clusters:
+        for name, account in site.tree(cluster).items():
+            if "qos" in account.fields and (key := Key(cluster, name)) in after.associations:
+                values = effective[key]
+                if "defaultqos" not in values and len(qos := values.get("qos", ())) != 1 and DEFAULT_QOS not in qos:
+                    effect = "names no QOS is refused; set defaultqos" if qos else "is refused: its QOS list is empty"
+                    yield f"{account.fields['qos'].place}: a job in {name} {'that ' if qos else ''}{effect}"
 
 
 def offline_warnings(site: Site) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sacctsync.config.site import Site
 from sacctsync.model import marks
@@ -12,6 +13,7 @@ from sacctsync.model.paths import bystanders, has_paths
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import stays_a_member
+from sacctsync.planning.slips import slips
 from sacctsync.planning.wanted import Wanted
 
 # Below this many removals a percentage says nothing: one leaver is half of a lab of two.
@@ -25,6 +27,16 @@ class Holds:
     causes: Mapping[Key, Cause]
     only_additions: Cause | None = None
     allowance_needed: int = 0
+
+    @cached_property
+    def _shrinking(self) -> dict[Key, Cause]:
+        return {key.of_account: cause for key, cause in self.causes.items() if cause[0] == "account-loss"}
+
+    def on_size(self, change: Change) -> Cause | None:
+        """The hold, if any, whose percentage this change's association counts towards."""
+        if change.kind not in {"account", "user"}:
+            return None
+        return self.only_additions or self._shrinking.get(change.key.of_account)
 
 
 def holds(
@@ -49,6 +61,7 @@ def holds(
     new = [key for key in guarded if not marks.blocked_since(live.state.associations[key])]
     too_many = _too_many(site, live, new)
     liftable = dict.fromkeys(new, too_many) if too_many else {}
+    liftable |= {key: ("slip", words) for key, words in slips(site, wanted, live, new)}
     liftable |= _account_losses(site, wanted, live, new)
     liftable |= _last_of_admins(grown, coordinators, [key for key in keys if key not in firm])
     if len(liftable) <= allowance:

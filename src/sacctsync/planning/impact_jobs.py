@@ -54,8 +54,8 @@ def _judge(job: Job, before: Limits, after: Limits) -> _Verdict | None:
     key = next((key for key in keys if key in before.state.associations), None)
     if key is None or key not in after.state.associations:
         return None
-    # The live state names the QOS that partitions use, but not which partition uses which: each is tried.
-    partition_qos = ("", *sorted(before.controller.partition_qos))
+    # A job that names several partitions may start in any of them.
+    partition_qos = sorted({p.qos for p in before.controller.partitions if p.name in job.partitions}) or [""]
     verdicts = [_judge_under(qos, job, key, before, after) for qos in partition_qos]
     found = next(filter(None, verdicts), None)
     if found and not found.doubt and any(verdict is None or verdict.doubt for verdict in verdicts):

@@ -3,20 +3,20 @@
 Unmarked, it would swell the base of the next run's percentages, and release the hold with no one having looked.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sacctsync.model.marks import NEWCOMER
-from sacctsync.model.plan import Change
+from sacctsync.model.plan import Change, Waiting
+from sacctsync.model.state import State
 from sacctsync.planning.guards import Holds
 from sacctsync.planning.wanted import Wanted
 
 
 def with_newcomers_marked(changes: Iterable[Change], holding: Holds, wanted: Wanted) -> Iterator[Change]:
     """The changes come with every such mark cleared. Where the hold goes on, it stays."""
-    shrinking = {key.of_account for key, (code, _) in holding.causes.items() if code == "account-loss"}
     marked: dict[int, Change] = {}  # like members go on sharing their fields
     for change in changes:
-        held = change.kind in {"account", "user"} and (holding.only_additions or change.key.of_account in shrinking)
+        held = holding.on_size(change)
         if change.action == "add" and held and "comment" not in wanted.sources[change.key].values:
             first = marked.setdefault(
                 id(change.fields), change._replace(fields={**change.fields, "comment": (None, NEWCOMER)})
@@ -26,6 +26,21 @@ def with_newcomers_marked(changes: Iterable[Change], holding: Holds, wanted: Wan
             yield change
         elif (rest := without_mark(change)).fields:
             yield rest
+
+
+def without_newcomers(changes: Sequence[Change], holding: Holds, live: State) -> tuple[list[Change], list[Waiting]]:
+    """For a Slurm with no comment to mark them in: the other changes, and the additions that wait with the hold."""
+    waiting = [
+        Waiting(change, *cause) for change in changes if change.action == "add" and (cause := holding.on_size(change))
+    ]
+    subjects = {item.change.subject for item in waiting}
+    unknown = {item.change.key.user for item in waiting} - live.users.keys()
+
+    def needs_unknown_user(change: Change) -> bool:
+        coordinators = change.fields["coordinators"][1] if "coordinators" in change.fields else ()
+        return not unknown.isdisjoint([change.key.user] if change.kind == "user_record" else coordinators)
+
+    return [change for change in changes if change.subject not in subjects and not needs_unknown_user(change)], waiting
 
 
 def without_mark(change: Change) -> Change:

@@ -1,7 +1,7 @@
 """The planner: a pure function of the files, the groups and the live state."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from sacctsync.config.site import Site
@@ -9,14 +9,15 @@ from sacctsync.errors import FileError
 from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan, Waiting
-from sacctsync.model.state import State
+from sacctsync.model.state import Key, State
 from sacctsync.planning import checks
-from sacctsync.planning.associations import additions_and_edits, unwanted
+from sacctsync.planning.associations import additions_and_edits, is_ignored, unwanted
 from sacctsync.planning.defaults import settle_defaults
-from sacctsync.planning.guards import holds
-from sacctsync.planning.newcomers import with_newcomers_marked
+from sacctsync.planning.guards import Holds, holds
+from sacctsync.planning.newcomers import with_newcomers_marked, without_newcomers
 from sacctsync.planning.records import Records, qos_removals
 from sacctsync.planning.removals import can_block, sort_removals
+from sacctsync.planning.slips import unknown_partitions
 from sacctsync.planning.stale import repairs
 from sacctsync.planning.values import carry_out
 from sacctsync.planning.wanted import Wanted
@@ -32,29 +33,23 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
     shared = records.changes()
     changes, grown = changes + shared, carry_out(grown, shared)
     candidates = list(unwanted(site, wanted, live, left, warnings))
-    if problems := list(checks.problems(site, live, grown)) or list(
-        checks.unusable_default_qos(wanted, live.state, grown)
-    ):
+    problems = list(checks.problems(site, live, grown))
+    if problems := problems or list(checks.unusable_default_qos(site, wanted, live.state, grown)):
         raise FileError(problems)
     warnings += [*checks.still_binding(site, live.clusters, grown), *records.warnings]
 
-    holding = holds(site, wanted, live, grown, records.coordinators, candidates, allow_removals)
-    held = [
-        Waiting(Change("remove", "members", key, {}, "no one leaves"), "group-unreadable", cause)
-        for key, cause in wanted.unreadable.items()
-    ]
-    compared = changes
-    if can_block(live):
-        changes = list(with_newcomers_marked(changes, holding, wanted))
-    if holding.only_additions:
-        held += [Waiting(change, *holding.only_additions) for change in changes if not _adds(change, live.state)]
-        changes = [change for change in changes if _adds(change, live.state)]
-    if changes != compared:
-        grown = carry_out(live.state, changes)
+    def judge(before: State, state: State) -> Holds:
+        return holds(site, wanted, replace(live, state=before), state, records.coordinators, candidates, allow_removals)
+
+    holding, allowed, held = _under_guards(judge, wanted, live, changes, grown)
+    if allowed != changes:
+        changes, grown = allowed, carry_out(live.state, allowed)
     removals = sort_removals(site, live, grown, candidates, holding)
     after = carry_out(grown, removals.blocks + removals.now)
     leaving = [change.key for change in removals.now]
-    defaults = settle_defaults(wanted, live.state, after, leaving, removals.closed, frozen=bool(holding.only_additions))
+    ignored, blocked = _ignored_and_blocked(site, after, live.clusters)
+    closed = removals.closed | blocked
+    defaults = settle_defaults(wanted, live.state, after, leaving, closed, frozen=bool(holding.only_additions))
     changes += removals.blocks + removals.now + defaults.changes
     deferred = removals.deferred
     if not holding.only_additions:
@@ -62,6 +57,7 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
         after, deferred = carry_out(after, going), deferred + waiting
         changes += [*going, *repairs(site, live, after)]
     warnings += [*removals.warnings, *defaults.warnings, *checks.warnings(site, wanted, live, changes)]
+    warnings += [*unknown_partitions(site, live), *checks.access_warnings(site, live, after, records.coordinators)]
 
     after = replace(after, defaults=defaults.accounts)
     return Plan(
@@ -74,7 +70,36 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
         {word: count for word, count in sorted(left.items()) if count},
         holding.allowance_needed,
         wanted.spellings,
+        ignored,
     )
+
+
+def _under_guards(
+    judge: Callable[[State, State], Holds], wanted: Wanted, live: Live, changes: list[Change], grown: State
+) -> tuple[Holds, list[Change], list[Waiting]]:
+    """The holds on removals, the additions and edits that may be made meanwhile, and what else is held."""
+    holding = judge(live.state, grown)
+    held = [
+        Waiting(Change("remove", "members", key, {}, "no one leaves"), "group-unreadable", cause)
+        for key, cause in wanted.unreadable.items()
+    ]
+    if can_block(live):
+        changes = list(with_newcomers_marked(changes, holding, wanted))
+    elif judge(grown, grown).allowance_needed < holding.allowance_needed:  # the next run would hold less
+        changes, waiting = without_newcomers(changes, holding, live.state)
+        held, holding = held + waiting, judge(live.state, carry_out(live.state, changes))
+    if holding.only_additions:
+        held += [Waiting(change, *holding.only_additions) for change in changes if not _adds(change, live.state)]
+        changes = [change for change in changes if _adds(change, live.state)]
+    return holding, changes, held
+
+
+def _ignored_and_blocked(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:
+    """Plain members are passed over: they carry no block, and no refresh writes to them."""
+    keys = [key for key, values in state.associations.items() if not key.user or "comment" in values or "qos" in values]
+    ignored = frozenset(key for key in keys if is_ignored(site, key))
+    blocked = {key for key in keys if key.cluster in clusters and marks.blocked_since(state.associations[key])}
+    return ignored, blocked - ignored
 
 
 def _adds(change: Change, live: State) -> bool:

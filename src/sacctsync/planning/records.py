@@ -125,7 +125,8 @@ def qos_removals(
             if name:
                 users.setdefault(name.lstrip("+-"), f"{key} on {key.cluster}")
     for cluster, controller in live.controllers.items():
-        users |= dict.fromkeys(controller.partition_qos, f"a partition of {cluster}")
+        for partition in controller.partitions:  # slurmctld does not start if one of these is missing
+            users |= dict.fromkeys((partition.qos, *partition.listed_qos), f"partition {partition.name} of {cluster}")
     for other in after.qos.keys() - (set(names) - users.keys()):
         users |= dict.fromkeys(after.qos[other].get("preempt", ()), f"qos {other}")
     removals, deferred = [], []

@@ -53,8 +53,10 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
             needed = (*account.groups, *required) if account.groups or account.users else ()
             if failed := [group for group in needed if group not in members]:
                 unreadable[key] = f"group {failed[0]}: {groups.failures.get(failed[0], 'not looked up')}"
-            elif empty := [group for group in needed if not members[group]]:
-                emptied[key] = f"group {empty[0]} exists but has no members"
+            elif empty := [group for group in needed if all(map(settings.ignore.user, members[group]))]:
+                emptied[key] = (
+                    f"group {empty[0]} exists but has {'only ignored' if members[empty[0]] else 'no'} members"
+                )
             for user, rows in _members(account, members).items():
                 if not (cause := why_not_admitted(settings, admitted, user)):
                     for partition, source in rows:

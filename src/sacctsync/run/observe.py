@@ -10,6 +10,7 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, load_site, read_settings
 from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.groups.lookup import look_up
+from sacctsync.log import logger
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
 from sacctsync.run.rights import require_whole_view
@@ -40,6 +41,8 @@ class Inputs:
         return settings
 
     def site(self) -> Site:
+        if self.prune and self.file and not self.config and SETTINGS_FILE.exists():
+            logger().warning(f"with -f alone, ./{SETTINGS_FILE} and its ignore lists are not used; add -c to use them")
         problems: list[Problem] = []
         return load_site(self._settings(problems), problems)
 

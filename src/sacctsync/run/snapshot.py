@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from sacctsync.errors import SyncError
 from sacctsync.model.controller import Controller, Enforced
+from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
 from sacctsync.model.state import Key, State, Values
@@ -92,6 +93,13 @@ def _values(stored: Mapping[str, Any]) -> Values:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
 
 
+def _check(records: Iterable[Values], table: Mapping[str, Field]) -> None:
+    for values in records:
+        for name in values.keys() & table.keys():
+            if table[name].kind.read(table[name].kind.show(values[name])) != values[name]:
+                raise ValueError(f"{name} is {values[name]!r}")
+
+
 def _live(document: dict[str, Any]) -> Live:
     table, name = [_values(values) for values in document["values"]], sys.intern
 
@@ -107,6 +115,8 @@ def _live(document: dict[str, Any]) -> Live:
         {qos: _values(values) for qos, values in document["qos"].items()},
         {Key(*names): path for *names, path in document["misfiled"]},
     )
+    _check(state.qos.values(), QOS_FIELDS)
+    _check({id(values): values for values in state.associations.values()}.values(), ASSOCIATION_FIELDS)
     controllers = {}
     for cluster, stored in document["controllers"].items():
         rows, qos = stored.pop("associations"), stored.pop("qos")

@@ -7,11 +7,14 @@ from typing import Any
 from sacctsync.model.inheritance import is_relative
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, FieldChanges, Plan
-from sacctsync.model.state import State
+from sacctsync.model.state import Key, State
 from sacctsync.slurm.commands import Command, assignments, for_names, grouped, select
 from sacctsync.slurm.creation import Load, fits_load_file
 from sacctsync.slurm.edits import Edit, move, set_default, set_fields
 from sacctsync.slurm.refresh import refresh_limits, refresh_qos
+
+# Older versions refuse an account's default QOS unless every list below has it, even one with a default of its own.
+_CHECKS_OWN_DEFAULTS_ONLY = (24, 11)
 
 
 def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
@@ -30,8 +33,13 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     tree = State(accounts | {c.key: {"parent": c.fields["parent"][1]} for c in added if not c.key.user})
     yield from set_fields(clearing, after)
     yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.version)
+    widened = _lists_without_new_default(edits, before) if live.version < _CHECKS_OWN_DEFAULTS_ONLY else {}
+    yield from set_fields(((key, {"qos": (None, tuple(f"+{q}" for q in qos))}) for key, qos in widened.items()), before)
     yield from set_fields(edits, after)
-    yield from refresh_qos(edits, tree, after)
+    rewritten = {key for key, fields in edits if "qos" in fields}
+    narrowing = ((key, {"qos": (None, tuple(f"-{q}" for q in qos))}) for key, qos in widened.items())
+    yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
+    yield from refresh_qos(edits, tree, after, plan.ignored)
 
     yield from _records(changes)
     moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
@@ -98,6 +106,18 @@ def _qos_cleared_first(edits: Sequence[Edit], after: State) -> tuple[list[Edit],
             rest.append((key, fields))
         clearing += [(key, cleared)] if cleared else []
     return clearing, rest
+
+
+def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key, list[str]]:
+    """Own QOS lists below an account, each with the new default QOS from above that it shuts out."""
+    defaults = {key: f["defaultqos"][1] for key, f in edits if not key.user and f.get("defaultqos", (0, 0))[1]}
+    lacking = {}
+    for key, values in before.associations.items() if defaults else ():
+        if own := values.get("qos"):
+            above = {defaults[link] for link in list(before.lineage(key))[1:] if link in defaults}
+            if shut_out := sorted(q for q in above if (f"-{q}" in own if is_relative(own) else q not in own)):
+                lacking[key] = shut_out
+    return lacking
 
 
 def _records(changes: Sequence[Change]) -> Iterator[Command]:

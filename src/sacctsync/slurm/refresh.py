@@ -1,6 +1,6 @@
 """Brings the controller's copy up to date. Slurm tells it only of changes, so a field is set to something and back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sacctsync.model.fields import ASSOCIATION_FIELDS
@@ -36,7 +36,7 @@ def _detour(own: Any, enforced: Any, expected: Any) -> Any:
     return enforced if expected is None else expected
 
 
-def refresh_qos(edits: Sequence[Edit], tree: State, after: State) -> Iterator[Command]:
+def refresh_qos(edits: Sequence[Edit], tree: State, after: State, ignored: Collection[Key]) -> Iterator[Command]:
     """Hand QOS lists and defaults down below an edit or a move. `tree` is the state before the moves.
 
     Every version fails to in some cases, and assoc_mgr prints neither, so this cannot wait for a read-back.
@@ -51,8 +51,9 @@ def refresh_qos(edits: Sequence[Edit], tree: State, after: State) -> Iterator[Co
     has_setter_below = {link for key in setters for link in list(after.lineage(key))[1:]}
     steps = {}
     for key, own in after.associations.items() if sources else ():
-        if key.user and key not in edited and not is_relative(own.get("qos")):
-            continue  # it follows its account
+        follows_its_account = key.user and key not in edited and not is_relative(own.get("qos"))
+        if follows_its_account or key in ignored:
+            continue
         if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
             steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
     return _level_by_level(steps, after)

@@ -60,8 +60,8 @@ class Writer:
                 )
             else:
                 output = self.slurm.run("sacctmgr", "-i", stdin="".join(map(as_input, call)))
-            if output.stderr.strip():
-                self.complaints.append(output.complaint)
+            if said := re.sub(r".*Done adding cluster.*", "", output.stderr).strip():
+                self.complaints.append(output._replace(stderr=said).complaint)
             for job, *names in _REFUSAL.findall(f"{output.stdout}\n{output.stderr}"):
                 key = Key(*(name.lower() for name in names))
                 self.refused[key] = (*self.refused.get(key, ()), job)

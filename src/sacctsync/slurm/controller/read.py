@@ -1,6 +1,5 @@
 """Asks a cluster's controller, in a fixed number of calls."""
 
-import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,8 +12,7 @@ from sacctsync.slurm.controller.burst import parse_burst
 from sacctsync.slurm.controller.conf import parse_conf
 from sacctsync.slurm.controller.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.controller.nodes import parse_nodes
-
-_PARTITION_QOS = re.compile(r" qos=(\S+)")
+from sacctsync.slurm.controller.partitions import parse_partitions
 
 
 def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
@@ -26,7 +24,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         ("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"),
         ("squeue", *SQUEUE_WORDS),
         ("scontrol", "-v", "show", "burst"),
-        ("scontrol", "--all", "show", "partition"),
+        ("scontrol", "--all", "-o", "show", "partition"),
     ]
     if detail:
         calls += [("scontrol", "--all", "show", "node"), ("scontrol", "show", "config")]
@@ -35,10 +33,10 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         cached = parse_assoc_mgr(next(texts), cluster)
         jobs, odd_jobs = parse_jobs(next(texts))
         burst = parse_burst(next(texts))
-        partition_qos = frozenset(_PARTITION_QOS.findall(next(texts).lower())) - {"n/a"}
+        partitions = parse_partitions(next(texts))
     odd = cached.unreadable + odd_jobs + burst.unreadable
     controller = Controller(
-        cached.associations, cached.qos, cached.users_without_uid, jobs, burst.buffers, odd, partition_qos
+        cached.associations, cached.qos, cached.users_without_uid, jobs, burst.buffers, odd, partitions
     )
     if not detail:
         return controller
