@@ -44,7 +44,9 @@ class Ours:
 
 
 def foreign_rows(lab):
-    columns = "account,user,id,parentname,qos,defaultqos,maxwall,maxjobs,maxtres"
+    # A known limit, in docs/faults.md: 22.05 has no comment in which to mark a QOS list that is set for a moment.
+    qos = "" if lab.version == "22.05" else ",qos,defaultqos"
+    columns = f"account,user,id,parentname,maxwall,maxjobs,maxtres{qos}"
     rows = lab.show(f"assoc woplimits withrawqoslevel cluster=alpha account=ext-a,ext-b format={columns}")
     return [row for row in rows if row.split("|")[1] in {"", "guest"}]
 

@@ -38,6 +38,12 @@ def read_tres(slurm: Slurm) -> frozenset[str]:
     return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
 
 
+def read_bounds(slurm: Slurm) -> dict[Key, range]:
+    """Before paths, each association has a span of numbers. Slurm deletes with it whatever starts in that span."""
+    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},lft,rgt", "woplimits").lower(), 6)
+    return {Key(*names): range(int(left), int(right) + 1) for *names, left, right in rows}
+
+
 def read_state(slurm: Slurm, version: Version) -> State:
     association_columns, association_texts = _split(ASSOCIATION_FIELDS, version)
     qos_columns, qos_texts = _split(QOS_FIELDS, version)

@@ -1,6 +1,7 @@
 """The commands that remove things, in an order that loses nothing else."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sacctsync.model import marks
 from sacctsync.model.live import Live
@@ -69,6 +70,17 @@ def safe_to_delete(accounts: Collection[Key], now: State, live: Live) -> list[Ke
     empty = sorted(key for key in accounts if key in now.associations and key not in occupied)
     unsafe = bystanders(now, empty, empty) if has_paths(live.version) else {}
     return [key for key in empty if key not in unsafe]
+
+
+def caught_in_bounds(keys: Iterable[Key], bounds: Mapping[Key, range]) -> dict[Key, Key]:
+    """For each childless association, another that Slurm would delete with it. Two writers at once cause that."""
+    starts = sorted((key.cluster, span.start, key) for key, span in bounds.items())
+    caught = {}
+    for key in bounds.keys() & keys:
+        first, last = (bisect_left(starts, (key.cluster, end)) for end in (bounds[key].start, bounds[key].stop))
+        if others := [other for _, _, other in starts[first:last] if other != key]:
+            caught[key] = others[0]
+    return caught
 
 
 def account_deletions(accounts: Iterable[Key]) -> Iterator[Command]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sacctsync.model.live import Live
+from sacctsync.model.paths import has_paths
 from sacctsync.model.plan import Change, Plan
 from sacctsync.model.state import Key
 from sacctsync.slurm import database, deletion
@@ -37,17 +38,28 @@ class Writer:
         self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
-        self._run(deletion.member_deletions(changes, live, plan.after))
+        members = self._harmless([change.key for change in changes if change.kind == "user"], live)
+        self._run(deletion.member_deletions([change for change in changes if change.key in members], live, plan.after))
         if accounts := [change.key for change in changes if change.kind == "account"]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
             while leaves := deletion.safe_to_delete(
                 untried, now := database.read_state(self.slurm, live.version), live
             ):
-                self._run(deletion.account_deletions(leaves))
+                self._run(deletion.account_deletions(sorted(self._harmless(leaves, live))))
                 untried -= set(leaves)
             self._run(deletion.record_deletions(accounts, plan.after, now))
         self._run(deletion.qos_deletions(changes))
+
+    def _harmless(self, keys: Sequence[Key], live: Live) -> set[Key]:
+        if has_paths(live.version) or not keys:
+            return set(keys)
+        caught = deletion.caught_in_bounds(keys, database.read_bounds(self.slurm))
+        self.complaints += [
+            f"its lft and rgt columns are damaged, so deleting {key} would delete {other} too"
+            for key, other in sorted(caught.items())
+        ]
+        return set(keys) - caught.keys()
 
     def _run(self, steps: Iterable[Load | Command], rows: int = 0) -> None:
         calls = list(_calls(steps))
