@@ -95,4 +95,7 @@ def apply_with_fault(site, fault, point):
             wait_until(lambda daemon=daemon: not lab.pid(daemon), f"{daemon} has ended")
         if not lab.pid(daemon):  # slurmdbd may die with MariaDB
             lab.start(daemon)
+    # What is written before the controller has found slurmdbd again may never reach it.
+    sockets = ("ss", "-Htnp", "state", "established", "dport", "=", ":6819")
+    wait_until(lambda: "slurmctld" in lab.run(*sockets).stdout, "the controller has reconnected")
     return done, struck

@@ -22,6 +22,9 @@ from tests.lab.slurm import NEWEST, SUITES
 ROUNDS = int(os.environ.get("SACCTSYNC_SOAK_ROUNDS", "0"))
 CASES = [(version, seed) for seed in range(ROUNDS) for version in SUITES] or [(NEWEST, 0)]
 
+# There, two writers at once can damage Slurm's own index of the tree. So this case ends its round and its lab.
+DAMAGES_SLURM = ("22.05", "another administrator")
+
 # Someone else's accounts, below one of ours that moves in most cases.
 FOREIGN = [
     "add account ext-a cluster=alpha parent=host",
@@ -44,9 +47,7 @@ class Ours:
 
 
 def foreign_rows(lab):
-    # A known limit, in docs/faults.md: 22.05 has no comment in which to mark a QOS list that is set for a moment.
-    qos = "" if lab.version == "22.05" else ",qos,defaultqos"
-    columns = f"account,user,id,parentname,maxwall,maxjobs,maxtres{qos}"
+    columns = "account,user,id,parentname,qos,defaultqos,maxwall,maxjobs,maxtres"
     rows = lab.show(f"assoc woplimits withrawqoslevel cluster=alpha account=ext-a,ext-b format={columns}")
     return [row for row in rows if row.split("|")[1] in {"", "guest"}]
 
@@ -73,7 +74,7 @@ def assert_nothing_lost(lab, before, accounts):
     assert_everyone_has_a_default(lab)
 
 
-def run_case(site, lab, fault, source):
+def run_case(site, lab, fault, source, last):
     """Whether the fault struck. A short apply can end before the chosen point."""
     accounts, point = site_with_host(source), random_point(source)
     before, foreign = association_ids(lab), foreign_rows(lab)
@@ -98,10 +99,17 @@ def run_case(site, lab, fault, source):
         assert done.returncode == 1
         assert done.stderr.strip()
 
-    site.run("apply", "--yes")
-    assert_slurm_matches(Ours(lab), accounts)
+    again = site.run("apply", "--yes", code=None)
     assert_nothing_lost(lab, before, accounts)
     assert foreign_rows(lab) == foreign
+    if (lab.version, fault) == DAMAGES_SLURM and "lft and rgt columns are damaged" in again.stderr:
+        print("the next apply refused a removal")
+        assert again.returncode == 1
+    else:
+        assert again.returncode == 0, again.stdout + again.stderr
+        assert_slurm_matches(Ours(lab), accounts)
+        if last:
+            assert site.plan()["changes"] == []
     return struck
 
 
@@ -116,9 +124,9 @@ def test_no_fault_loses_anything_and_the_next_apply_converges(labs, tmp_path, re
     site.run("apply", "--yes")
     lab.sacctmgr(*FOREIGN)
     lab.spoiled = True  # until every daemon is known to be well again
-    for fault in source.sample(list(FAULTS), len(FAULTS)):
-        assert any(run_case(site, lab, fault, source) for _ in range(5)), "the fault never struck"
+    faults = sorted(source.sample(list(FAULTS), len(FAULTS)), key=lambda fault: (release, fault) == DAMAGES_SLURM)
+    for fault in faults:
+        assert any(run_case(site, lab, fault, source, fault == faults[-1]) for _ in range(5)), "the fault never struck"
         with (tmp_path / "passed").open("a") as passed:
             print(release, fault, file=passed)
-    assert site.plan()["changes"] == []
-    lab.spoiled = False
+    lab.spoiled = release == DAMAGES_SLURM[0]
