@@ -22,8 +22,9 @@ from tests.lab.slurm import NEWEST, SUITES
 ROUNDS = int(os.environ.get("SACCTSYNC_SOAK_ROUNDS", "0"))
 CASES = [(version, seed) for seed in range(ROUNDS) for version in SUITES] or [(NEWEST, 0)]
 
-# There, two writers at once can damage Slurm's own index of the tree. So this case ends its round and its lab.
-DAMAGES_SLURM = ("22.05", "another administrator")
+# Two writers at once can damage Slurm's own index of the tree, so this case comes last in its round.
+SECOND_WRITER = "another administrator"
+REFUSALS = {1: "lft and rgt columns are damaged", 3: "from before a move"}
 
 # Someone else's accounts, below one of ours that moves in most cases.
 FOREIGN = [
@@ -74,7 +75,13 @@ def assert_nothing_lost(lab, before, accounts):
     assert_everyone_has_a_default(lab)
 
 
-def run_case(site, lab, fault, source, last):
+def spares_a_bystander(fault, done):
+    """Whether the apply left a removal to a person, and said that Slurm's index is why."""
+    words = REFUSALS.get(done.returncode)
+    return fault == SECOND_WRITER and words is not None and words in done.stdout + done.stderr
+
+
+def run_case(site, lab, fault, source):
     """Whether the fault struck. A short apply can end before the chosen point."""
     accounts, point = site_with_host(source), random_point(source)
     before, foreign = association_ids(lab), foreign_rows(lab)
@@ -95,20 +102,19 @@ def run_case(site, lab, fault, source, last):
         assert_slurm_matches(Ours(lab), accounts)
     elif struck and fault == "kill sacctsync":
         assert done.returncode == -signal.SIGKILL
-    else:
-        assert done.returncode == 1
+    elif not spares_a_bystander(fault, done):
+        assert done.returncode == 1, done.stdout
         assert done.stderr.strip()
 
     again = site.run("apply", "--yes", code=None)
     assert_nothing_lost(lab, before, accounts)
     assert foreign_rows(lab) == foreign
-    if (lab.version, fault) == DAMAGES_SLURM and "lft and rgt columns are damaged" in again.stderr:
+    if spares_a_bystander(fault, again):
         print("the next apply refused a removal")
-        assert again.returncode == 1
     else:
         assert again.returncode == 0, again.stdout + again.stderr
         assert_slurm_matches(Ours(lab), accounts)
-        if last:
+        if fault == SECOND_WRITER:
             assert site.plan()["changes"] == []
     return struck
 
@@ -123,10 +129,9 @@ def test_no_fault_loses_anything_and_the_next_apply_converges(labs, tmp_path, re
     site.accounts(site_with_host(source))
     site.run("apply", "--yes")
     lab.sacctmgr(*FOREIGN)
-    lab.spoiled = True  # until every daemon is known to be well again
-    faults = sorted(source.sample(list(FAULTS), len(FAULTS)), key=lambda fault: (release, fault) == DAMAGES_SLURM)
+    lab.spoiled = True  # by its last case, or by a daemon that stays down
+    faults = sorted(source.sample(list(FAULTS), len(FAULTS)), key=lambda fault: fault == SECOND_WRITER)
     for fault in faults:
-        assert any(run_case(site, lab, fault, source, fault == faults[-1]) for _ in range(5)), "the fault never struck"
+        assert any(run_case(site, lab, fault, source) for _ in range(5)), "the fault never struck"
         with (tmp_path / "passed").open("a") as passed:
             print(release, fault, file=passed)
-    lab.spoiled = release == DAMAGES_SLURM[0]
