@@ -12,6 +12,10 @@ class SlurmError(SyncError):
     """A Slurm command is missing, hangs, fails or prints something unreadable."""
 
 
+class UnreviewedError(SyncError):
+    """The files ask for more than a saved plan. That is the check at work, and no ill health."""
+
+
 class Place(NamedTuple):
     file: str
     line: int = 0

@@ -166,3 +166,14 @@ def test_a_block_that_becomes_ignored_is_a_warning(two_labs):
     two_labs.apply()
     two_labs.settings(ignore={"accounts": ["a"]})
     assert "account a on alpha is ignored, so it stays blocked" in two_labs.apply().stdout
+
+
+def test_status_and_the_daemon_name_who_is_blocked_or_held(two_labs):
+    two_labs.settings(guards={"grace": "1d"})
+    two_labs.groups(ga="carol")
+    two_labs.apply()
+    status = two_labs.run("status", "--user", "alice", "--exit-code", code=2).stdout
+    assert "[association-blocked] user alice in a: takes no new jobs" in status
+    two_labs.groups(ga="")
+    assert "held: remove user carol in a on alpha: group ga exists" in two_labs.run("daemon", "--once", code=3).stderr
+    assert two_labs.plan(code=3)["changes"] == []

@@ -71,6 +71,8 @@ BAD_SETTINGS = {
     "groups: {source: nis}": "'nss', 'file', 'ldap'",
     "groups: {source: file}": "groups.path: this key is required",
     "shared_records: maybe": "expected true or false",
+    "rules: {url:https://user:token@example.org}": "unknown key 'url:...'; put a space after the colon",
+    "webhook: {url_file: 'https://example.org/token'}": "webhook.url_file: expected a path, not a URL",
     "clusters: [a b]": "is not a name",
 }
 
@@ -91,6 +93,7 @@ def test_a_mistake_in_the_settings_is_named_with_its_line(files, offline, text, 
     [error] = offline("validate", code=1).stderr.splitlines()
     assert error.startswith("sacctsync.yaml:2: ")
     assert message in error
+    assert "token" not in error
 
 
 def test_every_error_of_every_file_comes_in_one_pass(files, offline):

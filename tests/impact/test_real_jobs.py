@@ -212,3 +212,15 @@ def test_a_partitions_qos_overrides_the_association(site, lab):
     lab.cancel(either)
     lab.run("scontrol", "update", "partition=debug", "state=up")
     assert held_once_the_rest_has_run(lab) == {bound, too_wide}
+
+
+def test_a_running_job_that_a_limit_will_end_is_named_also_by_the_daemon(site, lab):
+    site.accounts("physics: {share: 10, users: [alice]}")
+    site.apply()
+    long, short = lab.submit("alice", "-n 4 -t 30"), lab.submit("alice", "-n 1 -t 2")
+    lab.wait_for_job(long, "RUNNING")
+    lab.wait_for_job(short, "RUNNING")
+    site.accounts("physics: {share: 10, users: [alice], maxtresmins: {cpu: 2}}")
+    assert jobs_with("job-cut-short", site.plan()) == {long}
+    assert f"the running job {long} of user alice will be ended" in site.run("daemon", "--once").stderr
+    assert site.plan()["changes"] == []

@@ -33,4 +33,4 @@ jobs:
             --status success --limit 1 --json databaseId --jq '.[].databaseId')
           gh run download "${run:?the pull request has no plan}" --name plan --dir "$RUNNER_TEMP"
       - name: Apply
-        run: sacctsync apply -c sacctsync.yaml --plan "$RUNNER_TEMP/plan.json" --yes
+        run: sacctsync apply -c sacctsync.yaml --plan "$RUNNER_TEMP/plan.json" --yes --exit-code

@@ -55,7 +55,7 @@ apply:
     - |
       curl -fsSL -H "JOB-TOKEN: $CI_JOB_TOKEN" -o "$WORK/plan.json" \
         "$PROJECT_API/packages/generic/sacctsync-plan/${head:?this commit came from no merge request}/plan.json"
-    - sacctsync apply -c sacctsync.yaml --plan "$WORK/plan.json" --yes
+    - sacctsync apply -c sacctsync.yaml --plan "$WORK/plan.json" --yes --exit-code
 
 snapshot:
   extends: .on_slurm

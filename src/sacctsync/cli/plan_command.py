@@ -87,7 +87,7 @@ def reviewer(
 ) -> Callable[["Plan", "Live", "Groups"], "Plan"]:
     """What a plan goes through before it is shown: it gains its impact, and is compared with the reviewed one."""
     from sacctsync.cli.output import echo_json
-    from sacctsync.errors import SyncError
+    from sacctsync.errors import UnreviewedError
     from sacctsync.planning.impact import with_impact
     from sacctsync.render.outcome import unreviewed_text
     from sacctsync.render.plan_json import change_document, plan_document
@@ -102,7 +102,7 @@ def reviewer(
             if as_json:
                 listed = [change_document(change) for change in refused]
                 echo_json(plan_document(plan) | {"result": "unreviewed", "unreviewed": listed})
-            raise SyncError(unreviewed_text(refused, str(reviewed), unfolded=verbose))
+            raise UnreviewedError(unreviewed_text(refused, str(reviewed), unfolded=verbose))
         return plan
 
     return review

@@ -55,6 +55,8 @@ class Model(BaseModel):
 
     @classmethod
     def unknown_key(cls, key: str) -> str:
+        if ":" in key:  # not repeated whole: the rest can be a URL with a secret
+            return f"unknown key '{key.partition(':')[0]}:...'; put a space after the colon"
         return f"unknown key {key!r}{nearest(key, cls.keys())}"
 
     @model_validator(mode="before")
@@ -132,6 +134,8 @@ def up_to(days: int) -> AfterValidator:
 def _beside_settings(raw: object, info: ValidationInfo) -> Path:
     if not isinstance(raw, str) or "\0" in raw:
         raise ValueError("expected a path")
+    if "://" in raw:
+        raise ValueError("expected a path, not a URL")
     reading: Reading = info.context or Reading()
     return reading.folder / raw
 

@@ -9,7 +9,10 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, load_site
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import FileError, SyncError
+from sacctsync.model.groups import Groups
+from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
+from sacctsync.planning.impact import with_impact
 from sacctsync.run.observe import Inputs
 from sacctsync.run.reconcile import Expect, Run, reconcile
 from sacctsync.run.report import Report
@@ -73,7 +76,8 @@ class Cycle:
 
         run = Run("daemon", files.revision, detail, self._expect, report.run_id)
         try:
-            report = replace(report, outcome=reconcile(site, approve, allow_removals=self._allow_removals, run=run))
+            outcome = reconcile(site, approve, allow_removals=self._allow_removals, run=run, review=_with_impact)
+            report = replace(report, outcome=outcome)
         except (SyncError, OSError) as error:
             if isinstance(error, FileError) and not planned:
                 raise
@@ -86,3 +90,7 @@ class Cycle:
         newest = {name: getattr(self.settings, name) for name in _ALWAYS_NEWEST}
         settings: Settings = site.settings.model_copy(update={**newest, "prune": frozenset()})
         return replace(site, settings=settings)
+
+
+def _with_impact(plan: Plan, live: Live, groups: Groups) -> Plan:
+    return with_impact(plan, live)

@@ -20,11 +20,18 @@ class RunLog:
         lists = {
             "problems": problems,
             "made": change_lines(report.made),
+            "impact": report.impact,
             "pending": change_lines(report.pending),
             "warnings": [warning for warning in warnings if warning not in self._warned],
         }
         self._warned = frozenset(warnings)
-        log = logger().error if report.health == "failing" else logger().warning if problems else logger().info
+        log = (
+            logger().error
+            if report.health == "failing"
+            else logger().warning
+            if problems or report.impact
+            else logger().info
+        )
         log(
             "run ended",
             state=report.health,

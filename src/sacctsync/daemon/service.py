@@ -39,7 +39,8 @@ class Service:
         self._due = threading.Event()  # however often it is set during a run, one run follows
         self._clock = None if once else Clock(self._due.set)
         self._listener = None if once else Listener()
-        self._reporter, self._log = Reporter(self._listener.exposition if self._listener else None), RunLog()
+        self._reporter = Reporter(self._listener.exposition if self._listener else None, dry_run=dry_run)
+        self._log = RunLog()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._gate = threading.Lock()  # decides between a stop and the start of a write
         self._stopping = self._writing = self._finished = self._stuck = False

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 from sacctsync.model.state import Key
 
 # Worst first.
-Code = Literal["quota-below-usage", "job-stranded", "job-may-be-stranded", "running-over-limit", "share-shift"]
+Code = Literal[
+    "quota-below-usage", "job-cut-short", "job-stranded", "job-may-be-stranded", "running-over-limit", "share-shift"
+]
 
 
 class Share(NamedTuple):

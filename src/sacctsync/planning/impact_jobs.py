@@ -1,4 +1,7 @@
-"""Queued jobs that could start before a plan, and that no amount of free nodes would start after it."""
+"""Queued jobs that could start before a plan, and that no amount of free nodes would start after it.
+
+And running jobs that Slurm will end early, which only a limit on each job's TRES-minutes makes it do.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -36,15 +39,14 @@ class _Verdict(NamedTuple):
 
 def stranded_jobs(before: Limits, after: Limits) -> Iterator[Impact]:
     verdicts: dict[tuple[object, ...], _Verdict | None] = {}  # a long queue has few distinct requests
-    stranded: dict[_Verdict, list[Job]] = {}
+    stranded: dict[tuple[_Verdict, bool], list[Job]] = {}
     for job in before.controller.jobs:
-        if job.pending:
-            request = (job.account, job.user, job.partitions, job.qos, job.minutes, *job.tres.items())
-            if request not in verdicts:
-                verdicts[request] = _judge(job, before, after)
-            if verdict := verdicts[request]:
-                stranded.setdefault(verdict, []).append(job)
-    for verdict, jobs in stranded.items():
+        request = (job.pending, job.account, job.user, job.partitions, job.qos, job.minutes, *job.tres.items())
+        if request not in verdicts:
+            verdicts[request] = _judge(job, before, after)
+        if verdict := verdicts[request]:
+            stranded.setdefault((verdict, job.pending), []).append(job)
+    for (verdict, _), jobs in stranded.items():
         yield _impact(after.cluster, verdict, jobs)
 
 
@@ -79,6 +81,10 @@ def _is_wall(limit: Limit) -> bool:
 
 
 def _obstacles(limits: Limits, job: Job, key: Key, partition_qos: str) -> Iterator[Limit]:
+    if not job.pending:
+        binding = _binding(limits, job, key, partition_qos)
+        yield from (limit for limit in binding if limit.field == "maxtresmins" and _asked(job, limit, 1) > limit.amount)
+        return
     if job.qos and job.qos not in limits.of(key).get("qos", ()):
         yield Limit(key, "qos", job.qos, 0)  # the QOS is the entry of the list that is missing
     qos = limits.of(job.qos)
@@ -150,6 +156,9 @@ def _impact(cluster: str, verdict: _Verdict, jobs: list[Job]) -> Impact:
     else:
         cause = f"under {limit}" if limit.field == "mintres" else f"over {limit}"
     subject = f"{some('job', ids)} of {some('user', list(dict.fromkeys(job.user for job in jobs)))}"
+    if not jobs[0].pending:
+        effect = f"will be ended on reaching {limit}, unless AccountingStorageEnforce has safe"
+        return Impact("job-cut-short", message=f"the running {subject} {effect}", **names)
     if verdict.doubt:
         return Impact("job-may-be-stranded", message=f"{subject} may not start: {cause}; {verdict.doubt}", **names)
     return Impact("job-stranded", message=f"{subject} will not start: {cause}", **names)

@@ -82,7 +82,9 @@ def _of_plan(report: Report) -> Iterator[Metric]:
 
 def _of_status(status: Status) -> Iterator[Metric]:
     found = Counter((finding.code, finding.severity) for finding in status.findings)
-    yield _gauges("findings", "Findings of sacctsync status.", "code severity", {k: found[k] for k in CODES.items()})
+    # While a controller is down, a count of 0 would pass what is unknown for healthy.
+    codes = found if any(code == "controller-down" for code, _ in found) else CODES.items()
+    yield _gauges("findings", "Findings of sacctsync status.", "code severity", {k: found[k] for k in codes})
     # Members' own quotas are left to the findings: they could be tens of thousands of series.
     quotas: dict[tuple[str, ...], Quota] = {
         (cluster.name, account, qos, quota.tres or "wall"): quota

@@ -48,8 +48,9 @@ class Inputs:
 
     def optional_site(self) -> Site | None:
         """The site, for commands that also work where there are no files at all."""
-        path = self.settings().accounts
-        return self.site() if self.file or self.config or (path and path.exists()) else None
+        settings = self.settings()
+        named = self.file or any((settings.written or {}).get(key) for key in ("accounts", "qos", "users", "git"))
+        return self.site() if named or (settings.accounts and settings.accounts.exists()) else None
 
     def _settings(self, problems: list[Problem]) -> Settings:
         path = self.config or (SETTINGS_FILE if not self.file and SETTINGS_FILE.exists() else None)

@@ -10,7 +10,7 @@ from sacctsync import process
 from sacctsync.config.group_settings import FileSource, LdapSource
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
-from sacctsync.errors import SyncError
+from sacctsync.errors import SyncError, UnreviewedError
 from sacctsync.log import logger
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
@@ -80,6 +80,8 @@ def reconcile(
         started = time.time()
         try:
             outcome = _reconcile(site, approve, allow_removals, progress, run, review)
+        except UnreviewedError:
+            raise
         except SyncError as error:
             Reporter().tell(settings, Report(run.id, started, error=str(error)))
             raise

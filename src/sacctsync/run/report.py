@@ -45,6 +45,11 @@ class Report:
         return self.outcome.held if self.outcome else ()
 
     @property
+    def impact(self) -> list[str]:
+        """What the changes, made or pending, do to jobs."""
+        return [item.message for item in self.outcome.plan.impact if item.code != "share-shift"] if self.outcome else []
+
+    @property
     def paused(self) -> bool:
         return self.outcome is not None and self.outcome.ending == "paused"
 
@@ -67,11 +72,15 @@ class Report:
         groups: dict[str, list[str]] = {}
         for name, cause in self.outcome.groups.failures.items():
             groups.setdefault(cause, []).append(name)
+        held: dict[str, list[Change]] = {}
+        for item in self.held:
+            if item.code != "group-unreadable":
+                held.setdefault(item.cause, []).append(item.change)
         outages = self.outcome.result.live.outages
         return [
             *self.failures,
             *(f"{some('group', names)}: {cause}" for cause, names in groups.items()),
-            *dict.fromkeys(f"held: {item.cause}" for item in self.held if item.code != "group-unreadable"),
+            *(f"held: {_named(changes)}: {cause}" for cause, changes in held.items()),
             *(f"the controller of {cluster} does not answer: {cause}" for cluster, cause in outages.items()),
         ]
 
@@ -82,3 +91,7 @@ class Report:
         words = [f"{counted(len(self.made), 'change')} made"]
         words += [f"{len(items):,} {word}" for word, items in rest.items() if items]
         return ", ".join(words + ["paused"] * self.paused) if self.outcome else "the run did not finish"
+
+
+def _named(changes: list[Change]) -> str:
+    return f"{changes[0]} and {len(changes) - 1:,} more" if len(changes) > 1 else str(changes[0])

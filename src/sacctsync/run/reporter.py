@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 
 class Reporter:
-    def __init__(self, served: "Exposition | None" = None) -> None:
+    def __init__(self, served: "Exposition | None" = None, *, dry_run: bool = False) -> None:
         """`served` is what a daemon's HTTP server shows."""
+        # A dry run that goes well says nothing of the runs that write.
+        self._tally_file = "tally-dry-run.json" if dry_run else "tally.json"
         self._served = served
         self._changes: Counter[str] = Counter()
         self._unsaved: Tally | None = None  # a full disk must not repeat its own message on every run
@@ -26,7 +28,7 @@ class Reporter:
     def tell(self, settings: Settings, report: Report) -> None:
         if not (self._served or settings.metrics.textfile or settings.webhook):
             return
-        tally = self._unsaved or read_tally(settings.state_dir)
+        tally = self._unsaved or read_tally(settings.state_dir / self._tally_file)
         if report.health != "failing":
             tally = tally._replace(last_success=report.ended)
         self._changes.update(change.action for change in report.made)
@@ -40,7 +42,7 @@ class Reporter:
                 tally = tally._replace(announced=report.health)  # or else the next run tries again
         self._unsaved = tally
         with _forgiving("the tally was not written"):
-            write_tally(settings.state_dir, tally)
+            write_tally(settings.state_dir / self._tally_file, tally)
             self._unsaved = None
 
     def _measure(self, settings: Settings, report: Report, tally: Tally) -> None:

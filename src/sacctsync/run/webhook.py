@@ -38,7 +38,7 @@ def message(report: Report, announced: str) -> str:
     if commit := report.revision.commit:
         origin += f", commit {commit[:12]}"
     lines = [
-        *first(list(map(printable, problems)), 5, 300),
+        *first(list(map(printable, problems + report.impact)), 5, 300),
         *first(change_lines(report.made), 14, 150),
         printable(origin),
     ]

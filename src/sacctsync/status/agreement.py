@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from sacctsync.config.site import Site
+from sacctsync.model import marks
 from sacctsync.model.controller import Controller
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
 from sacctsync.model.live import Live
@@ -70,6 +71,14 @@ def file_findings(site: Site, wanted: Wanted, state: State) -> Iterator[Finding]
             yield Finding("limit-not-applied", f"QOS {name}: {text}", qos=name)
     for key, cause in wanted.unreadable.items():
         yield about(key, "group-failed", f"who should be in it is unknown: {cause}")
+
+
+def block_findings(cluster: str, state: State) -> Iterator[Finding]:
+    for key, values in state.associations.items():
+        if key.cluster == cluster and (since := marks.blocked_since(values)):
+            yield about(
+                key, "association-blocked", f"takes no new jobs: to be removed, since {since:%Y-%m-%d %H:%M} UTC"
+            )
 
 
 def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:

@@ -46,7 +46,7 @@ def compute_status(
             usage.associations(selection.keys if selection else None),
             usage.qos(selection.qos if selection else None),
         )
-        findings += usage.findings
+        findings += [*usage.findings, *agreement.block_findings(name, live.state)]
         if controller:
             cluster = _with_resources(cluster, controller, live.state)
             findings += _controller_findings(cluster, controller, live, settings, unwanted)

@@ -31,6 +31,7 @@ CODES = {
     "max-drained-differs": "warning",
     "buffer-limit-near": "warning",
     "buffer-unwanted": "warning",
+    "association-blocked": "info",
     "quota-zero": "info",
     "max-drained-unsupported": "info",
 }
