@@ -7,7 +7,7 @@ from dataclasses import replace
 from sacctsync.config.declared import Declared
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE
-from sacctsync.model import marks
+from sacctsync.model import detours, marks
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
@@ -39,6 +39,18 @@ def additions_and_edits(site: Site, wanted: Wanted, live: State, left: Counter[s
             left["values"] += undeclared
         if have is None or fields:
             yield Change("add" if have is None else "modify", "user" if key.user else "account", key, fields, why)
+    yield from _returns(wanted, live)
+
+
+def _returns(wanted: Wanted, live: State) -> Iterator[Change]:
+    """Puts back what is not ours, where a run was cut off while it had lent it other values."""
+    clusters = {cluster for cluster, *_ in wanted.sources}
+    for key, have in live.associations.items():
+        if (own := detours.returned(have)) is not have and key not in wanted.sources and key.cluster in clusters:
+            fields = differences(have, own, ASSOCIATION_FIELDS)
+            if "parent" in fields and (key.cluster, own.get("parent"), "", "") not in live.associations:
+                del fields["parent"]
+            yield Change("modify", "user" if key.user else "account", key, fields, detours.WHY)
 
 
 def wanted_tree(wanted: Wanted, live: State) -> State:
@@ -58,14 +70,17 @@ def _creation(source: Source) -> tuple[FieldChanges, str, int]:
 
 
 def _edit(have: Values, source: Source, resolved: Values, clear_rest: bool) -> tuple[FieldChanges, str, int]:
-    unblocked = marks.unblocked(have)
+    own = detours.returned(have)
+    unblocked = marks.unblocked(own)
     unmarked = {name: value for name, value in unblocked.items() if value != marks.NEWCOMER}
     target = {**({} if clear_rest else unmarked), **source.values}
     for name in INHERITED_BY_RULE:
-        if target.get(name) is None and name in source.values and have.get(name) == resolved.get(name):
-            target[name] = have.get(name)
+        if target.get(name) is None and name in source.values and own.get(name) == resolved.get(name):
+            target[name] = own.get(name)
     fields = differences(have, target, ASSOCIATION_FIELDS)
-    if unblocked is not have:
+    if own is not have:
+        why = detours.WHY
+    elif unblocked is not have:
         why = f"wanted again, so unblocked: {source.why}"
     else:
         over = {"comment": Declared(None, None, "the hold is over")} if len(unmarked) < len(have) else {}
@@ -88,7 +103,7 @@ def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warning
             continue
         account = trees[key.cluster].get(key.account)
         if values.get("comment") == marks.STAND_IN and key.user:
-            word, why = "", "left by an interrupted run"
+            word, why = "", detours.WHY
         elif key.account == ROOT and not (account and account.owns_members):
             word, why = "never", ""
         elif account is None:

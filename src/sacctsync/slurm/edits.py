@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from sacctsync.model import detours
 from sacctsync.model.fields import ASSOCIATION_FIELDS, Version
 from sacctsync.model.paths import moves_leave_old_paths
 from sacctsync.model.plan import FieldChanges
@@ -34,6 +35,7 @@ def set_default(users: Iterable[str], cluster: str, account: str) -> Iterator[Co
 
 def move(parents: Mapping[Key, str], tree: State, after: State, version: Version) -> Iterator[Command]:
     """From the top of the new tree down. A new parent is then already in its place, so it cannot be a descendant."""
+    marks: dict[Key, tuple[str, str | None]] = {}
     if parents and moves_leave_old_paths(version):
         # So that only leaves ever move, what is below a moving account steps out first and follows it afterwards.
         resting = {}
@@ -41,18 +43,22 @@ def move(parents: Mapping[Key, str], tree: State, after: State, version: Version
             tops = [] if key.user else [link for link in tree.lineage(key) if link in parents]
             if tops and tops[-1] != key:
                 resting[key] = tree.associations[tops[-1]]["parent"]
-        yield from _set_parents((-tree.depth(key), key, parent) for key, parent in resting.items())
+        marks = {key: detours.comments(tree.associations[key], ["parent"]) for key in resting if key not in parents}
+        away = {key: mark for key, (mark, _) in marks.items()}
+        yield from _set_parents(((-tree.depth(key), key, parent) for key, parent in resting.items()), away)
         homes = {**{key: tree.associations[key]["parent"] for key in resting}, **parents}
         parents = {key: parent for key, parent in homes.items() if resting.get(key) != parent}
+    back = {key: earlier or "" for key, (_, earlier) in marks.items()}
     # Slurm places a command's accounts by where they were before it. With nested ones, 22.05 can make a cycle and
     # loop for ever, and 26.05 leaves old paths behind. So each account moves in a turn of its own.
     turns = {key: (after.depth(key), key.account) for key in parents}
-    yield from _set_parents((turns[key], key, parent) for key, parent in parents.items())
+    yield from _set_parents(((turns[key], key, parent) for key, parent in parents.items()), back)
 
 
-def _set_parents(moves: Iterable[tuple[object, Key, str]]) -> Iterator[Command]:
-    for (_, cluster, parent), names in grouped(
-        ((turn, key.cluster, parent), key.account) for turn, key, parent in moves
+def _set_parents(moves: Iterable[tuple[object, Key, str]], comments: Mapping[Key, str]) -> Iterator[Command]:
+    for (_, cluster, parent, comment), names in grouped(
+        ((turn, key.cluster, parent, (f"comment={comments[key]}",) if key in comments else ()), key.account)
+        for turn, key, parent in moves
     ):
-        words = select("cluster", cluster), "set", select("parent", parent)
+        words = select("cluster", cluster), "set", select("parent", parent), *comment
         yield from for_names(("modify", "account", "where"), names, *words)

@@ -39,7 +39,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     rewritten = {key for key, fields in edits if "qos" in fields}
     narrowing = ((key, {"qos": (None, tuple(f"-{q}" for q in qos))}) for key, qos in widened.items())
     yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
-    yield from refresh_qos(edits, tree, after, plan.ignored)
+    yield from refresh_qos(edits, tree, after, plan.ignored, live.version)
 
     yield from _records(changes)
     moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
@@ -47,7 +47,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
         ((who[0], after.defaults[who]), who[1]) for who in moved + newcomers_defaults
     ):
         yield from set_default(users, cluster, account)
-    yield from refresh_limits([change for change in changes if change.kind == "controller"], after)
+    yield from refresh_limits([change for change in changes if change.kind == "controller"], after, live.version)
 
 
 def _qos(changes: Sequence[Change]) -> Iterator[Command]:

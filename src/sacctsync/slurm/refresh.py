@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model import detours
+from sacctsync.model.fields import ASSOCIATION_FIELDS, Version
 from sacctsync.model.inheritance import Effective, is_relative
 from sacctsync.model.plan import Change, FieldChanges
 from sacctsync.model.state import Key, State, Values
@@ -13,16 +14,16 @@ from sacctsync.slurm.edits import Edit, set_fields
 _QOS_FIELDS = frozenset({"qos", "defaultqos"})
 
 
-def refresh_limits(repairs: Sequence[Change], after: State) -> Iterator[Command]:
+def refresh_limits(repairs: Sequence[Change], after: State, version: Version) -> Iterator[Command]:
     steps: dict[Key, list[FieldChanges]] = {}
     for change in repairs:
         own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.key]}
-        detours = {name: _detour(own.get(name), *pair) for name, pair in change.fields.items()}
+        away = {name: _detour(own.get(name), *pair) for name, pair in change.fields.items()}
         steps[change.key] = [
-            {name: (None, detour) for name, detour in detours.items()},
-            {name: (detour, own.get(name)) for name, detour in detours.items()},
+            {name: (None, detour) for name, detour in away.items()},
+            {name: (detour, own.get(name)) for name, detour in away.items()},
         ]
-    return _level_by_level(steps, after)
+    return _level_by_level(steps, after, version)
 
 
 def _detour(own: Any, enforced: Any, expected: Any) -> Any:
@@ -36,7 +37,9 @@ def _detour(own: Any, enforced: Any, expected: Any) -> Any:
     return enforced if expected is None else expected
 
 
-def refresh_qos(edits: Sequence[Edit], tree: State, after: State, ignored: Collection[Key]) -> Iterator[Command]:
+def refresh_qos(
+    edits: Sequence[Edit], tree: State, after: State, ignored: Collection[Key], version: Version
+) -> Iterator[Command]:
     """Hand QOS lists and defaults down below an edit or a move. `tree` is the state before the moves.
 
     Every version fails to in some cases, and assoc_mgr prints neither, so this cannot wait for a read-back.
@@ -56,7 +59,7 @@ def refresh_qos(edits: Sequence[Edit], tree: State, after: State, ignored: Colle
             continue
         if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
             steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
-    return _level_by_level(steps, after)
+    return _level_by_level(steps, after, version)
 
 
 def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[FieldChanges]:
@@ -72,7 +75,16 @@ def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[Field
     return [whole, dict.fromkeys(whole, (None, None)), restore] if may_clear else [restore]
 
 
-def _level_by_level(steps: Mapping[Key, list[FieldChanges]], after: State) -> Iterator[Command]:
+def _marked(steps: list[FieldChanges], own: Values) -> list[FieldChanges]:
+    if len(steps) < 2 or not steps[0]:
+        return steps
+    mark, earlier = detours.comments(own, steps[0])
+    return [{**steps[0], "comment": (earlier, mark)}, *steps[1:-1], {**steps[-1], "comment": (mark, earlier)}]
+
+
+def _level_by_level(steps: Mapping[Key, list[FieldChanges]], after: State, version: Version) -> Iterator[Command]:
+    if ASSOCIATION_FIELDS["comment"].since <= version:
+        steps = {key: _marked(way, after.associations[key]) for key, way in steps.items()}
     turns = (((after.depth(key), turn), (key, step)) for key in steps for turn, step in enumerate(steps[key]))
     for _, edits in grouped(turns):
         yield from set_fields(edits, after)
