@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.errors import SlurmError
-from sacctsync.model import kinds, marks, units
+from sacctsync.model import detours, kinds, marks, units
 from sacctsync.model.fields import ASSOCIATION_FIELDS, TABLE
 from sacctsync.slurm import tables
 from sacctsync.slurm.commands import as_input
@@ -86,3 +86,12 @@ def test_a_block_remembers_its_time_and_what_it_replaced(values):
     blocked = marks.blocked(values, now)
     assert (blocked["grpsubmitjobs"], marks.blocked_since(blocked), marks.unblocked(blocked)) == (0, now, values)
     assert marks.blocked(blocked, now.replace(year=2027)) == blocked
+
+
+def test_the_marks_that_are_stored_in_slurm_keep_their_meaning():
+    block = {"grpsubmitjobs": 0, "comment": "sacctsync blocked since=2026-03-01t02:03:04z grpsubmitjobs=7 comment=a b"}
+    assert marks.blocked_since(block) == datetime(2026, 3, 1, 2, 3, 4, tzinfo=UTC)
+    assert marks.unblocked(block) == {"grpsubmitjobs": 7, "comment": "a b"}
+    detour = {"parent": "root", "maxjobs": 6, "comment": "sacctsync detour maxjobs= parent=old%20lab comment=a b"}
+    assert detours.returned(detour) == {"parent": "old lab", "comment": "a b"}
+    assert (marks.STAND_IN, marks.NEWCOMER) == ("sacctsync stand-in", "sacctsync added during a hold")
