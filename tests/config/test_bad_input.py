@@ -67,7 +67,7 @@ BAD_SETTINGS = {
     "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
     "guards: {max_removal_percent: 130}": "is not a percentage",
     "guards: 5": "guards: expected a mapping",
-    "slurm: {timeout: 0}": "slurm.timeout: expected a time between",
+    "slurm: {timeout: 0}": "slurm.timeout: expected a time from 1s to 1d",
     "groups: {source: nis}": "'nss', 'file', 'ldap'",
     "groups: {source: file}": "groups.path: this key is required",
     "shared_records: maybe": "expected true or false",

@@ -125,7 +125,7 @@ def from_text(parse: Callable[[str], Any]) -> PlainValidator:
 def up_to(days: int) -> AfterValidator:
     def check(seconds: int) -> int:
         if not 0 < seconds <= days * 86400:
-            raise ValueError(f"expected a time between 1s and {days}d")
+            raise ValueError(f"expected a time from 1s to {days}d")
         return seconds
 
     return AfterValidator(check)
