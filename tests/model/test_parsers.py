@@ -95,3 +95,9 @@ def test_the_marks_that_are_stored_in_slurm_keep_their_meaning():
     detour = {"parent": "root", "maxjobs": 6, "comment": "sacctsync detour maxjobs= parent=old%20lab comment=a b"}
     assert detours.returned(detour) == {"parent": "old lab", "comment": "a b"}
     assert (marks.STAND_IN, marks.NEWCOMER) == ("sacctsync stand-in", "sacctsync added during a hold")
+
+
+def test_a_mark_keeps_only_what_a_command_can_carry_of_a_comment():
+    values = {"parent": "old", "comment": 'pi\'s "own"\\\n'}
+    assert marks.blocked(values, datetime(2026, 3, 1, tzinfo=UTC))["comment"].endswith(" comment=pi s  own")
+    assert detours.comments(values, ["parent"]) == ("sacctsync detour parent=old comment=pi s  own", "pi s  own")

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.kinds import Kind
+from sacctsync.model.marks import earlier_comment
 from sacctsync.model.state import Values
 
 WHY = "left by an interrupted run"
@@ -24,8 +25,7 @@ def comments(own: Values, names: Iterable[str]) -> tuple[str, str | None]:
     """The comment while these fields are away from their own values, and the comment afterwards."""
     texts = {name: "" if own.get(name) is None else _kind(name).show(own[name]) for name in sorted(names)}
     mark = "sacctsync detour" + "".join(f" {name}={quote(text, safe='+,=/:')}" for name, text in texts.items())
-    # The comment is written back, so it must be text that a command can carry.
-    earlier = "".join(c if c.isprintable() and c not in "\\\"'" else " " for c in own.get("comment", "")).strip()
+    earlier = earlier_comment(own)
     return (f"{mark} comment={earlier}", earlier) if earlier else (mark, None)
 
 

@@ -14,6 +14,11 @@ _TIME = "%Y-%m-%dt%H:%M:%Sz"  # Slurm stores comments in lower case
 _BLOCK = re.compile(r"sacctsync blocked since=(\S+) grpsubmitjobs=(\d+|none)(?: comment=(.*))?", re.DOTALL)
 
 
+def earlier_comment(values: Values) -> str:
+    """The comment that a mark keeps. It is written back, so it must be text that a command can carry."""
+    return "".join(c if c.isprintable() and c not in "\\\"'" else " " for c in values.get("comment", "")).strip()
+
+
 def blocked_since(values: Values) -> datetime | None:
     match = "comment" in values and _BLOCK.fullmatch(values["comment"])
     try:
@@ -27,8 +32,7 @@ def blocked(values: Values, now: datetime) -> Values:
     if blocked_since(values):
         return {**values, "grpsubmitjobs": 0}
     mark = f"sacctsync blocked since={now.astimezone(UTC):{_TIME}} grpsubmitjobs={values.get('grpsubmitjobs', 'none')}"
-    # The comment is written back, so it must be text that a command can carry.
-    earlier = "".join(c if c.isprintable() and c != "\\" else " " for c in values.get("comment", "")).strip()
+    earlier = earlier_comment(values)
     return {**values, "grpsubmitjobs": 0, "comment": f"{mark} comment={earlier}" if earlier else mark}
 
 
