@@ -149,7 +149,7 @@ def test_the_next_server_is_tried(slapd):
 
 def test_without_python_ldap_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "ldap", None)
-    with pytest.raises(SyncError, match=r"sacctsync\[ldap\]"):
+    with pytest.raises(SyncError, match="install sacctsync with its ldap extra"):
         look_up(LdapSource(uri="ldap://127.0.0.1:1", base=BASE), ["a"])
 
 

@@ -53,9 +53,8 @@ def sacctsync() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # a site is many small objects without cycles; the default spends a quarter of a run on them
+    # A site is many small objects without cycles; the default threshold spends a quarter of a run on them.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

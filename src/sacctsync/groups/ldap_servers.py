@@ -12,7 +12,7 @@ from sacctsync.model.groups import Groups
 
 def ask_servers(source: LdapSource, names: Collection[str], discover: bool) -> Groups:
     if not importlib.util.find_spec("ldap"):
-        raise SyncError("groups from LDAP need python-ldap: install sacctsync[ldap]")
+        raise SyncError("groups from LDAP need python-ldap: install sacctsync with its ldap extra")
     settings = {key: str(value) for key, value in source if value is not None}
     causes: list[str] = []
     for uri in source.uri:
