@@ -1,11 +1,13 @@
-"""Slurm's `Lineage`, the path such as /physics/quantum/ by which it finds what to delete with an account.
+"""Slurm's `Lineage`, the path such as /physics/quantum/ by which it finds what to delete with an account or a user.
 
 It compares paths with SQL's LIKE, where _ stands for any character. And some versions leave old paths behind when
-an account moves. Either way, deleting an empty account can delete associations that are not in it.
+an account moves. Either way, a deletion can take associations that have nothing to do with it.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import accumulate, takewhile
 
 from sacctsync.model.fields import Version
 from sacctsync.model.state import Key, State
@@ -47,8 +49,38 @@ def bystanders(state: State, accounts: Collection[Key], going: Collection[Key] =
 
 def records_in_reach(state: State, names: Collection[str]) -> set[str]:
     """The account records whose deletion would delete associations. It reaches every cluster, and partitions too."""
-    parts = {part for key in state.associations for part in (key.account, key.partition)}
-    parts.update(f"0-{user}" for user in state.users)
-    parts.update(part for path in state.misfiled.values() for part in path.split("/"))
-    everything = "".join(f"/{part}/" for part in parts)
-    return {name for name in names if _like(f"/{name}/").search(everything)}
+    return {name for name, _ in _within_paths(state, names)}
+
+
+def namesakes(state: State, users: Collection[str]) -> dict[str, Key]:
+    """For each user, someone else's association that Slurm would delete with the user's record, on any cluster."""
+    parts = {part for key in state.associations for part in (key.account, key.partition)} if users else set()
+    doubtful = {f"0-{user}": user for user in users if "_" in user or f"0-{user}" in parts}
+    found: dict[str, Key] = {}
+    for name, key in _within_paths(state, doubtful):
+        if key.user != (user := doubtful[name]):
+            found[user] = min(key, found.get(user, key))
+    return found
+
+
+def _within_paths(state: State, names: Collection[str]) -> Iterator[tuple[str, Key]]:
+    """Each name with the associations whose path is LIKE %/name/%. A _ stands for a / as well."""
+    shapes: dict[int, set[tuple[bool, ...]]] = {}  # by a name's length, where it has a _
+    for name in names:
+        shapes.setdefault(len(name), set()).add(tuple(letter == "_" for letter in name))
+    wanted, longest = set(names), max(shapes, default=0)
+
+    @cache
+    def matching(text: str) -> set[str]:
+        return wanted & {
+            "".join("_" if free else letter for letter, free in zip(text, shape, strict=True))
+            for shape in shapes.get(len(text), ())
+        }
+
+    of_account = cache(lambda account: true_path(state, account))
+    for key in state.associations if names else ():
+        path = state.misfiled.get(key) or of_account(key.of_account) + (key.user and f"0-{key.user}/{key.partition}")
+        parts = path.strip("/").split("/")
+        for start in range(len(parts)):
+            for text in takewhile(lambda text: len(text) <= longest, accumulate(parts[start:], "{}/{}".format)):
+                yield from ((name, key) for name in matching(text))

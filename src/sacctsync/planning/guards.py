@@ -9,7 +9,7 @@ from sacctsync.config.site import Site
 from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
-from sacctsync.model.paths import bystanders, has_paths
+from sacctsync.model.paths import bystanders, has_paths, namesakes
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import stays_a_member
@@ -18,6 +18,8 @@ from sacctsync.planning.wanted import Wanted
 
 # Below this many removals a percentage says nothing: one leaver is half of a lab of two.
 PERCENTAGES_FROM = 10
+
+NAMESAKE = "namesake"  # the one hold that leaves no doubt that the member should go
 
 Cause = tuple[str, str]  # a stable code, and words
 
@@ -65,9 +67,11 @@ def holds(
     liftable |= _account_losses(site, wanted, live, new)
     liftable |= _last_of_admins(grown, coordinators, [key for key in keys if key not in firm])
     if len(liftable) <= allowance:
-        return Holds(firm)
-    already_blocked = dict.fromkeys(guarded, too_many) if too_many else {}
-    return Holds(already_blocked | liftable | firm, too_many, len(liftable))
+        liftable, too_many = {}, None
+    held = (dict.fromkeys(guarded, too_many) if too_many else {}) | liftable | firm
+    if has_paths(live.version):
+        held |= _with_namesakes(grown, [key for key in keys if key.user and key not in held])
+    return Holds(held, too_many, len(liftable))
 
 
 def _with_ignored_contents(grown: State, going: set[Key], site: Site) -> dict[Key, Cause]:
@@ -92,6 +96,14 @@ def _with_bystanders(grown: State, going: set[Key]) -> dict[Key, Cause]:
             cause = "it reads _ as any character; move this account under another parent first"
         held[account] = "bystander", f"Slurm would delete {other} too: {cause}"
     return held
+
+
+def _with_namesakes(grown: State, leavers: Sequence[Key]) -> dict[Key, Cause]:
+    last = _last_associations(grown, leavers)
+    return {
+        last[user]: (NAMESAKE, f"Slurm would delete {other} on {other.cluster} too; rename user {user} in Slurm first")
+        for user, other in namesakes(grown, last).items()
+    }
 
 
 def _established(state: State, going: Collection[Key]) -> Iterator[Key]:
@@ -141,12 +153,16 @@ def _last_of_admins(grown: State, coordinators: Mapping[str, frozenset[str]], ke
     """Slurm deletes a user with their last association, and with the user every role they had."""
     roles = {user: f"a coordinator of {account}" for account, users in sorted(coordinators.items()) for user in users}
     roles |= {user: f"an {values['adminlevel']}" for user, values in grown.users.items() if "adminlevel" in values}
-    going = {key for key in keys if key.user in roles}
-    keeping = {key.user for key in grown.associations if key.user in roles and key not in going} if going else set()
-    # Of several, the one in the default account is the last to go.
-    by_rank = sorted(going, key=lambda key: (grown.defaults.get((key.cluster, key.user)) == key.account, key))
-    last = {key.user: key for key in by_rank if key.user not in keeping}
     return {
         key: ("last-association", f"{user} is {roles[user]}, and would lose that with this last association")
-        for user, key in last.items()
+        for user, key in _last_associations(grown, [key for key in keys if key.user in roles]).items()
     }
+
+
+def _last_associations(grown: State, members: Sequence[Key]) -> dict[str, Key]:
+    """For each user who would have none left, the association with which Slurm deletes the user."""
+    going, users = set(members), {key.user for key in members}
+    keeping = {key.user for key in grown.associations if key.user in users and key not in going} if going else set()
+    # Of several, the one in the default account is the last to go.
+    by_rank = sorted(going, key=lambda key: (grown.defaults.get((key.cluster, key.user)) == key.account, key))
+    return {key.user: key for key in by_rank if key.user not in keeping}

@@ -12,7 +12,7 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import some
 from sacctsync.model.plan import Change, Waiting
 from sacctsync.model.state import Key, State
-from sacctsync.planning.guards import Cause, Holds
+from sacctsync.planning.guards import NAMESAKE, Cause, Holds
 from sacctsync.planning.values import differences
 
 
@@ -55,7 +55,7 @@ def sort_removals(site: Site, live: Live, grown: State, candidates: Sequence[Cha
         else:
             result.now.append(change)
             continue
-        if key not in held or since or key.user in excluded:
+        if key not in held or since or key.user in excluded or held[key][0] == NAMESAKE:
             result.closed.add(key)
             fields = differences(values, marks.blocked(values, live.time), ASSOCIATION_FIELDS)
             if fields and can_block(live):

@@ -1,0 +1,122 @@
+"""Slurm finds what to delete by comparing paths loosely. Nothing may go that the plan did not name."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sacctsync.model.paths import namesakes, records_in_reach
+from sacctsync.model.state import Key, State
+from tests.lab.random_sites import association_ids
+
+
+@pytest.mark.all_versions
+def test_deleting_the_former_ancestor_of_a_moved_tree_spares_it(site, lab):
+    tree = "child: {parent: moved, users: [alice]}\ngrandchild: {parent: child, users: [bob]}\nnew: {share: 2}\n"
+    site.accounts(tree + "old: {share: 2}\nmoved: {parent: old}")
+    site.apply()
+    ids = association_ids(lab)
+    site.accounts(tree + "moved: {parent: new}")
+    site.apply("--prune")
+    assert association_ids(lab) == {key: number for key, number in ids.items() if key[0] != "old"}
+
+
+@pytest.mark.versions("24.11")
+def test_an_account_under_which_slurm_still_files_others_is_held(site, lab):
+    lab.spoiled = True
+    tree = "child: {parent: moved, users: [alice]}\nnew: {share: 2}\n"
+    site.accounts(tree + "old: {share: 2}\nmoved: {parent: old}")
+    site.apply()
+    lab.sacctmgr("modify account where name=moved cluster=alpha set parent=new")
+    site.accounts(tree + "moved: {parent: new}")
+    assert "Slurm would delete user alice in child too" in site.apply("--prune", code=3).stdout
+    assert lab.members("child") == ["alice"]
+
+
+@pytest.mark.all_versions
+def test_deleting_an_account_spares_the_partition_of_the_same_name(site, lab):
+    keep = "lab: {share: 2, users: {alice: {partitions: [debug]}}}\n"
+    site.accounts(keep + "debug: {share: 2}")
+    site.apply()
+    site.accounts(keep)
+    site.apply("--prune")
+    assert (lab.accounts(), lab.members("lab")) == ({"lab": "root"}, ["alice"])
+
+
+@pytest.mark.versions("24.11", "26.05")
+def test_an_underscore_in_a_deleted_account_is_no_wildcard(site, lab):
+    lab.spoiled = True
+    keep = "lab11: {share: 2, users: [alice]}\n"
+    site.accounts(keep + "lab_1: {share: 2}")
+    site.apply()
+    site.accounts(keep)
+    assert "Slurm would delete account lab11 too" in site.apply("--prune", code=3).stdout
+    site.accounts(keep + "lab_1: {parent: lab11}")
+    site.apply()
+    site.accounts(keep)
+    site.apply("--prune")
+    assert (lab.accounts(), lab.members("lab11")) == ({"lab11": "root"}, ["alice"])
+
+
+@pytest.mark.all_versions
+def test_deleting_an_account_spares_the_path_that_its_name_spells(site, lab):
+    keep = "bio: {share: 2}\nlab: {parent: bio, users: [alice]}\nold: {share: 2}\n"
+    site.accounts(keep + "bio_lab: {parent: old}")
+    site.apply()
+    site.accounts(keep)
+    site.apply("--prune")
+    assert (lab.accounts(), lab.members("lab")) == ({"bio": "root", "lab": "bio", "old": "root"}, ["alice"])
+
+
+@pytest.mark.versions("24.11", "26.05")
+def test_a_leaver_whose_name_matches_others_is_blocked_until_renamed(site, lab):
+    lab.spoiled = True
+    lab.sacctmgr("add account far cluster=beta", "add user j.doe account=far cluster=beta")
+    site.settings(clusters=["alpha"])
+    keep = "0-admin: {share: 2}\nlab: {share: 2, users: {bob: {partitions: [debug]}}}\n"
+    site.accounts(keep + "old: {share: 2, users: [pi, j_doe, bob_debug, admin, no_twin]}")
+    site.apply()
+    ids = association_ids(lab)
+    site.accounts(keep + "old: {share: 2, users: [pi]}")
+    assert "Slurm would delete user j.doe in far on beta too" in site.apply("--prune", code=3).stdout
+    assert lab.show("assoc account=old format=user,grpsubmitjobs") == ["admin|0", "bob_debug|0", "j_doe|0", "pi|", "|"]
+    renamed = {"j_doe": "j-doe-left", "bob_debug": "bob-debug-left", "admin": "admin-left"}
+    lab.sacctmgr(*(f"modify user where name={old} set newname={new}" for old, new in renamed.items()))
+    site.apply("--prune")
+    assert association_ids(lab) == {key: number for key, number in ids.items() if key[1] not in {*renamed, "no_twin"}}
+    assert lab.members("far", "beta") == ["j.doe"]
+
+
+@pytest.mark.all_versions
+def test_a_user_whose_name_matches_another_may_leave_one_account_of_two(site, lab):
+    lab.spoiled = True
+    site.accounts("a: {share: 2, users: [j_doe, j.doe]}\nb: {share: 2, users: [j_doe]}")
+    site.apply()
+    site.accounts("a: {share: 2, users: [j.doe]}\nb: {share: 2, users: [j_doe]}")
+    site.apply("--prune")
+    assert (lab.members("a"), lab.members("b")) == (["j.doe"], ["j_doe"])
+
+
+@pytest.mark.versions("22.05")
+def test_a_slurm_without_paths_has_no_namesakes(site, lab):
+    site.accounts("lab: {share: 2, users: [j_doe, j.doe]}")
+    site.apply()
+    site.accounts("lab: {share: 2, users: [j.doe]}")
+    site.apply("--prune")
+    assert lab.members("lab") == ["j.doe"]
+
+
+names = st.text("ab_", min_size=1, max_size=3)
+
+
+@given(st.lists(names, min_size=1, max_size=3, unique=True), st.sets(st.tuples(names, st.just("") | names)), names)
+def test_names_are_matched_as_sql_would(chain, members, name):
+    accounts = {Key("alpha", account): {"parent": ["root", *chain][n]} for n, account in enumerate(chain)}
+    rows = {Key("alpha", chain[-1], *member): f"0-{'/'.join(filter(None, member))}/" for member in members}
+    state, top = State(accounts | {key: {} for key in rows}), f"/{'/'.join(chain)}/"
+    like = name.replace("_", ".")
+    in_reach = any(re.search(f"/{like}/", top + tail) for tail in ["", *rows.values()])
+    assert records_in_reach(state, [name]) == ({name} if in_reach else set())
+    others = [key for key, tail in rows.items() if key.user != name and re.search(f"/0-{like}/", top + tail)]
+    assert namesakes(state, [name]) == ({name: min(others)} if others else {})
