@@ -52,7 +52,7 @@ def test_no_command_is_built_from_an_empty_or_unsafe_name(names):
 def test_an_empty_list_gives_no_command_and_a_long_one_short_lines():
     assert list(for_names(("delete", "user", "where"), [], "cluster=alpha")) == []
     with pytest.raises(ValueError, match="refusing"):
-        member_rows("alpha", "lab", [])
+        member_rows("alpha", [], "lab")
     names = [f"user{n}" for n in range(3000)]
     commands = list(for_names(("delete", "user", "where"), names, "cluster=alpha"))
     assert max(len(as_input(command)) for command in commands) < 4096

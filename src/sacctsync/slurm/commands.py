@@ -37,13 +37,13 @@ def for_names(before: Command, names: Iterable[str], *after: str) -> Iterator[Co
         yield (*before, select("name", *chunk), *after)
 
 
-def member_rows(cluster: str, account: str, partitions: Sequence[str]) -> Command:
+def member_rows(cluster: str, partitions: Sequence[str], *accounts: str) -> Command:
     """Selects a user's associations. Without cluster= or partition=, sacctmgr would take them all."""
     named = [partition for partition in partitions if partition]
     plain = [_NO_PARTITION] if "" in partitions else []
     return (
         select("cluster", cluster),
-        select("account", account),
+        select("account", *accounts),
         *plain,
         *([select("partition", *named)] if named or not plain else []),
     )

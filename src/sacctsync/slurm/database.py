@@ -38,6 +38,11 @@ def read_tres(slurm: Slurm) -> frozenset[str]:
     return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
 
 
+def read_ids(slurm: Slurm) -> dict[Key, str]:
+    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},id", "woplimits", "wopinfo").lower(), 5)
+    return {Key(*names): number for *names, number in rows}
+
+
 def read_bounds(slurm: Slurm) -> dict[Key, range]:
     """Before paths, each association has a span of numbers. Slurm deletes with it whatever starts in that span."""
     rows = tables.rows(show(slurm, "assoc", f"{_NAMES},lft,rgt", "woplimits").lower(), 6)

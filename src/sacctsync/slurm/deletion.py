@@ -11,13 +11,19 @@ from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.slurm.commands import Command, for_names, grouped, member_rows, select
 from sacctsync.slurm.edits import set_default
+from sacctsync.slurm.joint_deletion import Rows, joint_deletions
 
 # These refuse to delete a row of the default account while the user has any other, even in that account.
 _KEEPS_DEFAULT_ROWS = ((23, 2), (26, 5))
 
 
-def member_deletions(changes: Sequence[Change], live: Live, after: State) -> Iterator[Command]:
-    """Rows in a user's default account go last, and never in one command with others: Slurm would refuse it."""
+def member_deletions(
+    changes: Sequence[Change], live: Live, after: State, ids: Mapping[Key, str] | None = None
+) -> Iterator[Command]:
+    """Rows in a user's default account go last, and never in one command with others: Slurm would refuse it.
+
+    Given the ids of all associations, one command serves several accounts.
+    """
     going = grouped((change.key[:3], change.key.partition) for change in changes if change.kind == "user")
     leavers = {(cluster, user) for (cluster, _, user), _ in going}
     staying: dict[tuple[str, str], set[str]] = {}
@@ -34,18 +40,25 @@ def member_deletions(changes: Sequence[Change], live: Live, after: State) -> Ite
             last.append((rows, user))
         else:
             partial.append(((*rows, min(staying[who] - {account}, default="")), user))
-    for rows, users in grouped(ordinary):
-        yield from _delete(users, *rows)
+    yield from _delete_all(ordinary, ids)
     for (cluster, account, partitions), users in grouped(last):
         if len(partitions) > 1:  # Slurm may have marked only one of the rows as the default
             yield from set_default(users, cluster, account)
-        yield from _delete(users, cluster, account, partitions)
+    yield from _delete_all(last, ids)
     for (cluster, account, partitions, other), users in grouped(partial):
         yield from _delete_in_default(users, cluster, account, partitions, other, live)
 
 
+def _delete_all(members: Iterable[tuple[Rows, str]], ids: Mapping[Key, str] | None) -> Iterator[Command]:
+    if ids is None:
+        for rows, users in grouped(members):
+            yield from _delete(users, *rows)
+    else:
+        yield from joint_deletions(members, ids)
+
+
 def _delete(users: Iterable[str], cluster: str, account: str, partitions: Sequence[str]) -> Iterator[Command]:
-    return for_names(("delete", "user", "where"), users, *member_rows(cluster, account, partitions))
+    return for_names(("delete", "user", "where"), users, *member_rows(cluster, partitions, account))
 
 
 def _delete_in_default(

@@ -24,7 +24,7 @@ def set_fields(edits: Iterable[Edit], after: State) -> Iterator[Command]:
     for (_, cluster, settings), names in grouped(accounts):
         yield from for_names(("modify", "account", "where"), names, select("cluster", cluster), "set", *settings)
     for (cluster, account, partition, settings), names in grouped(members):
-        rows = member_rows(cluster, account, [partition])
+        rows = member_rows(cluster, [partition], account)
         yield from for_names(("modify", "user", "where"), names, *rows, "set", *settings)
 
 

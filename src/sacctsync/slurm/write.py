@@ -38,8 +38,9 @@ class Writer:
         self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
-        members = self._harmless([change.key for change in changes if change.kind == "user"], live)
-        self._run(deletion.member_deletions([change for change in changes if change.key in members], live, plan.after))
+        if members := self._harmless([change.key for change in changes if change.kind == "user"], live):
+            going = [change for change in changes if change.key in members]
+            self._run(deletion.member_deletions(going, live, plan.after, database.read_ids(self.slurm)))
         if accounts := [change.key for change in changes if change.kind == "account"]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
