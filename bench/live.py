@@ -70,16 +70,8 @@ def turnover(site, lab, big):
     for account, leaver, joiner in sample:
         seconds += bare(lab, "sacctmgr", "-i", "add", "user", joiner, f"account={account}", "cluster=alpha")
         # Untimed, which favours this method: Slurm would refuse to delete a default account.
-        lab.run(
-            "sacctmgr",
-            "-i",
-            "modify",
-            "user",
-            leaver,
-            "set",
-            f"defaultaccount={other(big, leaver, account)}",
-            check=False,
-        )
+        if others := set(lab.show(f"assoc cluster=alpha user={leaver} format=account")) - {account}:
+            lab.sacctmgr(f"modify user where name={leaver} cluster=alpha set defaultaccount={min(others)}")
         seconds += bare(lab, "sacctmgr", "-i", "delete", "user", leaver, f"account={account}", "cluster=alpha")
     method = f"a process per change ({2 * len(sample)} timed)"
     report(
@@ -89,10 +81,6 @@ def turnover(site, lab, big):
         seconds / len(sample) * len(turned),
         ("faster", 5),
     )
-
-
-def other(big, user, account):
-    return next((name for name, users in big.members.items() if user in users), account)
 
 
 def main(associations=5000, rounds=3):

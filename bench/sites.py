@@ -1,6 +1,7 @@
 """The site that the benchmarks use, at any size, and ways to time things."""
 
 import os
+import random
 import subprocess
 import time
 
@@ -36,11 +37,11 @@ class BigSite:
 
     def turn_over(self, tag):
         """Change 1% of the members: half of the changes are leavers, half joiners. Returns (lab, leaver, joiner)."""
-        count = len(self.members) * MEMBERS // 200
-        turned = []
-        for name in list(self.members)[:: len(self.members) // count][:count]:
-            turned.append((name, self.members[name].pop(0), f"new-{tag}-{name}"))
-            self.members[name].append(turned[-1][2])
+        chance, turned = random.Random(tag), []
+        for name in chance.sample(list(self.members), len(self.members) * MEMBERS // 200):
+            leaver, joiner = self.members[name].pop(chance.randrange(MEMBERS)), f"new-{tag}-{name}"
+            self.members[name].append(joiner)
+            turned.append((name, leaver, joiner))
         return turned
 
 
