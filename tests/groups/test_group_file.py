@@ -37,6 +37,12 @@ def test_a_broken_line_fails_every_group(ask, tmp_path, line):
     assert found.failures["lab"].startswith(f"{tmp_path}/group:2: ")
 
 
+def test_a_huge_file_is_refused_without_being_read(tmp_path):
+    with (tmp_path / "group").open("wb") as sparse:
+        sparse.truncate(2**40)
+    assert look_up(FileSource(path=str(tmp_path / "group")), ["lab"]).failures["lab"].endswith("larger than 64 MiB")
+
+
 def test_utf16_is_refused(ask):
     assert "group:1: " in ask("lab:x:1:alice\n".encode("utf-16"), "lab").failures["lab"]
 

@@ -1,5 +1,6 @@
 """Reads YAML into mappings, lists and text that remember their lines. No value is given a type here."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 1_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# In the indent or after a key, as when text is copied from a web page. YAML takes it for a letter.
+_NO_BREAK_SPACE = re.compile(rb"^(?:[ -]*|[^:#\n]*:)\xc2\xa0", re.MULTILINE)
 _NULLS = {"~", "null", "Null", "NULL"}
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "map", "seq", "merge"))}
 
@@ -51,6 +54,9 @@ def read_document(path: Path, problems: list[Problem]) -> Map | None:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise _refusal(Place(file), f"the file is larger than {MAX_BYTES >> 20} MiB; split it into a folder")
+        if odd := _NO_BREAK_SPACE.search(data):
+            place = Place(file, data.count(b"\n", 0, odd.start()) + 1)
+            raise _refusal(place, "this line has a no-break space (U+00A0) where YAML needs a plain one")
         return _Builder(file, yaml.parse(data, _LOADER), problems).document()
     except OSError as error:
         problems.append(Problem(Place(file), f"cannot read it: {error.strerror}"))

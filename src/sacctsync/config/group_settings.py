@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sacctsync.config.base import Count, FilePath, Model, Texts, TimeLimit
+from sacctsync.config.document import Map
 
 
 def _page_size(entries: int) -> int:
@@ -83,4 +84,14 @@ class LdapSource(Model):
         return self
 
 
-GroupSource = Annotated[NssSource | FileSource | LdapSource, Field(discriminator="source")]
+def _known_source(node: object) -> object:
+    if isinstance(node, Map):
+        node["source"] = str(node.get("source")).lower()
+        if node["source"] not in {"nss", "file", "ldap"}:
+            raise ValueError("source must be one of 'nss', 'file', 'ldap'")
+    return node
+
+
+GroupSource = Annotated[
+    NssSource | FileSource | LdapSource, Field(discriminator="source"), BeforeValidator(_known_source)
+]

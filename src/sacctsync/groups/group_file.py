@@ -7,6 +7,8 @@ from pathlib import Path
 from sacctsync.groups.reading import GroupError, SourceError
 from sacctsync.model.names import is_name
 
+MAX_CHARACTERS = 64 * 2**20
+
 _COMMENT = re.compile(r"(^|\s)#.*")
 _GROUP = re.compile(r"(?P<name>[^:]+):[^:]*:\s*[0-9]*\s*:(?P<members>[^:]*)")
 
@@ -19,9 +21,12 @@ class GroupFile:
         self._known_users = {user.lower() for user in known_users}
         self.names: dict[str, list[tuple[int, str]]] = {}  # a group may have several lines
         try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            with path.open(encoding="utf-8-sig", errors="replace") as stream:
+                text = stream.read(MAX_CHARACTERS + 1)
         except OSError as error:
             raise SourceError(f"cannot read {path}: {error.strerror}") from error
+        if len(text) > MAX_CHARACTERS:
+            raise SourceError(f"{path} is larger than {MAX_CHARACTERS >> 20} MiB")
         for number, raw in enumerate(text.split("\n"), start=1):
             if not (line := _COMMENT.sub("", raw).strip()):
                 continue
