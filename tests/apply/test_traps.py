@@ -1,5 +1,6 @@
 """The obvious sacctmgr commands that destroy data or hang, and how each is avoided."""
 
+import json
 import subprocess
 
 import pytest
@@ -179,3 +180,17 @@ def test_runs_that_start_together_write_one_after_the_other(site, lab):
     assert not (site.folder / "overlapped").exists()
     assert len(lab.accounts()) == 10
     assert site.plan()["changes"] == []
+
+
+def test_a_deletion_that_the_plan_does_not_name_fails_the_run(site, lab):
+    keep = "keep: {share: 2, users: [alice, bob]}\n"
+    site.accounts(keep + "old: {share: 2, users: [carol]}")
+    site.apply()
+    site.accounts(keep)
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="delete user", hook="$REAL -i delete user bob >/dev/null"))
+    done = site.run("apply", "--yes", "--prune", "--format", "json", code=1)
+    assert "gone: user bob in keep on alpha" in done.stderr
+    assert [(item["account"], item["user"]) for item in json.loads(done.stdout)["lost"]] == [("keep", "bob")]
+    site.unwrap("sacctmgr")
+    site.apply("--prune")
+    assert lab.members("keep") == ["alice", "bob"]

@@ -67,7 +67,7 @@ def _apply(
     plan, result = outcome.plan, outcome.result
     if as_json:
         failed = [*result.not_made, *result.not_enforced]
-        echo_json(plan_document(plan) | result_document(outcome.ending, result.plan, failed))
+        echo_json(plan_document(plan) | result_document(outcome.ending, result.plan, failed, [*result.lost]))
     elif outcome.ending in {"unchanged", "paused"}:
         echo(plan_text(plan, unfolded=verbose))
     elif outcome.ending == "applied":

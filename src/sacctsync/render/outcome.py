@@ -39,11 +39,12 @@ def applied_text(approved: Plan, final: Plan) -> str:
     return join_sections([*waiting_sections(late), warnings, [closing]])
 
 
-def result_document(ending: str, final: Plan, failed: list[Change]) -> dict[str, Any]:
+def result_document(ending: str, final: Plan, failed: list[Change], lost: list[Change]) -> dict[str, Any]:
     """What `apply --format json` adds to its plan's document, or puts right in it."""
     return {
         "result": ending,
         "failed": [change_document(change) for change in failed],
+        "lost": [change_document(change) for change in lost],
         "deferred": [waiting_document(item) for item in final.deferred],
         "held": [waiting_document(item) for item in final.held],
     }

@@ -21,13 +21,15 @@ class Result:
     not_made: tuple[Change, ...]
     not_enforced: tuple[Change, ...]  # in the database, but the controller has not followed
     complaints: tuple[str, ...]  # sacctmgr's words
+    lost: tuple[Change, ...] = ()  # removals that no one approved
 
 
 def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], Plan], progress: Progress) -> Result:
     writer, in_scope, started = Writer(slurm, progress), _scope(approved), time.monotonic()
     plan, pending = approved, list(approved.changes)
     tried: list[list[Change]] = []
-    while len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):
+    lost: tuple[Change, ...] = ()
+    while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):
         tried.append(batch)
         (writer.remove if batch[0].action == "remove" else writer.build)(batch, live, plan)
         asked = live
@@ -35,6 +37,7 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
         if live.controllers.keys() != asked.controllers.keys():
             # One lost answer is no outage. A controller that still runs would keep its stale limits.
             live = read_again(slurm, replace(asked, state=live.state, refused=live.refused), database_too=False)
+        lost = _lost(approved, asked, live) if batch[0].action == "remove" else ()
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
 
@@ -49,7 +52,7 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
     not_made = tuple(change for change in pending if change.kind != "controller")
-    return Result(live, plan, not_made, tuple(lagging), tuple(dict.fromkeys(writer.complaints)))
+    return Result(live, plan, not_made, tuple(lagging), tuple(dict.fromkeys(writer.complaints)), lost)
 
 
 def _scope(approved: Plan) -> Callable[[Change], bool]:
@@ -83,6 +86,15 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]]) -> lis
     # Deleting a QOS edits whatever still names it.
     qos = list(pending) if all(change.action == "remove" and change.kind == "qos" for change in pending) else []
     return next((batch for batch in (building, removals, qos) if batch and batch not in tried), [])
+
+
+def _lost(approved: Plan, before: Live, after: Live) -> tuple[Change, ...]:
+    """Slurm deletes more than it is asked to in several ways. This shows any that the guards do not know."""
+    planned = {change.key for change in approved.changes if change.action == "remove"}
+    gone = before.state.associations.keys() - after.state.associations.keys() - planned
+    # Another cluster's own service may be removing its leavers right now.
+    served = sorted(key for key in gone if key.cluster in approved.clusters)
+    return tuple(Change("remove", "user" if key.user else "account", key, {}, "not in the plan") for key in served)
 
 
 def _lagging(approved: Plan, live: Live) -> list[Change]:

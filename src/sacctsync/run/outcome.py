@@ -30,11 +30,16 @@ class Outcome:
 
     @property
     def failure(self) -> str:
-        """Names what reading back did not show."""
-        lines = [f"  not made: {change}" for change in self.result.not_made]
-        lines += [f"  not enforced by the controller: {change}" for change in self.result.not_enforced]
-        if not lines:
-            return ""
-        shown = lines[:50] + ([f"  and {len(lines) - 50:,} more"] if len(lines) > 50 else [])
-        said = [f"  sacctmgr said: {words}" for words in self.result.complaints[:5]]
-        return "\n".join([f"reading back does not show {counted(len(lines), 'change')}:", *shown, *said])
+        """Names where reading back differs from the plan."""
+        lost = [f"  gone: {change.key} on {change.key.cluster}" for change in self.result.lost]
+        missing = [f"  not made: {change}" for change in self.result.not_made]
+        missing += [f"  not enforced by the controller: {change}" for change in self.result.not_enforced]
+        said = [f"  sacctmgr said: {words}" for words in self.result.complaints[:5]] if missing else []
+        extra = f"Slurm or someone else deleted {counted(len(lost), 'association')} that the plan does not name"
+        unseen = f"reading back does not show {counted(len(missing), 'change')}"
+        return "\n".join([*_section(extra, lost), *_section(unseen, missing), *said])
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    more = [f"  and {len(lines) - 50:,} more"] if len(lines) > 50 else []
+    return [f"{title}:", *lines[:50], *more] if lines else []

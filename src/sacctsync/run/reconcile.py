@@ -119,7 +119,8 @@ def _reconcile(
     except BaseException as error:
         journal.abandon(error)
         raise
-    outcome = Outcome("failed" if result.not_made or result.not_enforced else "applied", plan, groups, result)
+    failed = result.not_made or result.not_enforced or result.lost
+    outcome = Outcome("failed" if failed else "applied", plan, groups, result)
     journal.close(outcome)
     return outcome
 
