@@ -98,6 +98,31 @@ def test_a_user_whose_name_matches_another_may_leave_one_account_of_two(site, la
     assert (lab.members("a"), lab.members("b")) == (["j.doe"], ["j_doe"])
 
 
+def test_of_two_leavers_the_one_whose_name_matches_the_other_waits_a_run(site, lab):
+    site.accounts("lab: {share: 2, users: [pi, j_doe, j.doe]}")
+    site.apply()
+    site.accounts("lab: {share: 2, users: [pi]}")
+    assert "waits for user j.doe in lab" in site.run("apply", "--yes", "--prune").stdout
+    assert lab.show("assoc account=lab format=user,grpsubmitjobs") == ["j_doe|0", "pi|", "|"]
+    site.apply("--prune")
+    assert lab.members("lab") == ["pi"]
+
+
+@pytest.mark.all_versions
+def test_a_leaver_whose_name_sacctmgr_cuts_spares_the_user_of_the_shorter_name(site, lab):
+    lab.spoiled = True
+    site.accounts("lab: {share: 2, users: [pi, j.doe, j_doe+x, bob$, pi+x]}")
+    site.apply()
+    lab.sacctmgr("add account old cluster=alpha", "add user j_doe,bob account=old cluster=alpha", "delete account old")
+    site.accounts("lab: {share: 2, users: [pi, j.doe]}")
+    assert "Slurm would delete user bob too" in site.apply("--prune", code=3).stdout
+    assert lab.members("lab") == ["bob$", "j.doe", "j_doe+x", "pi"]
+    lab.sacctmgr("modify user where name=bob$ set newname=b-left", "modify user where name=j_doe+x set newname=j-left")
+    site.apply("--prune")
+    assert lab.members("lab") == ["j.doe", "pi"]
+    assert {"bob", "j_doe"} <= set(lab.show("user format=user"))
+
+
 @pytest.mark.versions("22.05")
 def test_a_slurm_without_paths_has_no_namesakes(site, lab):
     site.accounts("lab: {share: 2, users: [j_doe, j.doe]}")
@@ -119,4 +144,4 @@ def test_names_are_matched_as_sql_would(chain, members, name):
     in_reach = any(re.search(f"/{like}/", top + tail) for tail in ["", *rows.values()])
     assert records_in_reach(state, [name]) == ({name} if in_reach else set())
     others = [key for key, tail in rows.items() if key.user != name and re.search(f"/0-{like}/", top + tail)]
-    assert namesakes(state, [name]) == ({name: min(others)} if others else {})
+    assert namesakes(state, [name]) == ({name: set(others)} if others else {})

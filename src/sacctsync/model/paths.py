@@ -52,14 +52,14 @@ def records_in_reach(state: State, names: Collection[str]) -> set[str]:
     return {name for name, _ in _within_paths(state, names)}
 
 
-def namesakes(state: State, users: Collection[str]) -> dict[str, Key]:
-    """For each user, someone else's association that Slurm would delete with the user's record, on any cluster."""
+def namesakes(state: State, users: Collection[str]) -> dict[str, set[Key]]:
+    """For each user, the associations of others that Slurm would delete with the user's record, on any cluster."""
     parts = {part for key in state.associations for part in (key.account, key.partition)} if users else set()
     doubtful = {f"0-{user}": user for user in users if "_" in user or f"0-{user}" in parts}
-    found: dict[str, Key] = {}
+    found: dict[str, set[Key]] = {}
     for name, key in _within_paths(state, doubtful):
         if key.user != (user := doubtful[name]):
-            found[user] = min(key, found.get(user, key))
+            found.setdefault(user, set()).add(key)
     return found
 
 

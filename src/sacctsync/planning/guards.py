@@ -2,24 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from sacctsync.config.site import Site
 from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
-from sacctsync.model.paths import bystanders, has_paths, namesakes
+from sacctsync.model.paths import bystanders, has_paths
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import stays_a_member
 from sacctsync.planning.slips import slips
+from sacctsync.planning.user_deletion import NAMESAKE, last_associations, namesake_risks
 from sacctsync.planning.wanted import Wanted
 
 # Below this many removals a percentage says nothing: one leaver is half of a lab of two.
 PERCENTAGES_FROM = 10
-
-NAMESAKE = "namesake"  # the one hold that leaves no doubt that the member should go
 
 Cause = tuple[str, str]  # a stable code, and words
 
@@ -29,6 +28,7 @@ class Holds:
     causes: Mapping[Key, Cause]
     only_additions: Cause | None = None
     allowance_needed: int = 0
+    waits: Mapping[Key, Cause] = field(default_factory=dict)  # these need no person, only a later run
 
     @cached_property
     def _shrinking(self) -> dict[Key, Cause]:
@@ -69,9 +69,10 @@ def holds(
     if len(liftable) <= allowance:
         liftable, too_many = {}, None
     held = (dict.fromkeys(guarded, too_many) if too_many else {}) | liftable | firm
-    if has_paths(live.version):
-        held |= _with_namesakes(grown, [key for key in keys if key.user and key not in held])
-    return Holds(held, too_many, len(liftable))
+    waits: dict[Key, Cause] = {}
+    for key, words, passes in namesake_risks(grown, {key for key in keys if key not in held}, live.version):
+        (waits if passes else held)[key] = NAMESAKE, words
+    return Holds(held, too_many, len(liftable), waits)
 
 
 def _with_ignored_contents(grown: State, going: set[Key], site: Site) -> dict[Key, Cause]:
@@ -96,14 +97,6 @@ def _with_bystanders(grown: State, going: set[Key]) -> dict[Key, Cause]:
             cause = "it reads _ as any character; move this account under another parent first"
         held[account] = "bystander", f"Slurm would delete {other} too: {cause}"
     return held
-
-
-def _with_namesakes(grown: State, leavers: Sequence[Key]) -> dict[Key, Cause]:
-    last = _last_associations(grown, leavers)
-    return {
-        last[user]: (NAMESAKE, f"Slurm would delete {other} on {other.cluster} too; rename user {user} in Slurm first")
-        for user, other in namesakes(grown, last).items()
-    }
 
 
 def _established(state: State, going: Collection[Key]) -> Iterator[Key]:
@@ -155,14 +148,5 @@ def _last_of_admins(grown: State, coordinators: Mapping[str, frozenset[str]], ke
     roles |= {user: f"an {values['adminlevel']}" for user, values in grown.users.items() if "adminlevel" in values}
     return {
         key: ("last-association", f"{user} is {roles[user]}, and would lose that with this last association")
-        for user, key in _last_associations(grown, [key for key in keys if key.user in roles]).items()
+        for user, key in last_associations(grown, [key for key in keys if key.user in roles]).items()
     }
-
-
-def _last_associations(grown: State, members: Sequence[Key]) -> dict[str, Key]:
-    """For each user who would have none left, the association with which Slurm deletes the user."""
-    going, users = set(members), {key.user for key in members}
-    keeping = {key.user for key in grown.associations if key.user in users and key not in going} if going else set()
-    # Of several, the one in the default account is the last to go.
-    by_rank = sorted(going, key=lambda key: (grown.defaults.get((key.cluster, key.user)) == key.account, key))
-    return {key.user: key for key in by_rank if key.user not in keeping}

@@ -12,7 +12,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import some
 from sacctsync.model.plan import Change, Waiting
 from sacctsync.model.state import Key, State
-from sacctsync.planning.guards import NAMESAKE, Cause, Holds
+from sacctsync.planning.guards import Cause, Holds
+from sacctsync.planning.user_deletion import NAMESAKE
 from sacctsync.planning.values import differences
 
 
@@ -33,7 +34,7 @@ def can_block(live: Live) -> bool:
 def sort_removals(site: Site, live: Live, grown: State, candidates: Sequence[Change], holds: Holds) -> Removals:
     result, work = Removals(), _Work(live)
     guards, excluded = site.settings.guards, set(site.settings.exclude_users)
-    held, deferred = dict(holds.causes), dict[Key, Cause]()
+    held, deferred = dict(holds.causes), dict(holds.waits)
     # Members first, then accounts from the leaves up: an account waits for all that is in it.
     for change in sorted(candidates, key=lambda change: (not change.key.user, -_depth(grown, change.key), change.key)):
         key, values = change.key, live.state.associations[change.key]
