@@ -1,4 +1,4 @@
-"""Deletes members of several accounts in one command, since Slurm sorts its whole tree again after each command.
+"""Deletes members of several accounts in one command, since a command's cost grows with the site, not with its rows.
 
 A command selects every named user in every named account. Two things keep it to the wanted rows, and each is enough
 for what was read: no other row lies in that selection, and the command names the rows' ids.
