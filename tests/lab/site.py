@@ -1,12 +1,17 @@
 """A site's files in a folder, and the real command run on them."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest import mock
 
 import yaml
+
+from sacctsync.cli import main
 
 COMMAND = [sys.executable, "-m", "sacctsync"]
 
@@ -70,7 +75,13 @@ class Site:
         return self.bare(command, "-c", "sacctsync.yaml", *words, **options)
 
     def plan(self, *words, code=0):
-        return json.loads(self.run("plan", "--format", "json", *words, code=code).stdout)
+        """The plan as JSON. It is made in this process: every apply ends with one, and start-up is most of its time."""
+        out, err = io.StringIO(), io.StringIO()
+        environment = mock.patch.dict(os.environ, self.env, clear=True)
+        with chdir(self.folder), environment, redirect_stdout(out), redirect_stderr(err):
+            actual = main.run(["plan", "-c", "sacctsync.yaml", "--format", "json", *map(str, words)])
+        assert code in (None, actual), f"exit code {actual}\n{out.getvalue()}{err.getvalue()}"
+        return json.loads(out.getvalue())
 
     def apply(self, *words, code=0):
         """Apply, then check that the next plan is empty."""
