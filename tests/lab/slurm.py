@@ -94,10 +94,10 @@ class Lab:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def wait_for_job(self, job, state):
-        """Wait until the database has the job in this state."""
+    def wait_for_job(self, job, *states):
+        """Wait until the database has the job in one of these states."""
         query = ("sacct", "-nPX", "-j", job, "-o", "state")
-        wait_until(lambda: self.run(*query).stdout.startswith(state), f"job {job} is {state}")
+        wait_until(lambda: self.run(*query).stdout.startswith(states), f"job {job} is {' or '.join(states)}")
 
     def cancel(self, job):
         self.run("scancel", job)

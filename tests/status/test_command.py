@@ -52,7 +52,8 @@ def applied(site):
 def test_a_quota_runs_out_and_holds_a_job_below_it(applied, lab):
     site = applied
     assert status(site, "--exit-code")["findings"] == []
-    lab.wait_for_job(lab.submit("alice", "--qos=costly -c8", "sleep 2"), "COMPLETED")
+    # If the controller's periodic check falls into these seconds, it ends the job for using up the quota.
+    lab.wait_for_job(lab.submit("alice", "--qos=costly -c8", "sleep 2"), "COMPLETED", "TIMEOUT")
     held = lab.submit("alice")
     wait_until(lambda: "AssocGrpCPUMinutesLimit" in lab.run("squeue", "-hj", held, "-o", "%r").stdout, "it is held")
 
