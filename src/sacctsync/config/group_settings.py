@@ -1,7 +1,7 @@
 """The `groups` setting: where the members of groups come from."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -84,14 +84,16 @@ class LdapSource(Model):
         return self
 
 
+_AnySource = NssSource | FileSource | LdapSource
+_SOURCE_NAMES = [model.model_fields["source"].default for model in get_args(_AnySource)]
+
+
 def _known_source(node: object) -> object:
     if isinstance(node, Map):
         node["source"] = str(node.get("source")).lower()
-        if node["source"] not in {"nss", "file", "ldap"}:
-            raise ValueError("source must be one of 'nss', 'file', 'ldap'")
+        if node["source"] not in _SOURCE_NAMES:
+            raise ValueError(f"source must be one of {', '.join(map(repr, _SOURCE_NAMES))}")
     return node
 
 
-GroupSource = Annotated[
-    NssSource | FileSource | LdapSource, Field(discriminator="source"), BeforeValidator(_known_source)
-]
+GroupSource = Annotated[_AnySource, Field(discriminator="source"), BeforeValidator(_known_source)]
