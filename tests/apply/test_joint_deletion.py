@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sacctsync.model.state import Key
 from sacctsync.slurm.commands import as_input
 from sacctsync.slurm.joint_deletion import joint_deletions
-from tests.apply.test_traps import BEFORE_WRITE
 from tests.lab.random_sites import association_ids
+from tests.lab.site import BEFORE_WRITE
 
 
 def labs_with(**members):

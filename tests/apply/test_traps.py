@@ -7,16 +7,8 @@ import pytest
 
 from sacctsync.slurm.commands import as_input, for_names, member_rows, select
 from tests.lab.random_sites import association_ids
-from tests.lab.site import COMMAND
+from tests.lab.site import BEFORE_WRITE, COMMAND
 from tests.lab.slurm import wait_until
-
-# Runs a hook before each write whose input matches a pattern.
-BEFORE_WRITE = """
-    [ "$1" = -i ] || exec $REAL "$@"
-    cat >input
-    if grep -q -- '{pattern}' input; then {hook}; fi
-    exec $REAL "$@" <input
-"""
 
 
 @pytest.mark.all_versions

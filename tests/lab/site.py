@@ -15,6 +15,14 @@ from sacctsync.cli import main
 
 COMMAND = [sys.executable, "-m", "sacctsync"]
 
+# Runs a hook before each write whose input matches a pattern.
+BEFORE_WRITE = """
+    [ "$1" = -i ] || exec $REAL "$@"
+    cat >input
+    if grep -q -- '{pattern}' input; then {hook}; fi
+    exec $REAL "$@" <input
+"""
+
 
 class Site:
     def __init__(self, folder, lab=None):
