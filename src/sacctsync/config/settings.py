@@ -17,7 +17,7 @@ from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.names import ROOT, is_addressable
 
-_PRUNE = kinds.Choices("users accounts qos values", clear="")
+_PRUNE = kinds.Choices("users accounts qos values admins", clear="")
 
 
 def _percent(text: str) -> float:
@@ -111,7 +111,7 @@ class Settings(Model):
         frozenset[str],
         PlainValidator(lambda raw: frozenset(map(_PRUNE.item, kinds.listed(raw)))),
         described(_PRUNE.schema),
-    ] = Field(default_factory=frozenset, description="What to remove: any of users, accounts, qos, values")
+    ] = Field(default_factory=frozenset, description="What to remove: any of users, accounts, qos, values, admins")
     ignore: Ignore = Field(default_factory=Ignore)
     ignore_keys: Texts = Field(default=(), description="Keys in the other files that are skipped")
     exclude_users: Names = Field(default=(), description="People who leave, whatever their groups say")
