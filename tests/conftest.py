@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from sacctsync.cli import main
 from tests.lab.site import Site
-from tests.lab.slurm import NEWEST, SUITES, Lab, why_no_lab
+from tests.lab.slurm import INSTALLED, NEWEST, SLURMS, Lab, why_no_lab, within
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,8 +17,9 @@ settings.load_profile("seeded")
 def pytest_generate_tests(metafunc):
     if "version" in metafunc.fixturenames:
         chosen = metafunc.definition.get_closest_marker("versions")
-        everywhere = metafunc.definition.get_closest_marker("all_versions")
-        metafunc.parametrize("version", list(SUITES) if everywhere else chosen.args if chosen else [NEWEST])
+        everywhere = chosen or INSTALLED or metafunc.definition.get_closest_marker("all_versions")
+        bounds = chosen.kwargs if chosen else {}
+        metafunc.parametrize("version", [name for name in SLURMS if within(name, **bounds)] if everywhere else [NEWEST])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,7 +37,7 @@ def labs():
     if reason := why_no_lab():
         pytest.skip(reason)
     home = tempfile.mkdtemp(prefix="sacctsync-lab-", dir="/var/tmp")
-    labs = {version: Lab(version, home) for version in SUITES}
+    labs = {version: Lab(version, home) for version in SLURMS}
     yield labs
     for lab in labs.values():
         lab.down()
@@ -48,6 +49,21 @@ def lab(labs, version):
     """Real Slurm with two empty clusters. Set `lab.spoiled` after changing more than accounts, users and QOS."""
     labs[version].reset()
     return labs[version]
+
+
+@pytest.fixture
+def lab_with(labs, version):
+    """Starts a lab of the test's own, with more lines in slurm.conf or slurmdbd.conf."""
+    home = tempfile.mkdtemp(prefix="sacctsync-lab-", dir="/var/tmp")
+
+    def start(conf="", dbd_conf=""):
+        lab = Lab(version, home, conf, dbd_conf)
+        lab.up()
+        return lab
+
+    yield start
+    Lab(version, home).down()
+    shutil.rmtree(home)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from tests.lab.slurm import wait_until
 
 BLOCK = "assoc woplimits user=alice account=a format=grpsubmitjobs,comment"
-WITH_COMMENTS = pytest.mark.versions("24.11", "26.05")
+WITH_COMMENTS = pytest.mark.versions(since="23.02")
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_a_leaver_with_a_job_is_deferred_while_another_joins(two_labs, lab):
     assert f"has job {job}" in done.stdout
     assert (lab.members("a"), lab.default_account("alice")) == (["alice", "bob", "carol"], "b")
     assert lab.run("squeue", "-hj", job, "-o", "%T").stdout == "RUNNING\n"
-    if lab.version == "22.05":
+    if lab.client < (23, 2):
         assert "can still submit" in done.stdout
     else:
         assert "AssocGrpSubmitJobsLimit" in lab.try_submit("alice", "-A a -t 1").stderr
@@ -131,13 +131,13 @@ def test_a_qos_that_overrides_the_block_is_a_warning(two_labs, lab):
     lab.submit("alice", "-A a -t 1")
 
 
-@pytest.mark.versions("22.05")
+@pytest.mark.versions(before="23.02")
 def test_grace_is_refused_without_comments(two_labs):
     two_labs.settings(guards={"grace": "1d"})
     assert "grace needs the association comment of Slurm 23.02" in two_labs.run("plan", code=1).stderr
 
 
-@pytest.mark.versions("24.11")
+@pytest.mark.versions(since="24.05.4", before="25.11")
 def test_a_stand_in_left_by_an_interrupted_run_is_cleared_away(site, lab):
     site.accounts("a: {share: 2, users: [alice]}")
     site.apply()

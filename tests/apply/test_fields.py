@@ -51,7 +51,7 @@ QOS = {
 }
 RECORD = {"description": TEXT, "organization": TEXT}
 USER = {"adminlevel": [("operator", "Operator"), ("Admin", "Administrator"), "None"]}
-NOT_IN_22_05 = {"comment", "maxtresrunminsperuser", "maxtresrunminsperaccount"}
+SINCE = {"comment": (23, 2), "maxtresrunminsperuser": (24, 5), "maxtresrunminsperaccount": (24, 5)}
 COLUMNS = {"minpriothreshold": "minpriothresh"}
 
 
@@ -66,7 +66,7 @@ def test_the_samples_cover_the_table():
 
 
 def present(samples, lab):
-    return {name: steps for name, steps in samples.items() if lab.version != "22.05" or name not in NOT_IN_22_05}
+    return {name: steps for name, steps in samples.items() if lab.client >= SINCE.get(name, ())}
 
 
 def written(samples, step):
@@ -126,7 +126,7 @@ def test_a_deleted_line_is_left_in_place_unless_values_are_pruned(site, lab):
     assert lab.show("assoc account=lab format=maxjobs,grptres") == ["|"]
 
 
-@pytest.mark.versions("22.05", "26.05")
+@pytest.mark.all_versions
 def test_what_this_slurm_lacks_is_an_error_before_any_write(site, lab):
     site.accounts("""
         lab:
@@ -136,12 +136,13 @@ def test_what_this_slurm_lacks_is_an_error_before_any_write(site, lab):
           members: {comment: hello}
     """)
     errors = site.run("apply", "--yes", code=1).stderr.splitlines()
+    subject = "this" if lab.client == lab.slurmdbd else "sacctmgr"
     assert errors[0].startswith(
-        f"accounts.yaml:2: tresdecayhalflife: this needs Slurm 26.11 or later, and this is {lab.version}"
+        f"accounts.yaml:2: tresdecayhalflife: this needs Slurm 26.11 or later, and {subject} is {lab.version.split('+')[0]}"
     )
     assert errors[1].startswith("accounts.yaml:3: grptres: Slurm does not track gres/gpu:h100")
     assert errors[2] == "accounts.yaml:4: qos: there is no QOS 'nromal'; did you mean 'normal'?"
     assert [error.partition(" or later")[0] for error in errors[3:]] == (
-        ["accounts.yaml:5: comment: this needs Slurm 23.02"] if lab.version == "22.05" else []
+        ["accounts.yaml:5: comment: this needs Slurm 23.02"] if lab.client < (23, 2) else []
     )
     assert lab.accounts() == {}

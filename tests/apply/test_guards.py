@@ -102,7 +102,7 @@ def test_a_file_that_declares_nothing_removes_nothing(site, lab):
     assert lab.members("lab") == ["alice"]
 
 
-@pytest.mark.versions("24.11", "26.05")
+@pytest.mark.versions(since="23.02")
 @pytest.mark.parametrize(("others", "code"), [(0, "too-many"), (50, "account-loss")])
 def test_a_wrong_groups_members_do_not_release_the_hold_on_the_right_ones(two_labs, lab, others, code):
     two_labs.settings(guards={"max_account_percent": 100 if code == "too-many" else 50})
@@ -117,7 +117,7 @@ def test_a_wrong_groups_members_do_not_release_the_hold_on_the_right_ones(two_la
     assert set(lab.show("assoc format=comment")) == {""}
 
 
-@pytest.mark.versions("22.05")
+@pytest.mark.versions(before="23.02")
 def test_without_a_mark_additions_that_would_release_a_hold_wait_with_it(two_labs, lab):
     two_labs.groups(ga=people(12), gb=people(50, "v"))
     two_labs.apply()

@@ -5,8 +5,8 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from sacctsync.model.paths import namesakes, records_in_reach
+
 from sacctsync.model.state import Key, State
 from tests.lab.random_sites import association_ids
 
@@ -22,7 +22,7 @@ def test_deleting_the_former_ancestor_of_a_moved_tree_spares_it(site, lab):
     assert association_ids(lab) == {key: number for key, number in ids.items() if key[0] != "old"}
 
 
-@pytest.mark.versions("24.11")
+@pytest.mark.versions(since="23.11", before="26.05")
 def test_an_account_under_which_slurm_still_files_others_is_held(site, lab):
     lab.spoiled = True
     tree = "child: {parent: moved, users: [alice]}\nnew: {share: 2}\n"
@@ -44,7 +44,7 @@ def test_deleting_an_account_spares_the_partition_of_the_same_name(site, lab):
     assert (lab.accounts(), lab.members("lab")) == ({"lab": "root"}, ["alice"])
 
 
-@pytest.mark.versions("24.11", "26.05")
+@pytest.mark.versions(since="23.11")
 def test_an_underscore_in_a_deleted_account_is_no_wildcard(site, lab):
     lab.spoiled = True
     keep = "lab11: {share: 2, users: [alice]}\n"
@@ -69,7 +69,7 @@ def test_deleting_an_account_spares_the_path_that_its_name_spells(site, lab):
     assert (lab.accounts(), lab.members("lab")) == ({"bio": "root", "lab": "bio", "old": "root"}, ["alice"])
 
 
-@pytest.mark.versions("24.11", "26.05")
+@pytest.mark.versions(since="23.11")
 def test_a_leaver_whose_name_matches_others_is_blocked_until_renamed(site, lab):
     lab.spoiled = True
     lab.sacctmgr("add account far cluster=beta", "add user j.doe account=far cluster=beta")
@@ -123,7 +123,7 @@ def test_a_leaver_whose_name_sacctmgr_cuts_spares_the_user_of_the_shorter_name(s
     assert {"bob", "j_doe"} <= set(lab.show("user format=user"))
 
 
-@pytest.mark.versions("22.05")
+@pytest.mark.versions(before="23.11")
 def test_a_slurm_without_paths_has_no_namesakes(site, lab):
     site.accounts("lab: {share: 2, users: [j_doe, j.doe]}")
     site.apply()

@@ -93,7 +93,7 @@ def test_odd_live_data_breaks_no_read_and_the_plan_settles(site, lab):
         "add qos odd 'description=q|\nnormal|5'",
         "add user alice account=lab cluster=alpha",
     )
-    if lab.version != "22.05":
+    if lab.client >= (23, 2):
         lab.sacctmgr("modify user where name=alice account=lab cluster=alpha set 'comment=x|\n9|alpha|fake||'")
     lab.spoiled = True
     lab.run("mariadb", "slurm_acct_db", "-e", "update alpha_assoc_table set is_def=0 where user='alice'")

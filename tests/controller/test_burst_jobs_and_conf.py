@@ -67,12 +67,12 @@ def test_damaged_burst_text_is_no_crash(cut, noise):
 
 
 def row(job="7", limit="1-00:00:30", tres="cpu=2,mem=1.50G,node=1", reason="None"):
-    return "\x1f".join([job, "Phys", "Ana", "main,debug", "(null)", "PENDING", limit, tres, reason]) + "\x1e\n"
+    return "\x1f".join([job, "Phys", "Ana", "1001", "main,debug", "(null)", "PENDING", limit, tres, reason]) + "\x1e\n"
 
 
 @given(st.text(st.characters(exclude_characters="\x1e")))
 def test_a_job_s_reason_may_hold_anything(reason):
-    jobs, unreadable = parse_jobs("CLUSTER: alpha\n" + row(reason=reason) + row("8"))
+    jobs, unreadable = parse_jobs("CLUSTER: alpha\n" + row(reason=reason) + row("8"), {})
     assert [(job.id, job.account, job.user, job.qos, job.minutes) for job in jobs] == [
         (number, "phys", "ana", "", 1441) for number in "78"
     ]
@@ -80,7 +80,7 @@ def test_a_job_s_reason_may_hold_anything(reason):
 
 
 def test_a_job_with_unreadable_tres_is_kept_and_noted():
-    (job,), unreadable = parse_jobs(row(limit="UNLIMITED", tres="cpu=many"))
+    (job,), unreadable = parse_jobs(row(limit="UNLIMITED", tres="cpu=many"), {})
     assert (job.id, job.minutes, job.tres, len(unreadable)) == ("7", None, {}, 1)
 
 

@@ -48,7 +48,7 @@ def test_all_that_a_busy_controller_holds_is_read(lab, version):
         "add user alice,ghost account=phys cluster=alpha",
         "add user bob account=phys cluster=alpha partition=debug",
     )
-    if version != "22.05":
+    if lab.client >= (23, 2):
         lab.sacctmgr("modify account phys set 'comment=a MaxJobs=3\nClusterName=alpha Account=x'")
     running = lab.submit("alice", "-c2 -t10 -J 'a|b\nc'", "#BB_LUA pool=fast capacity=2GiB\nsleep 600")
     held = lab.submit("alice", "--hold --array=1-5 --partition=main,debug --mem=1536M")

@@ -13,7 +13,7 @@ until_seen() { until sql "show full processlist" | grep -q "$1"; do sleep 0.05; 
 sql "lock tables $1 write; select sleep(60)" >/dev/null 2>&1 &
 until_seen "User sleep"
 { until_seen "Waiting for table.*$1"; kill -KILL $(cat /lab/mariadbd.pid); } >/dev/null 2>&1 &
-exec /usr/bin/sacctmgr "${@:2}"
+exec sacctmgr "${@:2}"
 """
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.lab.random_sites import association_ids
 
 
-@pytest.mark.versions("22.05")
+@pytest.mark.versions(before="23.11")
 @pytest.mark.parametrize("over", ["acct='old'", "user='bob'"])
 def test_nothing_is_deleted_whose_bounds_hold_another(site, lab, over):
     """Two writers at once can leave a member inside the lft and rgt of something else. Here SQL does it."""

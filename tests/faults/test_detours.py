@@ -2,24 +2,21 @@
 
 import pytest
 
-from tests.lab.site import Site
-
 OWN = "assoc woplimits withrawqoslevel cluster=alpha account=kid,ext-a,ext-b"
 COLUMNS = "format=account,user,id,parentname,qos,defaultqos,comment"
 
 
-@pytest.mark.parametrize(
-    ("release", "last_line"),
-    [
-        ("24.11", "name=ext-a.*parent=old"),
-        ("24.11", "name=ext-a.*qos=high"),
-        ("26.05", "name=ext-a.* set .*qos=high"),
-    ],
-)
-def test_the_next_run_puts_back_what_the_files_do_not_declare(labs, tmp_path, release, last_line):
-    lab = labs[release]
-    lab.reset()
-    site = Site(tmp_path, lab)
+@pytest.mark.versions(since="23.11", before="26.05")
+def test_the_next_run_puts_back_an_account_that_had_stepped_aside(site, lab):
+    assert_put_back(site, lab, "name=ext-a.*parent=old")
+
+
+@pytest.mark.versions(since="23.02")
+def test_the_next_run_puts_back_a_qos_list(site, lab):
+    assert_put_back(site, lab, "name=ext-a.* set .*qos=high")
+
+
+def assert_put_back(site, lab, last_line):
     site.settings(ignore={"accounts": ["ext-b"]})
     site.qos({"high": {"priority": 9}, "low": {"priority": 1}})
     tree = "old: {share: 2}\nnew: {share: 2, qos: [high]}\nkid: {parent: host}\n"

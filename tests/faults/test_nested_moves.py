@@ -10,7 +10,7 @@ def apply_tree(site, parents, *words, **options):
     return site.apply("--timeout", 20, *words, **options)
 
 
-@pytest.mark.versions("22.05")
+@pytest.mark.versions(before="23.11")
 def test_they_make_no_cycle(site, lab):
     lab.spoiled = True
     apply_tree(

@@ -17,10 +17,10 @@ from tests.lab.random_sites import (
     random_site,
 )
 from tests.lab.site import Site
-from tests.lab.slurm import NEWEST, SUITES
+from tests.lab.slurm import NEWEST, SLURMS
 
 ROUNDS = int(os.environ.get("SACCTSYNC_SOAK_ROUNDS", "0"))
-CASES = [(version, seed) for seed in range(ROUNDS) for version in SUITES] or [(NEWEST, 0)]
+CASES = [(version, seed) for seed in range(ROUNDS) for version in SLURMS] or [(NEWEST, 0)]
 
 # Two writers at once can damage Slurm's own index of the tree, so this case comes last in its round.
 SECOND_WRITER = "another administrator"

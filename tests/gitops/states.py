@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from sacctsync.groups.lookup import look_up
 from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.run.observe import Inputs
 from sacctsync.run.reconcile import plan_for
@@ -13,7 +14,7 @@ from sacctsync.run.snapshot import snapshot_text
 
 EMPTY = Live(
     datetime(2026, 3, 1, tzinfo=UTC),
-    (26, 5, 5),
+    Release((26, 5, 5), (26, 5, 5)),
     ("alpha",),
     ("alpha",),
     frozenset({"cpu", "mem", "node"}),

@@ -10,13 +10,33 @@ from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("slurm-lab")
 SUITES = {"22.05": "bookworm", "24.11": "trixie", "26.05": "forky"}
-NEWEST = "26.05"
+# Prefixes of installed Slurms, which take the place of Debian's. CLIENT+SERVER takes slurmdbd from the second.
+INSTALLED = [prefix for prefix in os.environ.get("SACCTSYNC_SLURM", "").split(",") if prefix]
+
+
+def numbers(text):
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def _installed_version(prefixes):
+    printed = (subprocess.check_output([f"{path}/sbin/slurmctld", "-V"], text=True) for path in prefixes.split("+"))
+    return "+".join(re.search(r"\d+\.\d+\.\d+", text)[0] for text in printed)
+
+
+# By version, such as "26.05", "23.11.11" or "22.05.8+23.11.11": what slurm-lab calls it.
+SLURMS = {_installed_version(prefixes): prefixes for prefixes in INSTALLED} or SUITES
+NEWEST = max(SLURMS)
+
+
+def within(version, since="0", before="99"):
+    """Whether both the client and slurmdbd of this lab are in the range."""
+    return all(numbers(since) <= numbers(part) < numbers(before) for part in version.split("+"))
 
 
 def why_no_lab():
     if os.geteuid() != 0:
         return "the Slurm lab needs root"
-    if not shutil.which("apt-get"):
+    if not INSTALLED and not shutil.which("apt-get"):
         return "the Slurm lab is built from Debian's packages, and there is no apt-get"
     if subprocess.run(["unshare", "--pid", "--mount", "--net", "--fork", "true"], check=False).returncode:
         return "the Slurm lab needs namespaces, which this machine refuses"
@@ -33,10 +53,11 @@ def wait_until(condition, what, seconds=60):
 
 
 class Lab:
-    def __init__(self, version, home, conf=""):
-        self.version, self.suite = version, SUITES[version]
-        self.env = {**os.environ, "SLURM_LAB_HOME": str(home), "SLURM_LAB_CONF": conf}
-        self.data = Path(home) / self.suite
+    def __init__(self, version, home, conf="", dbd_conf=""):
+        self.version, self.suite = version, SLURMS[version]
+        self.client, self.slurmdbd = (numbers(version.split("+")[end]) for end in (0, -1))
+        self.env = {**os.environ, "SLURM_LAB_HOME": str(home), "SLURM_LAB_CONF": conf, "SLURM_LAB_DBD_CONF": dbd_conf}
+        self.data = Path(home) / self.suite.replace("/", "_")
         self.bin = self.data / "bin"
         self.spoiled = True  # only a restart brings it back to its first state
 

@@ -13,6 +13,7 @@ from sacctsync.config.site import load_site
 from sacctsync.model.controller import Buffer, Controller, SlurmConf
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.render.status_json import status_json
 from sacctsync.render.status_markdown import status_markdown
@@ -40,7 +41,7 @@ def status(stored=None, records=(), *, stored_qos=None, qos=(), nodes="", settin
     controller = replace(controller, unreadable=cached.unreadable + unreadable, **more)
     accounts = {Key("alpha", name): {"parent": "root", **values} for name, values in (stored or {}).items()}
     state = State({Key("alpha", "root"): {}, **accounts}, qos=stored_qos or {})
-    live = Live(NOW, version, ("alpha",), ("alpha",), frozenset(), state, {"alpha": controller})
+    live = Live(NOW, Release(version, version), ("alpha",), ("alpha",), frozenset(), state, {"alpha": controller})
     return compute_status(Settings(max_drained_tres=setting), site, live, Groups())
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.adopt.members import GroupFinder, Rows, member_keys
-from sacctsync.adopt.writing import Block, as_yaml, typed, with_overrides, written
+from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
@@ -19,7 +19,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
 from sacctsync.planning.defaults import default_by_rule
-from sacctsync.planning.records import DEFAULT_QOS, direct_coordinators, without_slurms_defaults
+from sacctsync.planning.records import DEFAULT_QOS, stray_role_words, without_slurms_defaults
+from sacctsync.quirks.roles import given_roles, stray_roles
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
         "users.yaml": as_yaml(
             "Admin levels, and default accounts other than the one with the highest share.", users, ""
         ),
-        "sacctsync.yaml": as_yaml("Nothing is removed until you add, say, prune: [users].", importer.settings(), ""),
+        "sacctsync.yaml": as_yaml("No one is removed until you add, say, users to prune.", importer.settings(), ""),
     }
     return Adoption(files, list(dict.fromkeys([*importer.notes, *importer.left_out()])), len(accounts))
 
@@ -78,7 +79,7 @@ class _Importer:
         members: dict[Key, dict[str, Rows]] = {key: {} for key in self._keys if not key.user}
         for key in self._keys:
             if key.user:
-                members[key.of_account].setdefault(key.user, {})[key.partition] = self._written(key)
+                members[key.of_account].setdefault(self._spelled(key.user), {})[key.partition] = self._written(key)
         by_cluster: dict[str, dict[str, dict[str, Any]]] = {}
         for key in sorted(members, key=self._tree_position):
             keys = self._own_keys(key) | member_keys(key.account, members[key], self._finder)
@@ -88,7 +89,9 @@ class _Importer:
                 self.notes.append(
                     f"account {key.account}: {pinned} must be listed for their limits, so would outstay the group"
                 )
-        coordinators = direct_coordinators(self._state)
+        coordinators = given_roles(self._state, self._live.release)
+        strays = stray_roles(self._state, self._live.release, coordinators)
+        self.notes += [stray_role_words(*role, others) for role, others in strays.items()]
         accounts: dict[str, Block | None] = {}
         for name, variants in by_cluster.items():
             # Slurm makes a new account's organization its parent's name.
@@ -102,9 +105,12 @@ class _Importer:
             if named := sorted(
                 u for u in coordinators.get(name, ()) if is_name(u) and not self._settings.ignore.user(u)
             ):
-                shared["coordinators"] = named
+                shared["coordinators"] = list(map(self._spelled, named))
             accounts[name] = Block(shared | with_overrides(variants)) or None
         return {name: body for name, body in accounts.items() if body or name != ROOT or len(accounts) == 1}
+
+    def _spelled(self, user: str) -> str:
+        return self._state.spellings.get(user, user)
 
     def _tree_position(self, key: Key) -> tuple[int, list[str]]:
         return self._live.clusters.index(key.cluster), [link.account for link in self._state.lineage(key)][::-1]
@@ -132,7 +138,9 @@ class _Importer:
         }
 
     def users(self) -> dict[str, Block]:
-        accounts: dict[str, dict[str, set[str]]] = {key.user: {} for key in self._keys if key.user}
+        admins = [user for user, values in self._state.users.items() if values and not self._settings.ignore.user(user)]
+        names = {*filter(is_name, admins), *(key.user for key in self._keys if key.user)}
+        accounts: dict[str, dict[str, set[str]]] = {user: {} for user in names}
         for key in self._served:
             if key.user in accounts:
                 accounts[key.user].setdefault(key.cluster, set()).add(key.account)
@@ -140,18 +148,19 @@ class _Importer:
         for user in sorted(accounts):
             variants = {cluster: self._default(cluster, user, names) for cluster, names in accounts[user].items()}
             level = written(f"user {user}", self._state.users.get(user, {}), FIELDS[On.USER_RECORD], self.notes)
-            body = Block(level | with_overrides(variants))
+            body = Block(level | (with_overrides(variants) if variants else {}))
             if body and _is_key(user):
-                users[user] = body
+                users[self._spelled(user)] = body
             elif body:
                 self.notes.append(f"user {user}: keys that start with x- are skipped, so users.yaml cannot hold them")
         return users
 
     def _default(self, cluster: str, user: str, accounts: set[str]) -> dict[str, str]:
         default = self._state.defaults.get((cluster, user))
-        if default is None:
+        if default is None and not self._live.slurmdbd.allows_no_default:
             self.notes.append(f"user {user} has no default account on {cluster}; the first apply gives them one")
-        expressible = default and is_addressable(default) and default != default_by_rule(self._state, cluster, accounts)
+        by_rule = None if self._live.slurmdbd.allows_no_default else default_by_rule(self._state, cluster, accounts)
+        expressible = default and is_addressable(default) and default != by_rule
         return {"defaultaccount": default} if default and expressible else {}
 
     def settings(self) -> dict[str, Any]:
@@ -166,6 +175,8 @@ class _Importer:
             **{kind: f"{kind}.yaml" for kind in ("accounts", "qos", "users")},
             "clusters": list(self._live.clusters),
             "groups": _carried_over(self._settings.groups),
+            # Pruning values would clear those that no file can hold.
+            "prune": [] if any(note.endswith(UNWRITABLE) for note in self.notes) else ["values"],
             "rules": rules,
             "ignore": {kind: names for kind, names in ignore.items() if names},
             "slurm": _carried_over(self._settings.slurm),

@@ -29,7 +29,7 @@ class GroupFinder:
 def member_keys(account: str, members: Mapping[str, Rows], finder: GroupFinder) -> dict[str, Any]:
     if not members:
         return {}
-    group = finder.group_of(account, frozenset(members))
+    group = finder.group_of(account, frozenset(map(str.lower, members)))
     everyone = list(members.values())
     if len(everyone) == 1 and not group:
         shared, personal = {}, {user: _member(rows) for user, rows in members.items()}

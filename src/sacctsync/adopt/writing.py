@@ -9,6 +9,8 @@ from sacctsync.model import kinds
 from sacctsync.model.fields import Field
 from sacctsync.model.state import Values
 
+UNWRITABLE = "cannot be written in a file"
+
 
 class Block(dict[str, Any]):
     """A mapping that gets a line for each key. Other small mappings and lists stay on one."""
@@ -55,7 +57,7 @@ def written(subject: str, values: Values, table: Mapping[str, Field], notes: lis
         if faithful:
             result[name] = typed(field, value)
         else:
-            notes.append(f"{subject}: its {name} {field.kind.show(value)!r} cannot be written in a file")
+            notes.append(f"{subject}: its {name} {field.kind.show(value)!r} {UNWRITABLE}")
     return result
 
 

@@ -71,7 +71,7 @@ def _apply(
     elif outcome.ending in {"unchanged", "paused"}:
         echo(plan_text(plan, unfolded=verbose))
     elif outcome.ending == "applied":
-        echo(applied_text(plan, result.plan))
+        echo(applied_text(plan, result.plan, outcome.made))
     if outcome.ending == "paused":
         echo(f"Nothing was written: runs only report while {site.settings.state_dir / PAUSE_FILE} exists.", err=True)
     if outcome.ending in {"declined", "failed"}:

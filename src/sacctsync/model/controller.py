@@ -25,11 +25,15 @@ class Job:
     account: str
     user: str
     partitions: tuple[str, ...] = ()
-    qos: str = ""
+    qos: str = ""  # with commas, if it may run under any of several
     pending: bool = False
     reason: str = ""
     minutes: int | None = None  # its time limit
     tres: Mapping[str, int] = field(default_factory=dict)  # asked for if pending, else allocated
+
+    @property
+    def qos_names(self) -> list[str]:
+        return self.qos.split(",")
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,18 @@ class Partition:
     name: str
     qos: str = ""  # its limits bind every job in the partition
     listed_qos: tuple[str, ...] = ()  # in AllowQos or DenyQos
+    allowed_accounts: tuple[str, ...] = ()
+    denied_accounts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """The names that it lets in or keeps out."""
+
+    name: str
+    accounts: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    qos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,6 +117,9 @@ class Controller:
     buffers: tuple[Buffer, ...] = ()
     unreadable: tuple[str, ...] = ()  # one sentence for each thing that was printed but not understood
     partitions: tuple[Partition, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    enforces_limits: bool = True
+    users_with_new_uid: frozenset[str] = frozenset()  # those without a uid here whose name resolves by now
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()

@@ -5,8 +5,7 @@ from enum import Flag, auto
 
 from sacctsync.model import kinds
 from sacctsync.model.kinds import Value
-
-Version = tuple[int, ...]
+from sacctsync.model.release import Version
 
 
 class On(Flag):
@@ -38,10 +37,6 @@ class Field:
         return "none" if value is None else self.kind.show(value)
 
 
-def format_version(version: Version) -> str:
-    return ".".join(f"{part:02}" if index == 1 else str(part) for index, part in enumerate(version))
-
-
 _COUNT, _TRES, _TEXT, _FACTOR = kinds.Count(), kinds.Tres(), kinds.Text(), kinds.Factor()
 _MINUTES = kinds.Time(unit=60, bare=60)
 _ADMIN_LEVEL = kinds.Choice(
@@ -55,8 +50,8 @@ _FLAGS = kinds.Choices(
 _PREEMPT_MODES = kinds.Choices("cluster cancel gang priority requeue suspend within", clear="cluster")
 _A, _Q, _BOTH = On.ASSOCIATION, On.QOS, On.ASSOCIATION | On.QOS
 
-# Words of a list field that are younger than the field.
-WORD_SINCE: dict[tuple[str, str], Version] = {("flags", "relative"): (23, 11), ("preemptmode", "priority"): (26, 5)}
+# Words of a list field that are younger than the field. What the oldest supported Slurm has needs no version.
+WORD_SINCE: dict[tuple[str, str], Version] = {("flags", "relative"): (23, 11), ("preemptmode", "priority"): (25, 5)}
 
 # fmt: off
 TABLE = (
@@ -116,10 +111,10 @@ TABLE = (
           aliases=("maxsubmitjobspa", "maxsubmitpa")),
     Field("maxtresperuser", _TRES, _Q, "Most TRES that a user holds at once", aliases=("maxtrespu",)),
     Field("maxtresperaccount", _TRES, _Q, "Most TRES that an account holds at once", aliases=("maxtrespa",)),
-    Field("maxtresrunminsperuser", _TRES, _Q, "Most TRES-minutes committed to a user's running jobs", since=(24, 11),
+    Field("maxtresrunminsperuser", _TRES, _Q, "Most TRES-minutes committed to a user's running jobs", since=(24, 5),
           aliases=("maxtresrunminspu",)),
     Field("maxtresrunminsperaccount", _TRES, _Q, "Most TRES-minutes committed to an account's running jobs",
-          since=(24, 11), aliases=("maxtresrunminspa",)),
+          since=(24, 5), aliases=("maxtresrunminspa",)),
 
     Field("description", _TEXT, On.ACCOUNT_RECORD | On.QOS, "Free text"),
     Field("organization", _TEXT, On.ACCOUNT_RECORD, "Free text"),

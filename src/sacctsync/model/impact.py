@@ -6,7 +6,13 @@ from sacctsync.model.state import Key
 
 # Worst first.
 Code = Literal[
-    "quota-below-usage", "job-cut-short", "job-stranded", "job-may-be-stranded", "running-over-limit", "share-shift"
+    "quota-below-usage",
+    "job-cut-short",
+    "job-stranded",
+    "job-may-be-stranded",
+    "running-over-limit",
+    "usage-erased",
+    "share-shift",
 ]
 
 

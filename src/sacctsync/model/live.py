@@ -5,14 +5,22 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sacctsync.model.controller import Controller
-from sacctsync.model.fields import Version
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
+
+
+@dataclass(frozen=True)
+class SlurmdbdConf:
+    preserves_case: bool = False  # PreserveCaseUser
+    allows_no_default: bool = False  # AllowNoDefAcct
+    # SlurmUser, and the user who runs sacctsync. Demoting one of them could lock everyone out.
+    service_users: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Live:
     time: datetime
-    version: Version
+    release: Release
     clusters: tuple[str, ...]  # the ones that this run serves
     known_clusters: tuple[str, ...]  # every one in the database
     tres: frozenset[str]
@@ -22,5 +30,6 @@ class Live:
     outages: Mapping[str, str] = field(default_factory=dict)  # it has a controller, which did not answer: Slurm's words
     without_controller: tuple[str, ...] = ()  # no controller is registered
     local_cluster: str = ""
+    slurmdbd: SlurmdbdConf = field(default_factory=SlurmdbdConf)
     # Associations that sacctmgr would not delete in this run, with the jobs that it named.
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)

@@ -1,45 +1,110 @@
-"""The marks that sacctsync keeps in an association's comment, so that Slurm itself holds its state."""
+"""The marks that sacctsync keeps in an association's comment, so that Slurm itself holds their state.
+
+A comment is a chain: each mark, newest first, and then the person's own words, joined by " comment=". A mark that sets
+fields also holds the values that they had, so any later run can put those back.
+"""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from enum import StrEnum
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.kinds import Kind
 from sacctsync.model.state import Values
 
-# On a short-lived association that holds a user's default while a row of their only account is deleted.
-STAND_IN = "sacctsync stand-in"
-# On an association that was added while removals were held for their number, until they no longer are.
-NEWCOMER = "sacctsync added during a hold"
 
+class Purpose(StrEnum):
+    BLOCK = "blocked"  # it takes no new jobs, and waits for its removal
+    DETOUR = "detour"  # it has other values for the length of a few commands
+    NEWCOMER = "added during a hold"  # it does not count towards the guards' percentages
+    STAND_IN = "stand-in"  # it keeps a user in Slurm while the rows of their only account are deleted
+
+
+_JOINT = " comment="
+_MARK = re.compile(rf"sacctsync ({'|'.join(Purpose)})((?: \w+=\S*)*?)(?:{_JOINT}(.*))?", re.DOTALL)
 _TIME = "%Y-%m-%dt%H:%M:%Sz"  # Slurm stores comments in lower case
-_BLOCK = re.compile(r"sacctsync blocked since=(\S+) grpsubmitjobs=(\d+|none)(?: comment=(.*))?", re.DOTALL)
 
 
-def earlier_comment(values: Values) -> str:
-    """The comment that a mark keeps. It is written back, so it must be text that a command can carry."""
-    return "".join(c if c.isprintable() and c not in "\\\"'" else " " for c in values.get("comment", "")).strip()
+class Mark(NamedTuple):
+    purpose: Purpose
+    replaced: Values = MappingProxyType({})  # what the fields that it sets were before, with None for unset
+    since: datetime | None = None
+
+    def __str__(self) -> str:
+        words = [f"since={self.since.astimezone(UTC):{_TIME}}"] if self.since else []
+        for name, value in self.replaced.items():
+            text = _unset_word(self.purpose) if value is None else _kind(name).show(value)
+            words.append(f"{name}={quote(text, safe='+,=/:')}".lower())
+        return " ".join(["sacctsync", self.purpose, *words])
+
+
+def _unset_word(purpose: Purpose) -> str:
+    return "" if purpose == Purpose.DETOUR else "none"  # a detour can hold a name, and that could be "none"
+
+
+def _kind(name: str) -> Kind:
+    return Kind() if name == "parent" else ASSOCIATION_FIELDS[name].kind
+
+
+@lru_cache(maxsize=4096)
+def parse(comment: str) -> tuple[tuple[Mark, ...], str]:
+    """The marks, newest first, and the person's own words."""
+    if not (match := _MARK.fullmatch(comment)):
+        return (), comment
+    purpose, words = Purpose(match[1]), dict(word.split("=", 1) for word in match[2].split())
+    try:
+        since = datetime.strptime(words.pop("since"), _TIME).replace(tzinfo=UTC) if purpose == Purpose.BLOCK else None
+        unset = _unset_word(purpose)
+        replaced = {name: None if text == unset else _kind(name).read(unquote(text)) for name, text in words.items()}
+    except (KeyError, ValueError):  # not our mark after all
+        return (), comment
+    older, own = parse(match[3] or "")
+    return (Mark(purpose, replaced, since), *older), own
+
+
+def find(values: Values, purpose: Purpose) -> Mark | None:
+    if not values.get("comment"):
+        return None
+    return next((mark for mark in parse(values["comment"])[0] if mark.purpose == purpose), None)
 
 
 def blocked_since(values: Values) -> datetime | None:
-    match = "comment" in values and _BLOCK.fullmatch(values["comment"])
-    try:
-        return datetime.strptime(match[1], _TIME).replace(tzinfo=UTC) if match else None
-    except ValueError:
-        return None
+    mark = find(values, Purpose.BLOCK)
+    return mark.since if mark else None
 
 
-def blocked(values: Values, now: datetime) -> Values:
-    """The association's values with the block on. An earlier mark keeps its time."""
-    if blocked_since(values):
-        return {**values, "grpsubmitjobs": 0}
-    mark = f"sacctsync blocked since={now.astimezone(UTC):{_TIME}} grpsubmitjobs={values.get('grpsubmitjobs', 'none')}"
-    earlier = earlier_comment(values)
-    return {**values, "grpsubmitjobs": 0, "comment": f"{mark} comment={earlier}" if earlier else mark}
+def add(
+    values: Values, purpose: Purpose, sets: Mapping[str, Any] | None = None, since: datetime | None = None
+) -> Values:
+    """The association's values with a new mark, and with the fields that it `sets`."""
+    mark = Mark(purpose, {name: values.get(name) for name in sets or {}}, since)
+    return {**values, **(sets or {}), "comment": _JOINT.join(filter(None, [str(mark), writable_comment(values)]))}
 
 
-def unblocked(values: Values) -> Values:
-    """The association's values as they were before any block."""
-    match = blocked_since(values) and _BLOCK.fullmatch(values["comment"])
-    if not match:
+def without(values: Values, *purposes: Purpose) -> Values:
+    """The association's values as they would be without these marks."""
+    marks, own = parse(values.get("comment") or "")
+    if not any(mark.purpose in purposes for mark in marks):
         return values
-    earlier = {"grpsubmitjobs": None if match[2] == "none" else int(match[2]), "comment": match[3]}
-    return {name: value for name, value in {**values, **earlier}.items() if value is not None}
+    result = dict(values)
+    kept: list[tuple[Mark, dict[str, Any]]] = []
+    for mark in marks:
+        if mark.purpose not in purposes:
+            kept.append((mark, dict(mark.replaced)))
+            continue
+        for name, value in mark.replaced.items():
+            # A newer mark that stays has set this field too, and must now remember the older value.
+            next((replaced for _, replaced in reversed(kept) if name in replaced), result)[name] = value
+    chain = [str(mark._replace(replaced=replaced)) for mark, replaced in kept]
+    result["comment"] = _JOINT.join(filter(None, [*chain, own])) or None
+    return {name: value for name, value in result.items() if value is not None}
+
+
+def writable_comment(values: Values) -> str:
+    """A comment that is written back must be text that a command can carry."""
+    return "".join(c if c.isprintable() and c not in "\\\"'" else " " for c in values.get("comment") or "").strip()

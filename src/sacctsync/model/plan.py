@@ -49,7 +49,7 @@ class Change(NamedTuple):
             "qos": f"qos {self.qos}",
             "default_account": f"default account of {self.key.user}",
             "user_record": f"user {self.key.user}",
-            "controller": f"controller's copy of {self.key}",
+            "controller": f"controller's copy of {self.key if self.key.account else f'user {self.key.user}'}",
             "members": f"members of {self.key.account}",
         }.get(self.kind, str(self.key))
 
@@ -66,6 +66,17 @@ class Waiting(NamedTuple):
     since: datetime | None = None  # when its block began
 
 
+class Unpruned(NamedTuple):
+    """Something that the files do not declare, as the change that would remove it."""
+
+    word: str  # of `prune`
+    change: Change
+
+    @property
+    def size(self) -> int:
+        return len(self.change.fields) or 1
+
+
 @dataclass(frozen=True)
 class Plan:
     clusters: tuple[str, ...]
@@ -74,11 +85,20 @@ class Plan:
     deferred: tuple[Waiting, ...] = ()
     held: tuple[Waiting, ...] = ()
     warnings: tuple[str, ...] = ()
-    left: Mapping[str, int] = field(default_factory=dict)  # by the word of `prune` that would remove it
+    left: tuple[Unpruned, ...] = ()
     allowance_needed: int = 0  # the --allow-removals that lifts what it can lift
     spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
     ignored: frozenset[Key] = frozenset()  # of accounts, and of members with a QOS list: no refresh may touch these
+    # Members' plain associations that must go before their partitions' are added, since Slurm would delete those too.
+    replaced: frozenset[Key] = frozenset()
     impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
+
+    @property
+    def left_counts(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for item in self.left:
+            counts[item.word] = counts.get(item.word, 0) + item.size
+        return dict(sorted(counts.items()))
 
     def count(self, action: Action) -> int:
         return sum(change.action == action for change in self.changes)

@@ -23,6 +23,11 @@ class Key(NamedTuple):
     def of_account(self) -> "Key":
         return Key(self.cluster, self.account)
 
+    @property
+    def below_account(self) -> str:
+        """The end of its path; see State.path."""
+        return (self.user and f"0-{self.user}/") + (self.partition and f"{self.partition}/")
+
     def __str__(self) -> str:
         if not self.user:
             return f"account {self.account}"
@@ -39,7 +44,8 @@ class State:
     # Account to users. Live, it includes the coordinators of ancestors: sacctmgr does not tell them apart.
     coordinators: Mapping[str, frozenset[str]] = field(default_factory=dict)
     qos: Mapping[str, Values] = field(default_factory=dict)
-    misfiled: Mapping[Key, str] = field(default_factory=dict)  # associations with an old path; see paths.py
+    misfiled: Mapping[Key, str] = field(default_factory=dict)  # associations whose Lineage is out of date
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
 
     def parent(self, key: Key) -> Key | None:
         """The association that this one inherits from."""
@@ -55,6 +61,11 @@ class State:
             yield current
             seen.add(current)
             current = self.parent(current)
+
+    def path(self, key: Key) -> str:
+        """What Slurm's Lineage column should hold, such as /physics/quantum/0-alice/debug/."""
+        accounts = [link.account for link in reversed(list(self.lineage(key.of_account)))][1:]
+        return "".join(f"/{name}" for name in accounts) + "/" + key.below_account
 
     def depth(self, key: Key) -> int:
         return sum(1 for _ in self.lineage(key))

@@ -63,3 +63,8 @@ def format_amount(tres: str, amount: int) -> str:
         return str(amount)
     power = max(power for power in range(4) if amount % 1024**power == 0)
     return f"{amount // 1024**power}{_SUFFIXES[power + 1]}"
+
+
+def format_hours(seconds: float) -> str:
+    hours = seconds / 3600
+    return f"{hours:,.0f} h" if hours >= 100 else f"{hours:.3g} h" if hours >= 0.01 else "under 0.01 h"

@@ -1,29 +1,31 @@
 """What differs between the wanted associations and the live ones, before any guard has its say."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from sacctsync.config.declared import Declared
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE
-from sacctsync.model import detours, marks
+from sacctsync.model import marks
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
+from sacctsync.model.marks import Purpose
 from sacctsync.model.names import ROOT, is_addressable
-from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.plan import Change, FieldChanges, Unpruned
 from sacctsync.model.state import Key, State, Values
-from sacctsync.planning.values import differences, reason
+from sacctsync.planning.values import clearing, differences, reason
 from sacctsync.planning.wanted import Source, Wanted, why_not_admitted
 
 _NO_FIELDS: FieldChanges = {}
+INTERRUPTED = "left by an interrupted run"
+UNDECLARED = "not in the files"
 
 
-def additions_and_edits(site: Site, wanted: Wanted, live: State, left: Counter[str]) -> Iterator[Change]:
+def additions_and_edits(site: Site, wanted: Wanted, live: State, left: list[Unpruned]) -> Iterator[Change]:
     clear_rest = "values" in site.settings.prune
     resolved = Effective(wanted_tree(wanted, live))
-    compared: dict[tuple[int, int], tuple[FieldChanges, str, int]] = {}  # like members are compared once
+    compared: dict[tuple[int, int], tuple[FieldChanges, str, FieldChanges]] = {}  # like members are compared once
     for key, source in wanted.sources.items():
         have = live.associations.get(key)
         alike = (id(have), id(source))
@@ -35,8 +37,10 @@ def additions_and_edits(site: Site, wanted: Wanted, live: State, left: Counter[s
                 inherited = {} if key.user else resolved[key]
                 compared[alike] = _edit(have, source, inherited, clear_rest and key != (key.cluster, ROOT, "", ""))
         fields, why, undeclared = compared[alike]
-        if key.user or key.account != ROOT:
-            left["values"] += undeclared
+        if undeclared and (key.user or key.account != ROOT):
+            left.append(
+                Unpruned("values", Change("modify", "user" if key.user else "account", key, undeclared, UNDECLARED))
+            )
         if have is None or fields:
             yield Change("add" if have is None else "modify", "user" if key.user else "account", key, fields, why)
     yield from _returns(wanted, live)
@@ -46,11 +50,15 @@ def _returns(wanted: Wanted, live: State) -> Iterator[Change]:
     """Puts back what is not ours, where a run was cut off while it had lent it other values."""
     clusters = {cluster for cluster, *_ in wanted.sources}
     for key, have in live.associations.items():
-        if (own := detours.returned(have)) is not have and key not in wanted.sources and key.cluster in clusters:
+        if (
+            (own := marks.without(have, Purpose.DETOUR)) is not have
+            and key not in wanted.sources
+            and key.cluster in clusters
+        ):
             fields = differences(have, own, ASSOCIATION_FIELDS)
             if "parent" in fields and (key.cluster, own.get("parent"), "", "") not in live.associations:
                 del fields["parent"]
-            yield Change("modify", "user" if key.user else "account", key, fields, detours.WHY)
+            yield Change("modify", "user" if key.user else "account", key, fields, INTERRUPTED)
 
 
 def wanted_tree(wanted: Wanted, live: State) -> State:
@@ -62,34 +70,35 @@ def wanted_tree(wanted: Wanted, live: State) -> State:
     return replace(live, associations=accounts)
 
 
-def _creation(source: Source) -> tuple[FieldChanges, str, int]:
+def _creation(source: Source) -> tuple[FieldChanges, str, FieldChanges]:
     names = [name for name in ("parent", *ASSOCIATION_FIELDS) if source.values.get(name) is not None]
     parent = source.fields.get("parent")
     why = parent.note if parent and not parent.place and source.why.startswith("declared") else source.why
-    return {name: (None, source.values[name]) for name in names}, why, 0
+    return {name: (None, source.values[name]) for name in names}, why, _NO_FIELDS
 
 
-def _edit(have: Values, source: Source, resolved: Values, clear_rest: bool) -> tuple[FieldChanges, str, int]:
-    own = detours.returned(have)
-    unblocked = marks.unblocked(own)
-    unmarked = {name: value for name, value in unblocked.items() if value != marks.NEWCOMER}
+def _edit(have: Values, source: Source, resolved: Values, clear_rest: bool) -> tuple[FieldChanges, str, FieldChanges]:
+    own = marks.without(have, Purpose.DETOUR)
+    unblocked = marks.without(own, Purpose.BLOCK)
+    unmarked = marks.without(unblocked, Purpose.NEWCOMER)
     target = {**({} if clear_rest else unmarked), **source.values}
     for name in INHERITED_BY_RULE:
         if target.get(name) is None and name in source.values and own.get(name) == resolved.get(name):
             target[name] = own.get(name)
     fields = differences(have, target, ASSOCIATION_FIELDS)
     if own is not have:
-        why = detours.WHY
+        why = INTERRUPTED
     elif unblocked is not have:
         why = f"wanted again, so unblocked: {source.why}"
     else:
-        over = {"comment": Declared(None, None, "the hold is over")} if len(unmarked) < len(have) else {}
-        why = reason(fields, {**over, **source.fields})
-    return fields, why, 0 if clear_rest else len(unmarked.keys() - source.values.keys())
+        over = {"comment": Declared(None, None, "the hold is over")} if unmarked is not have else {}
+        why = reason(fields, {**source.fields, **over})
+    undeclared = () if clear_rest else unmarked.keys() - source.values.keys()
+    return fields, why, clearing(unmarked, undeclared, ASSOCIATION_FIELDS)
 
 
-def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warnings: list[str]) -> Iterator[Change]:
-    """The removals that the settings ask for. The rest is counted in `left`."""
+def unwanted(site: Site, wanted: Wanted, live: Live, left: list[Unpruned], warnings: list[str]) -> Iterator[Change]:
+    """The removals that the settings ask for. The rest is added to `left`."""
     settings, ignore = site.settings, site.settings.ignore
     excluded = set(settings.exclude_users)
     trees = {cluster: site.tree(cluster) for cluster in live.clusters}
@@ -102,8 +111,8 @@ def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warning
                 warnings.append(f"{key} on {key.cluster} is ignored, so it stays blocked: {cure}")
             continue
         account = trees[key.cluster].get(key.account)
-        if values.get("comment") == marks.STAND_IN and key.user:
-            word, why = "", detours.WHY
+        if key.user and marks.find(values, Purpose.STAND_IN):
+            word, why = "", INTERRUPTED
         elif key.account == ROOT and not (account and account.owns_members):
             word, why = "never", ""
         elif account is None:
@@ -115,11 +124,12 @@ def unwanted(site: Site, wanted: Wanted, live: Live, left: Counter[str], warning
             continue
         else:
             word, why = "users", _why_not_a_member(site, wanted, key)
+        removal = Change("remove", "user" if key.user else "account", key, _NO_FIELDS, why)
         if not word or word in settings.prune:
-            yield Change("remove", "user" if key.user else "account", key, _NO_FIELDS, why)
+            yield removal
             continue
         if word == "users" or (word == "accounts" and not key.user):
-            left[word] += 1
+            left.append(Unpruned(word, removal))
         if key.user in excluded:
             warnings.append(
                 f"{key.user} is excluded, but stays in {key.account} on {key.cluster}: the files do not own it"

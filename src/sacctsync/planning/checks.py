@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 from sacctsync.config.declared import Declarations, Declared
 from sacctsync.config.site import Site
 from sacctsync.errors import Place, Problem
-from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, WORD_SINCE, Field, format_version
+from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, WORD_SINCE, Field
 from sacctsync.model.groups import Groups
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest, some
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
-from sacctsync.planning.records import DEFAULT_QOS
-from sacctsync.planning.removals import can_block
+from sacctsync.planning.records import DEFAULT_QOS, stray_role_words
 from sacctsync.planning.stale import missing_associations
 from sacctsync.planning.wanted import Wanted, make_wanted
+from sacctsync.quirks.roles import stray_roles
+from sacctsync.quirks.table import Quirk, lacks, untried_warning
 
 
 def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[Key, Declarations]]:
@@ -37,10 +38,8 @@ def problems(site: Site, live: Live, grown: State) -> Iterator[Problem]:
         for name, item in fields.items():
             if item.place and name in table:
                 yield from (Problem(item.place, f"{name}: {words}") for words in _unfit(table[name], item, live, qos))
-    if site.settings.guards.grace and not can_block(live):
-        since = format_version(ASSOCIATION_FIELDS["comment"].since)
-        message = f"grace needs the association comment of Slurm {since}; this is {format_version(live.version)}"
-        yield Problem(site.settings.guards.place("grace"), message)
+    if site.settings.guards.grace and (lack := lacks(live.release, ASSOCIATION_FIELDS["comment"].since)):
+        yield Problem(site.settings.guards.place("grace"), f"grace needs the association comment of {lack}")
     for cluster in live.clusters:
         for name, account in site.tree(cluster).items():
             if account.parent and account.parent not in site.tree(cluster):
@@ -55,8 +54,8 @@ def problems(site: Site, live: Live, grown: State) -> Iterator[Problem]:
 def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[str]:
     words = item.value if isinstance(item.value, tuple) else (item.value,) if isinstance(item.value, str) else ()
     since = max([field.since, *(WORD_SINCE.get((field.name, word), ()) for word in words)])
-    if since > live.version and item.value is not None:
-        yield f"this needs Slurm {format_version(since)} or later, and this is {format_version(live.version)}"
+    if item.value is not None and (lack := lacks(live.release, since)):
+        yield f"this needs {lack}"
     for tres in item.value if isinstance(item.value, Mapping) else ():
         if tres not in live.tres:
             yield f"Slurm does not track {tres} (see AccountingStorageTRES){nearest(tres, live.tres)}"
@@ -104,11 +103,18 @@ def still_binding(site: Site, clusters: tuple[str, ...], tree: State) -> Iterato
 
 
 def warnings(site: Site, wanted: Wanted, live: Live, changes: list[Change]) -> Iterator[str]:
+    yield from untried_warning(live.release)
+    blind = Quirk.PATHS.applies(live.release) and not Quirk.LINEAGE_COLUMN.applies(live.release)
+    if blind and any(change.action == "remove" and change.kind != "qos" for change in changes):
+        yield (
+            "this sacctmgr is too old to print slurmdbd's paths, so a removal can take along what a move or a rename "
+            "by hand has left under an old one"
+        )
     for cluster, place in sorted(site.named_clusters.items()):
         if cluster not in live.known_clusters:
             yield f"{place}: Slurm knows no cluster {cluster!r}{nearest(cluster, live.known_clusters)}"
     added = {change.key.user for change in changes if change.action == "add"}
-    for user in sorted(added & wanted.spellings.keys()):
+    for user in () if live.slurmdbd.preserves_case else sorted(added & wanted.spellings.keys()):
         yield (
             f"Slurm stores {wanted.spellings[user]} as {user} unless slurmdbd has PreserveCaseUser; "
             "their jobs are refused if that spelling has no uid"
@@ -116,11 +122,12 @@ def warnings(site: Site, wanted: Wanted, live: Live, changes: list[Change]) -> I
     for cluster in live.clusters:
         if cluster not in live.controllers:
             cause = live.outages.get(cluster, "none is registered")
-            yield f"{cluster} has no controller to ask, so its jobs and enforced limits are not checked: {cause}"
+            unchecked = "its jobs, reservations and enforced limits are not checked"
+            yield f"{cluster} has no controller to ask, so {unchecked}: {cause}"
             continue
         controller = live.controllers[cluster]
-        if controller.users_without_uid and (
-            nameless := controller.users_without_uid & {key.user for key in wanted.sources if key.cluster == cluster}
+        if (unresolved := controller.users_without_uid - controller.users_with_new_uid) and (
+            nameless := unresolved & {key.user for key in wanted.sources if key.cluster == cluster}
         ):
             yield f"{cluster}'s controller finds no uid for {some('user', sorted(nameless))}, and refuses their jobs"
         missing = missing_associations(wanted.state, cluster, controller.associations)
@@ -134,6 +141,8 @@ def access_warnings(site: Site, live: Live, after: State, coordinators: Mapping[
         roles = [f"coordinator of {account}" for account, users in sorted(coordinators.items()) if user in users]
         if roles := [*filter(None, [after.users[user].get("adminlevel")]), *roles]:
             yield f"{user} is excluded, but is still {' and '.join(roles)}, and so can let themselves back in"
+    for role, others in stray_roles(after, live.release, coordinators).items():
+        yield stray_role_words(*role, others)
     effective = Effective(after)
     for cluster in live.clusters:
         for name, account in site.tree(cluster).items():

@@ -15,9 +15,19 @@ class Defaults(NamedTuple):
 
 
 def settle_defaults(
-    wanted: Wanted, live: State, after: State, leaving: Iterable[Key], closed: Collection[Key], *, frozen: bool
+    wanted: Wanted,
+    live: State,
+    after: State,
+    leaving: Iterable[Key],
+    closed: Collection[Key],
+    *,
+    frozen: bool,
+    optional: bool,
 ) -> Defaults:
-    """`closed` associations remain but take no jobs. If `frozen`, no default that still works is changed."""
+    """`closed` associations remain but take no jobs. If `frozen`, no default that still works is changed.
+
+    If a default is `optional`, a user without one gets only a declared one.
+    """
     ours = {(key.cluster, key.user) for keys in (wanted.sources, leaving, closed) for key in keys if key.user}
     ours.update(wanted.state.defaults)
     open_accounts: dict[tuple[str, str], list[str]] = {}
@@ -37,6 +47,8 @@ def settle_defaults(
             new, why = declared, "declared in the users file"
         elif old and old in accounts:
             new, why = old, ""
+        elif optional and not old:
+            continue
         else:
             new = default_by_rule(after, cluster, accounts)
             why = f"leaves {old}; {new} has the highest share" if old else "has none"

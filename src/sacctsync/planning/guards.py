@@ -3,24 +3,23 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from sacctsync.config.site import Site
 from sacctsync.model import marks
 from sacctsync.model.live import Live
+from sacctsync.model.marks import Purpose
 from sacctsync.model.names import counted
-from sacctsync.model.paths import bystanders, has_paths
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import stays_a_member
-from sacctsync.planning.slips import slips
-from sacctsync.planning.user_deletion import NAMESAKE, last_associations, namesake_risks
+from sacctsync.planning.bystanders import Cause, bystanders
+from sacctsync.planning.references import accounts_in_use
+from sacctsync.planning.slips import slips, successors
 from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.prediction import last_associations
 
 # Below this many removals a percentage says nothing: one leaver is half of a lab of two.
 PERCENTAGES_FROM = 10
-
-Cause = tuple[str, str]  # a stable code, and words
 
 
 @dataclass(frozen=True)
@@ -29,16 +28,14 @@ class Holds:
     only_additions: Cause | None = None
     allowance_needed: int = 0
     waits: Mapping[Key, Cause] = field(default_factory=dict)  # these need no person, only a later run
-
-    @cached_property
-    def _shrinking(self) -> dict[Key, Cause]:
-        return {key.of_account: cause for key, cause in self.causes.items() if cause[0] == "account-loss"}
+    takes_along: Mapping[Key, frozenset[Key]] = field(default_factory=dict)  # other removals, which must be ready too
+    diluted: Mapping[Key, Cause] = field(default_factory=dict)  # accounts whose additions would release a hold
 
     def on_size(self, change: Change) -> Cause | None:
-        """The hold, if any, whose percentage this change's association counts towards."""
+        """The hold, if any, that this change's association would count against."""
         if change.kind not in {"account", "user"}:
             return None
-        return self.only_additions or self._shrinking.get(change.key.of_account)
+        return self.only_additions or self.diluted.get(change.key.of_account)
 
 
 def holds(
@@ -53,49 +50,46 @@ def holds(
     """`grown` and `coordinators` are as the plan leaves them, before any removal."""
     if not removals:
         return Holds({})
-    keys = [change.key for change in removals]
-    firm = _with_ignored_contents(grown, set(keys), site)
-    if has_paths(live.version):
-        firm |= _with_bystanders(grown, set(keys))
+    keys, have = [change.key for change in removals], live.state.associations
     excluded = set(site.settings.exclude_users)
-    # A blocked association passed these guards when it was blocked, and an exclusion is an order.
-    guarded = [key for key in keys if key not in firm and key.user not in excluded]
-    new = [key for key in guarded if not marks.blocked_since(live.state.associations[key])]
+    firm = _with_ignored_contents(grown, set(keys)) | dict(accounts_in_use(live, set(keys)))
+    firm |= {key: firm[key.of_account] for key in keys if key.of_account in firm and key.user not in excluded}
+    # A blocked association passed these guards when it was blocked, an exclusion is an order, and a stand-in is ours.
+    guarded = [
+        k for k in keys if k not in firm and k.user not in excluded and not marks.find(have[k], Purpose.STAND_IN)
+    ]
+    new = [key for key in guarded if not marks.blocked_since(have[key])]
     too_many = _too_many(site, live, new)
     liftable = dict.fromkeys(new, too_many) if too_many else {}
     liftable |= {key: ("slip", words) for key, words in slips(site, wanted, live, new)}
-    liftable |= _account_losses(site, wanted, live, new)
+    losses = _account_losses(site, wanted, live, new)
+    diluted = {key.of_account: cause for key, cause in losses.items() if cause[0] == "account-loss"}
+    mistyped = {}
+    for old, successor in (
+        successors(wanted, live, new).items() if site.settings.guards.max_account_percent < 100 else ()
+    ):
+        place = site.tree(successor.cluster)[successor.account].place
+        words = (
+            f"{place}: the new account {successor.account} gets most members of {old.account}, but none of its usage"
+        )
+        mistyped[old] = diluted[successor] = "slip", f"{words}; check its name"
+    liftable |= losses | {key: mistyped[key.of_account] for key in new if key.of_account in mistyped}
     liftable |= _last_of_admins(grown, coordinators, [key for key in keys if key not in firm])
     if len(liftable) <= allowance:
-        liftable, too_many = {}, None
+        liftable, too_many, diluted = {}, None, {}
     held = (dict.fromkeys(guarded, too_many) if too_many else {}) | liftable | firm
-    waits: dict[Key, Cause] = {}
-    for key, words, passes in namesake_risks(grown, {key for key in keys if key not in held}, live.version):
-        (waits if passes else held)[key] = NAMESAKE, words
-    return Holds(held, too_many, len(liftable), waits)
+    risks = bystanders(grown, live.release, set(keys), held.keys())
+    return Holds(held | risks.held, too_many, len(liftable), risks.waits, risks.takes_along, diluted)
 
 
-def _with_ignored_contents(grown: State, going: set[Key], site: Site) -> dict[Key, Cause]:
-    """Accounts that keep a child or a member, which can only be an ignored one. Their other members stay too."""
+def _with_ignored_contents(grown: State, going: set[Key]) -> dict[Key, Cause]:
+    """Accounts that keep a child or a member, which can only be an ignored one."""
     accounts = {key for key in going if not key.user}
     held: dict[Key, Cause] = {}
     for key in grown.associations if accounts else ():
         if key not in going and (parent := grown.parent(key)) in accounts:
             what = f"member {key.user}" if key.user else f"child {key.account}"
             held.setdefault(parent, ("ignored-contents", f"account {parent.account} has the ignored {what}"))
-    members = (key for key in going if key.user and key.user not in site.settings.exclude_users)
-    return held | {key: held[key.of_account] for key in members if key.of_account in held}
-
-
-def _with_bystanders(grown: State, going: set[Key]) -> dict[Key, Cause]:
-    accounts = [key for key in going if not key.user]
-    held = {}
-    for account, other in bystanders(grown, accounts, going).items() if accounts else ():
-        if other in grown.misfiled:
-            cause = f"it still files that under {grown.misfiled[other]}, from before a move"
-        else:
-            cause = "it reads _ as any character; move this account under another parent first"
-        held[account] = "bystander", f"Slurm would delete {other} too: {cause}"
     return held
 
 
@@ -103,7 +97,7 @@ def _established(state: State, going: Collection[Key]) -> Iterator[Key]:
     """The associations that the percentages are of."""
     going = set(going)
     return (
-        key for key, values in state.associations.items() if values.get("comment") != marks.NEWCOMER or key in going
+        key for key, values in state.associations.items() if key in going or not marks.find(values, Purpose.NEWCOMER)
     )
 
 
@@ -124,7 +118,7 @@ def _too_many(site: Site, live: Live, new: Sequence[Key]) -> Cause | None:
 def _account_losses(site: Site, wanted: Wanted, live: Live, new: Sequence[Key]) -> dict[Key, Cause]:
     leavers: dict[Key, list[Key]] = {}
     for key in new:
-        if key.user and key.of_account in wanted.sources and not stays_a_member(site, wanted, key):
+        if key.user and not stays_a_member(site, wanted, key):
             leavers.setdefault(key.of_account, []).append(key)
     members: dict[tuple[str, str], set[str]] = {(key.cluster, key.account): set() for key in leavers}
     for cluster, name, user, _ in _established(live.state, new) if leavers else ():

@@ -9,7 +9,7 @@ from sacctsync.model.plan import Plan
 from sacctsync.planning.impact_jobs import stranded_jobs
 from sacctsync.planning.impact_limits import limits_around
 from sacctsync.planning.impact_shares import share_shifts
-from sacctsync.planning.impact_usage import limits_below_use
+from sacctsync.planning.impact_usage import erased_usage, limits_below_use
 
 
 def with_impact(plan: Plan, live: Live) -> Plan:
@@ -23,5 +23,6 @@ def with_impact(plan: Plan, live: Live) -> Plan:
         if ours and cluster in live.controllers:
             around = limits_around(cluster, live, plan.after, ours)
             found += [*stranded_jobs(*around), *limits_below_use(*around, ours)]
+    found += erased_usage(plan, live)
     found += share_shifts(live.state, plan)
     return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(Code).index(impact.code))))

@@ -4,6 +4,7 @@ And running jobs that Slurm will end early, which only a limit on each job's TRE
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from sacctsync.model.controller import Job
@@ -58,7 +59,10 @@ def _judge(job: Job, before: Limits, after: Limits) -> _Verdict | None:
         return None
     # A job that names several partitions may start in any of them.
     partition_qos = sorted({p.qos for p in before.controller.partitions if p.name in job.partitions}) or [""]
-    verdicts = [_judge_under(qos, job, key, before, after) for qos in partition_qos]
+    choices = [replace(job, qos=name) for name in job.qos_names]
+    verdicts = [_judge_under(qos, choice, key, before, after) for qos in partition_qos for choice in choices]
+    if len(choices) > 1 and not all(verdicts):  # it falls back on another of its QOS
+        return None
     found = next(filter(None, verdicts), None)
     if found and not found.doubt and any(verdict is None or verdict.doubt for verdict in verdicts):
         return _Verdict(found.limit, _PARTITION_DOUBT)

@@ -1,10 +1,13 @@
-"""Group limits and quotas that a plan puts below what is in use."""
+"""Group limits and quotas that a plan puts below what is in use, and usage that goes with a removal."""
 
 from collections.abc import Iterator, Sequence
 
 from sacctsync.model import marks
 from sacctsync.model.impact import Impact
-from sacctsync.model.plan import Change
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change, Plan
+from sacctsync.model.state import Key
+from sacctsync.model.units import format_hours
 from sacctsync.planning.impact_limits import QUOTAS, Holder, Limit, Limits, measures
 
 _GROUP_LIMITS = frozenset({"grptres", "grptresrunmins", "grpjobs", "grpsubmitjobs", *QUOTAS})
@@ -22,6 +25,26 @@ def limits_below_use(before: Limits, after: Limits, edits: Sequence[Change]) -> 
             is_block = limit.field == "grpsubmitjobs" and marks.blocked_since(values)
             if _is_over(limit, used[measure]) and not known and not is_block:
                 yield _impact(after.cluster, limit, used[measure])
+
+
+def raw_usage(live: Live, key: Key) -> float:
+    """What sshare calls RawUsage, in billing seconds."""
+    controller = live.controllers.get(key.cluster)
+    return controller.associations[key].raw_usage if controller and key in controller.associations else 0
+
+
+def erased_usage(plan: Plan, live: Live) -> list[Impact]:
+    """The largest comes first."""
+    used = {change.key: raw_usage(live, change.key) for change in plan.changes if change.action == "remove"}
+    return [
+        Impact(
+            "usage-erased",
+            key,
+            f"the usage of {key} is erased: {format_hours(used[key])} (RawUsage {used[key]:,.0f})",
+            used=used[key],
+        )
+        for key in sorted(filter(used.get, used), key=lambda key: (-used[key], key))
+    ]
 
 
 def _is_over(limit: Limit, used: float) -> bool:

@@ -1,6 +1,5 @@
 """The planner: a pure function of the files, the groups and the live state."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ from sacctsync.config.site import Site
 from sacctsync.errors import FileError
 from sacctsync.model import marks
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan, Waiting
+from sacctsync.model.plan import Change, Plan, Unpruned, Waiting
 from sacctsync.model.state import Key, State
 from sacctsync.planning import checks
 from sacctsync.planning.associations import additions_and_edits, is_ignored, unwanted
@@ -16,20 +15,23 @@ from sacctsync.planning.defaults import settle_defaults
 from sacctsync.planning.guards import Holds, holds
 from sacctsync.planning.newcomers import with_newcomers_marked, without_newcomers
 from sacctsync.planning.records import Records, qos_removals
+from sacctsync.planning.references import dangling_names
 from sacctsync.planning.removals import can_block, sort_removals
+from sacctsync.planning.replacements import at_deletion, replacements, waiting_additions
 from sacctsync.planning.slips import unknown_partitions
 from sacctsync.planning.stale import repairs
 from sacctsync.planning.values import carry_out
 from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 
 
 def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
-    left: Counter[str] = Counter()
+    left: list[Unpruned] = []
     warnings = list(wanted.warnings)
 
     changes = list(additions_and_edits(site, wanted, live.state, left))
     grown = carry_out(live.state, changes)
-    records = Records(site, wanted, live.state, grown, left)
+    records = Records(site, wanted, live, grown, left)
     shared = records.changes()
     changes, grown = changes + shared, carry_out(grown, shared)
     candidates = list(unwanted(site, wanted, live, left, warnings))
@@ -38,20 +40,36 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
         raise FileError(problems)
     warnings += [*checks.still_binding(site, live.clusters, grown), *records.warnings]
 
+    replaced = replacements(live, changes, candidates)
+
     def judge(before: State, state: State) -> Holds:
+        state = at_deletion(state, replaced)
         return holds(site, wanted, replace(live, state=before), state, records.coordinators, candidates, allow_removals)
 
     holding, allowed, held = _under_guards(judge, wanted, live, changes, grown)
     if allowed != changes:
         changes, grown = allowed, carry_out(live.state, allowed)
-    removals = sort_removals(site, live, grown, candidates, holding)
+    removals = sort_removals(site, live, grown, candidates, holding, replaced)
+    known = {item.change.subject for item in held}
+    held += [item for item in waiting_additions(replaced, removals.held) if item.change.subject not in known]
+    deferred = [*removals.deferred, *waiting_additions(replaced, removals.deferred)]
+    if later := {item.change.subject for item in (*held, *deferred) if item.change.action == "add"}:
+        changes = [change for change in changes if change.subject not in later]
+        grown = carry_out(live.state, changes)
     after = carry_out(grown, removals.blocks + removals.now)
     leaving = [change.key for change in removals.now]
     ignored, blocked = _ignored_and_blocked(site, after, live.clusters)
     closed = removals.closed | blocked
-    defaults = settle_defaults(wanted, live.state, after, leaving, closed, frozen=bool(holding.only_additions))
+    defaults = settle_defaults(
+        wanted,
+        live.state,
+        after,
+        leaving,
+        closed,
+        frozen=bool(holding.only_additions),
+        optional=live.slurmdbd.allows_no_default,
+    )
     changes += removals.blocks + removals.now + defaults.changes
-    deferred = removals.deferred
     if not holding.only_additions:
         going, waiting = qos_removals(site, live, after, left, warnings)
         after, deferred = carry_out(after, going), deferred + waiting
@@ -59,18 +77,23 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
     warnings += [*removals.warnings, *defaults.warnings, *checks.warnings(site, wanted, live, changes)]
     warnings += [*unknown_partitions(site, live), *checks.access_warnings(site, live, after, records.coordinators)]
 
+    warnings += dangling_names(live, after, set(leaving))
     after = replace(after, defaults=defaults.accounts)
+    if site.settings.shared_records:
+        after = _without_unused_records(after, removals.now, live, warnings)
+    spellings = {user: spelled for user, spelled in wanted.spellings.items() if user not in live.state.users}
     return Plan(
         live.clusters,
-        _without_unused_records(after, removals.now) if site.settings.shared_records else after,
+        after,
         tuple(_in_reading_order(changes, grown)),
         tuple(deferred),
-        tuple(held + removals.held),
+        tuple(held + records.held + removals.held),
         tuple(dict.fromkeys(warnings)),
-        {word: count for word, count in sorted(left.items()) if count},
+        tuple(left),
         holding.allowance_needed,
-        wanted.spellings,
+        {**spellings, **live.state.spellings},
         ignored,
+        frozenset(replaced.keys() & leaving),
     )
 
 
@@ -107,10 +130,15 @@ def _adds(change: Change, live: State) -> bool:
     return change.action == "add" or bool(marks.blocked_since(live.associations.get(change.key, {})))
 
 
-def _without_unused_records(after: State, removals: Iterable[Change]) -> State:
+def _without_unused_records(after: State, removals: Iterable[Change], live: Live, warnings: list[str]) -> State:
     gone = {change.key.account for change in removals if not change.key.user}
     if gone:
         gone -= {key.account for key in after.associations}
+    effects = side_effects(after, live.release, [DeleteAccountRecord(name) for name in gone])
+    for name in sorted(gone):
+        if others := effects[DeleteAccountRecord(name)].associations:
+            warnings.append(f"the unused record of account {name} stays: Slurm would delete {min(others)} with it")
+            gone.remove(name)
     return replace(after, accounts={name: values for name, values in after.accounts.items() if name not in gone})
 
 

@@ -1,13 +1,16 @@
-"""Removals that come of a slip in the files: a wrong indent, or a mistyped cluster or partition."""
+"""Removals that come of a slip in the files: a wrong indent, or a mistyped account, cluster or partition."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from sacctsync.config.site import Site
+from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import nearest
 from sacctsync.model.state import Key
 from sacctsync.planning.associations import stays_a_member
 from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.table import Quirk
 
 
 def slips(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> Iterator[tuple[Key, str]]:
@@ -24,6 +27,33 @@ def slips(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> It
             rows = site.tree(key.cluster)[key.account].rows_of(key.user)
             if partitions[key.cluster].isdisjoint(rows):
                 yield key, f"{key.cluster} has none of the partitions that replace it ({', '.join(rows)})"
+
+
+def successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
+    """Each account that goes while a new one gets most of its members, with that new one."""
+    members: dict[Key, set[str]] = {key: set() for key in removals if not key.user}
+    for key in live.state.associations if members else ():
+        if key.user and key.of_account in members:
+            members[key.of_account].add(key.user)
+    new_homes: dict[tuple[str, str], set[Key]] = {}
+    new = _new_accounts(wanted, live) if members else set()
+    for key in wanted.sources if new else ():
+        if key.user and key.of_account in new:
+            new_homes.setdefault((key.cluster, key.user), set()).add(key.of_account)
+    found = {}
+    for account, users in members.items():
+        votes = Counter(home for user in users for home in new_homes.get((account.cluster, user), ()))
+        if winners := [home for home, count in votes.items() if count * 2 > len(users)]:
+            found[account] = min(winners, key=lambda home: (-votes[home], home))
+    return found
+
+
+def _new_accounts(wanted: Wanted, live: Live) -> set[Key]:
+    """An account stays new while the hold lasts: by its mark, or else by its members' waiting with the hold."""
+    have, accounts = live.state.associations, {key for key in wanted.sources if not key.user}
+    if not Quirk.COMMENTS.applies(live.release):
+        return accounts - {key.of_account for key in have if key.user}
+    return {key for key in accounts if key not in have or marks.find(have[key], marks.Purpose.NEWCOMER)}
 
 
 def unknown_partitions(site: Site, live: Live) -> Iterator[str]:

@@ -48,6 +48,9 @@ def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
     for cluster in live.clusters:
         if cluster not in live.controllers:
             continue
+        for user in sorted(live.controllers[cluster].users_with_new_uid):
+            why = "the name resolves by now, but the controller has not looked it up again"
+            yield Change("modify", "controller", Key(cluster, "", user), {"uid": (None, "known")}, why)
         tree = site.tree(cluster)
         stale = dict(stale_limits(live.state, live.controllers[cluster].associations))
         for key, fields in stale.items():

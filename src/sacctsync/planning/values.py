@@ -22,6 +22,10 @@ def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[st
     return changes
 
 
+def clearing(values: Values, names: Iterable[str], table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:
+    return differences(values, {**values, **dict.fromkeys(names)}, table)
+
+
 def reason(fields: FieldChanges, declarations: Declarations) -> str:
     """Where the new values come from."""
     reasons = (str(declarations.get(name, "not in the files, and prune has values")) for name in fields)
@@ -63,4 +67,4 @@ def carry_out(state: State, changes: Iterable[Change]) -> State:
         if change.action == "add" and change.kind != "qos":
             (users if key.user else accounts).setdefault(key.user or key.account, nothing)
     misfiled = {key: path for key, path in state.misfiled.items() if key in associations}
-    return State(associations, defaults, accounts, users, state.coordinators, qos, misfiled)
+    return State(associations, defaults, accounts, users, state.coordinators, qos, misfiled, state.spellings)

@@ -71,7 +71,7 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
         {key: source.values for key, source in sources.items()},
         dict(_declared_defaults(site, clusters)),
         {name: values_of(declared(record, On.ACCOUNT_RECORD, [])) for name, record in records.items()},
-        {name: values_of(declared(user, On.USER_RECORD, [])) for name, user in site.users.items()},
+        {name: values_of(user_declarations(site, name)) for name in site.users},
         {
             name: frozenset(record.coordinators) - excluded
             for name, record in records.items()
@@ -80,6 +80,18 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
         {name: values_of(fields) for name, fields in site.qos.items()},
     )
     return Wanted(state, sources, spellings, unreadable, emptied, admitted, tuple(warnings))
+
+
+def user_declarations(site: Site, user: str) -> Declarations:
+    """An excluded user is granted nothing, whatever the users file still says."""
+    fields = declared(site.users[user], On.USER_RECORD, [])
+    if (
+        user in site.settings.exclude_users
+        and "adminlevel" in fields
+        and fields["adminlevel"].value not in {None, "none"}
+    ):
+        del fields["adminlevel"]
+    return fields
 
 
 def why_not_admitted(settings: Settings, admitted: frozenset[str] | None, user: str) -> str:

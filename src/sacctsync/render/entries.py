@@ -12,6 +12,7 @@ _LISTED_SINGLY = 3
 # Who leaves deserves a closer look than who joins.
 _NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
 _SHIFTS_SHOWN = 6
+_LEFT_SHOWN = 10
 
 
 class Entry(NamedTuple):
@@ -32,6 +33,8 @@ def printable(text: str) -> str:
 def shown_value(change: Change, name: str, value: Any) -> str:
     if name in change.table:
         return printable(change.table[name].show(value))
+    if name == "rawusage" and value:
+        return f"{value:,.0f}"
     return (", ".join(value) if isinstance(value, tuple) else value) or "none"
 
 
@@ -82,7 +85,11 @@ def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tupl
     for cluster, impacts in sorted(by_cluster.items()):
         shifts = [impact.message for impact in impacts if impact.code == "share-shift"]
         shown = shifts if unfolded else shifts[:_SHIFTS_SHOWN]
-        lines = [("!", impact.message) for impact in impacts if impact.code != "share-shift"]
+        lines = [("!", impact.message) for impact in impacts if impact.code not in {"share-shift", "usage-erased"}]
+        erased = [("!", impact.message) for impact in impacts if impact.code == "usage-erased"]
+        lines += erased if unfolded else erased[:_SHIFTS_SHOWN]
+        if not unfolded and len(erased) > _SHIFTS_SHOWN:
+            lines.append(("!", f"and the smaller usage of {counted(len(erased) - _SHIFTS_SHOWN, 'more association')}"))
         lines += [("%", f"share of {words}") for words in shown]
         if len(shifts) > len(shown):
             lines.append(("%", f"and {counted(len(shifts) - len(shown), 'more account')}, none by more than these"))
@@ -99,15 +106,32 @@ def counts(plan: Plan) -> str:
     """The closing line."""
     tail = waiting_counts(plan)
     if not plan.changes:
-        return f"No changes.{tail or ' Slurm matches the files.'}"
+        return "No changes." + (tail if tail or plan.left or plan.warnings else " Slurm matches the files.")
     add, change, remove = plan.count("add"), plan.count("modify"), plan.count("remove")
     return f"Plan: {add:,} to add, {change:,} to change, {remove:,} to remove.{tail}"
 
 
 def left_in_place(plan: Plan) -> str:
-    nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value"}
-    parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in plan.left.items()]
-    return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(plan.left)}])." if parts else ""
+    nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value", "admins": "admin"}
+    left = plan.left_counts
+    parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in left.items()]
+    return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(left)}])." if parts else ""
+
+
+def left_lines(plan: Plan, *, unfolded: bool = False) -> list[str]:
+    """What is left in place, by name. Every admin is shown, however long the list is."""
+    admins = [item.change for item in plan.left if item.word == "admins"]
+    rest = entries((item.change for item in plan.left if item.word != "admins"), unfolded=unfolded)
+    shown = rest if unfolded else rest[:_LEFT_SHOWN]
+    lines = []
+    for entry in (*entries(admins), *shown):
+        details = "; ".join(
+            filter(None, [entry.names, *(f"{name} {value.rpartition(' -> ')[0]}" for name, value in entry.fields)])
+        )
+        lines.append(
+            entry.title + (f" on {entry.cluster}" if entry.cluster else "") + (f": {details}" if details else "")
+        )
+    return lines + [f"and {len(rest) - len(shown):,} more; -v lists them all"] * (len(rest) > len(shown))
 
 
 def how_to_release(plan: Plan) -> str:

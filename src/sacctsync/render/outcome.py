@@ -12,18 +12,7 @@ from sacctsync.render.plan_json import change_document, waiting_document
 from sacctsync.render.plan_text import entry_lines, join_sections, waiting_sections, warning_lines
 
 
-def made(approved: Plan, final: Plan) -> list[Change]:
-    """The approved changes that the last reading shows."""
-    open_subjects = {change.subject for change in final.changes}
-    kept = {item.change.subject for item in (*final.deferred, *final.held)}
-    return [
-        change
-        for change in approved.changes
-        if change.subject not in open_subjects and not (change.action == "remove" and change.subject in kept)
-    ]
-
-
-def applied_text(approved: Plan, final: Plan) -> str:
+def applied_text(approved: Plan, final: Plan, made: list[Change]) -> str:
     """What only the writing brought to light, and the closing count."""
     known = {item.change.subject for item in (*approved.deferred, *approved.held)}
     late = Plan(
@@ -32,7 +21,7 @@ def applied_text(approved: Plan, final: Plan) -> str:
         deferred=tuple(item for item in final.deferred if item.change.subject not in known),
         held=tuple(item for item in final.held if item.change.subject not in known),
     )
-    done = Counter(change.action for change in made(approved, final))
+    done = Counter(change.action for change in made)
     line = f"Applied and read back: {done['add']:,} added, {done['modify']:,} changed, {done['remove']:,} removed."
     warnings = warning_lines([warning for warning in final.warnings if warning not in approved.warnings])
     closing = style(line + waiting_counts(final), bold=True)

@@ -2,7 +2,7 @@
 
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
-from sacctsync.render.entries import counts, printable
+from sacctsync.render.entries import counts, left_lines, printable
 from sacctsync.slurm.commands import as_shell
 from sacctsync.slurm.write import as_commands
 
@@ -12,6 +12,7 @@ def plan_commands(plan: Plan, live: Live) -> str:
     notes += [f"held: {item.change}: {item.cause}" for item in plan.held]
     notes += [f"impact on {item.key.cluster}: {item.message}" for item in plan.impact if item.code != "share-shift"]
     notes += [f"warning: {warning}" for warning in plan.warnings]
+    notes += [f"left in place: {line}" for line in left_lines(plan)]
     if any(change.action == "remove" and change.kind == "account" for change in plan.changes):
         notes.append("Stop at the first command that fails: never delete an account that still has a child.")
     comments = [f"# {printable(note)}" for note in (counts(plan), *notes)]

@@ -19,7 +19,8 @@ def plan_document(plan: Plan) -> dict[str, Any]:
         "held": [waiting_document(item) for item in plan.held],
         "impact": [_impact_document(impact) for impact in plan.impact],
         "warnings": plan.warnings,
-        "left_in_place": plan.left,
+        "left_in_place": plan.left_counts,
+        "left": [change_document(item.change) | {"prune": item.word} for item in plan.left],
         "allow_removals_needed": plan.allowance_needed,
     }
 

@@ -11,7 +11,15 @@ from click import unstyle
 
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Change, Plan, Waiting
-from sacctsync.render.entries import counts, entries, how_to_release, impact_entries, left_in_place, printable
+from sacctsync.render.entries import (
+    counts,
+    entries,
+    how_to_release,
+    impact_entries,
+    left_in_place,
+    left_lines,
+    printable,
+)
 from sacctsync.render.plan_text import entry_lines, impact_lines
 
 # GitHub refuses a comment over 65,536 characters. The rest is room for headings, and for a pipeline's own words.
@@ -45,6 +53,7 @@ def plan_markdown(plan: Plan, *, unfolded: bool = False) -> str:
         _Section("Impact", impact),
         _Section(f"Warnings ({len(plan.warnings):,})", [f"! {printable(words)}" for words in plan.warnings], True),
         listed("Additions and changes", rest, folded=True),
+        _Section("Left in place", [f"# {line}" for line in left_lines(plan, unfolded=unfolded)], folded=True),
     ]
     blocks = map(_block, _fitted([section for section in sections if section.lines]))
     return "\n\n".join(filter(None, [f"### {counts(plan)}", *blocks, left_in_place(plan)]))

@@ -7,7 +7,16 @@ from itertools import groupby
 from click import style
 
 from sacctsync.model.plan import Plan, Waiting
-from sacctsync.render.entries import Entry, counts, entries, how_to_release, impact_entries, left_in_place, printable
+from sacctsync.render.entries import (
+    Entry,
+    counts,
+    entries,
+    how_to_release,
+    impact_entries,
+    left_in_place,
+    left_lines,
+    printable,
+)
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _REASON_COLUMN = 38
@@ -24,7 +33,8 @@ def plan_text(plan: Plan, *, unfolded: bool = False) -> str:
         for cluster, listed in impact_entries(plan, unfolded=unfolded).items()
     ]
     sections.append(warning_lines(plan.warnings))
-    sections.append([left_in_place(plan), style(counts(plan), bold=True)])
+    sections.append([left_in_place(plan), *(f"  {line}" for line in left_lines(plan, unfolded=unfolded))])
+    sections.append([style(counts(plan), bold=True)])
     return join_sections(sections)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan
+from sacctsync.planning.associations import INTERRUPTED
+from sacctsync.run.losses import losses
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import read_again
 from sacctsync.slurm.write import Progress, Writer
@@ -22,10 +24,11 @@ class Result:
     not_enforced: tuple[Change, ...]  # in the database, but the controller has not followed
     complaints: tuple[str, ...]  # sacctmgr's words
     lost: tuple[Change, ...] = ()  # removals that no one approved
+    follow_ups: tuple[Change, ...] = ()  # edits that only the writing called for, such as a block after a refusal
 
 
 def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], Plan], progress: Progress) -> Result:
-    writer, in_scope, started = Writer(slurm, progress), _scope(approved), time.monotonic()
+    writer, in_scope, started = Writer(slurm, progress, approved.spellings), _scope(approved), time.monotonic()
     plan, pending = approved, list(approved.changes)
     tried: list[list[Change]] = []
     lost: tuple[Change, ...] = ()
@@ -37,7 +40,8 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
         if live.controllers.keys() != asked.controllers.keys():
             # One lost answer is no outage. A controller that still runs would keep its stale limits.
             live = read_again(slurm, replace(asked, state=live.state, refused=live.refused), database_too=False)
-        lost = _lost(approved, asked, live) if batch[0].action == "remove" else ()
+        if batch[0].action == "remove" or plan.replaced:
+            lost = losses(approved.changes, batch, asked, live)
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
 
@@ -52,7 +56,13 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
     not_made = tuple(change for change in pending if change.kind != "controller")
-    return Result(live, plan, not_made, tuple(lagging), tuple(dict.fromkeys(writer.complaints)), lost)
+    # What is left of an addition shows as an edit, and is known already.
+    known = {change.subject for change in approved.changes if change.action != "remove"}
+    edits = {
+        c.subject: c for batch in reversed(tried) for c in batch if c.action == "modify" and c.subject not in known
+    }
+    complaints = tuple(dict.fromkeys(writer.complaints))
+    return Result(live, plan, not_made, tuple(lagging), complaints, lost, tuple(edits.values()))
 
 
 def _scope(approved: Plan) -> Callable[[Change], bool]:
@@ -66,7 +76,7 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
 
     def in_scope(change: Change) -> bool:
         if change.action == "remove":
-            return change.subject in removals
+            return change.subject in removals or (change.why == INTERRUPTED and change.key.user in users)  # a stand-in
         return (
             change.subject in subjects
             or change.kind == "controller"
@@ -86,15 +96,6 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]]) -> lis
     # Deleting a QOS edits whatever still names it.
     qos = list(pending) if all(change.action == "remove" and change.kind == "qos" for change in pending) else []
     return next((batch for batch in (building, removals, qos) if batch and batch not in tried), [])
-
-
-def _lost(approved: Plan, before: Live, after: Live) -> tuple[Change, ...]:
-    """Slurm deletes more than it is asked to in several ways. This shows any that the guards do not know."""
-    planned = {change.key for change in approved.changes if change.action == "remove"}
-    gone = before.state.associations.keys() - after.state.associations.keys() - planned
-    # Another cluster's own service may be removing its leavers right now.
-    served = sorted(key for key in gone if key.cluster in approved.clusters)
-    return tuple(Change("remove", "user" if key.user else "account", key, {}, "not in the plan") for key in served)
 
 
 def _lagging(approved: Plan, live: Live) -> list[Change]:

@@ -6,8 +6,9 @@ from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
 from sacctsync.model.history import PastRun, Recorded
+from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan
-from sacctsync.model.state import State
+from sacctsync.planning.impact_usage import raw_usage
 from sacctsync.render.entries import printable
 from sacctsync.run import history
 from sacctsync.run.lock import who
@@ -17,13 +18,10 @@ from sacctsync.run.revision import Revision
 
 class Journal:
     def __init__(
-        self, settings: Settings, run_id: str, command: str, revision: Revision, before: State, plan: Plan
+        self, settings: Settings, run_id: str, command: str, revision: Revision, before: Live, plan: Plan
     ) -> None:
-        self._state_dir = settings.state_dir
-        self._approved = [_with_old_values(change, before, plan.after) for change in plan.changes]
-        self._known = {(change.action, change.subject) for change in plan.changes}
-        self._follow_ups: list[Change] = []
-        changes = tuple(Recorded(change, "unknown") for change in self._approved)
+        self._state_dir, self._before, self._after = settings.state_dir, before, plan.after
+        changes = tuple(Recorded(self._kept(change), "unknown") for change in plan.changes)
         who_and_where = (printable(who()), socket.gethostname(), command)
         run = PastRun(run_id, history.timestamp(), None, *who_and_where, *revision, "unfinished", "", changes)
         try:
@@ -31,29 +29,10 @@ class Journal:
         except SyncError as error:
             raise SyncError(f"nothing was applied: {error}") from error
 
-    def notice(self, later: Plan) -> Plan:
-        """Writing can call for more edits, such as a block where Slurm refused a removal."""
-        new = [c for c in later.changes if c.action == "modify" and (c.action, c.subject) not in self._known]
-        # What is left of an addition shows as an edit, and is recorded already.
-        self._follow_ups += [change for change in new if ("add", change.subject) not in self._known]
-        self._known.update((change.action, change.subject) for change in new)
-        return later
-
     def close(self, outcome: Outcome) -> None:
-        final = outcome.result.plan
-        still_open = {change.subject for change in final.changes}
-        waiting = {item.change.subject for item in (*final.deferred, *final.held)}
-        lagging = {change.subject for change in outcome.result.not_enforced}
-
-        def fate(change: Change) -> str:
-            if change.subject in lagging:
-                return "not enforced"
-            if change.action == "remove" and change.subject in waiting:
-                return "deferred"
-            return "not made" if change.subject in still_open else "made"
-
-        changes = self._approved + [change for change in self._follow_ups if change.subject not in still_open]
-        self._close(outcome.ending, outcome.failure, [Recorded(change, fate(change)) for change in changes])
+        self._close(
+            outcome.ending, outcome.failure, [Recorded(self._kept(change), fate) for change, fate in outcome.fates]
+        )
 
     def abandon(self, error: BaseException) -> None:
         """Nothing was read back, so what became of each change stays unknown."""
@@ -65,12 +44,14 @@ class Journal:
         except SyncError as error:  # Slurm has the changes, and the caller must hear of them
             logger().error("the run stays unfinished in the history", problem=str(error))
 
-
-def _with_old_values(change: Change, before: State, after: State) -> Change:
-    fields = change.fields
-    if change.action == "remove":
-        values = dict(before.qos[change.qos] if change.kind == "qos" else before.associations[change.key])
-        if change.kind == "account" and change.key.account not in after.accounts:
-            values |= before.accounts.get(change.key.account, {})
-        fields = {name: (value, None) for name, value in values.items()}
-    return change._replace(fields=fields, why=printable(change.why))
+    def _kept(self, change: Change) -> Change:
+        """A removal is kept with the values and the usage that went with it."""
+        fields, before = change.fields, self._before.state
+        if change.action == "remove":
+            values = dict(before.qos[change.qos] if change.kind == "qos" else before.associations[change.key])
+            if change.kind == "account" and change.key.account not in self._after.accounts:
+                values |= before.accounts.get(change.key.account, {})
+            if used := raw_usage(self._before, change.key):
+                values["rawusage"] = used
+            fields = {name: (value, None) for name, value in values.items()}
+        return change._replace(fields=fields, why=printable(change.why))

@@ -17,6 +17,7 @@ from sacctsync.run.rights import require_whole_view
 from sacctsync.run.snapshot import read_snapshot
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import read_live
+from sacctsync.slurm.uids import with_new_uids
 
 SETTINGS_FILE = Path("sacctsync.yaml")
 
@@ -77,7 +78,12 @@ def _read_slurm(settings: Settings, detail: bool) -> Live:
 def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
     """Read Slurm, and the groups that the site names."""
     live = _read_slurm(settings, detail)
-    return live, _groups(site, live) if site else Groups()
+    if site is None:
+        return live, Groups()
+    groups = _groups(site, live)
+    named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
+    members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
+    return with_new_uids(slurm_of(settings), live, members), groups
 
 
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:

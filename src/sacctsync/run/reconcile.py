@@ -111,11 +111,9 @@ def _reconcile(
         return Outcome("declined", plan, groups, untouched)
 
     require_rights(slurm, plan)
-    journal = Journal(settings, run.id, run.command, run.revision, live.state, plan)
+    journal = Journal(settings, run.id, run.command, run.revision, live, plan)
     try:
-        result = converge(
-            slurm, live, plan, lambda state: journal.notice(make_plan(site, goal, state, allow_removals)), progress
-        )
+        result = converge(slurm, live, plan, lambda state: make_plan(site, goal, state, allow_removals), progress)
     except BaseException as error:
         journal.abandon(error)
         raise
@@ -141,4 +139,4 @@ def _longest_reading(settings: Settings) -> float:
     source = settings.groups
     servers = len(source.uri) if isinstance(source, LdapSource) else 1
     asking_groups = 0 if isinstance(source, FileSource) else source.timeout * servers
-    return settings.slurm.timeout * (5 + max(1, len(settings.clusters))) + asking_groups
+    return settings.slurm.timeout * (7 + max(1, len(settings.clusters))) + asking_groups

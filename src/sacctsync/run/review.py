@@ -10,7 +10,7 @@ from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan
 from sacctsync.model.state import Key
-from sacctsync.planning.newcomers import without_mark
+from sacctsync.planning.newcomers import unmarked_comment, without_mark
 from sacctsync.run.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
 
@@ -77,7 +77,7 @@ class _Review:
 
     def _is_stand_in(self, change: Change) -> bool:
         values = self._live.state.associations.get(change.key, {})
-        return change.action == "remove" and values.get("comment") == marks.STAND_IN
+        return change.action == "remove" and bool(marks.find(values, marks.Purpose.STAND_IN))
 
     def _follows_the_groups(self, change: Change) -> bool:
         was, now = (self._is_member(change.key, groups) for groups in (self._groups_then, self._groups_now))
@@ -108,7 +108,9 @@ def _covers(saved: SavedChange | None, change: Change) -> bool:
     """Whether the change leads to the reviewed values. Someone may have made a part of it by hand."""
     if saved is None or "remove" in (saved.action, change.action):
         return saved is not None and saved.action == change.action
-    reviewed = {name: value for name, value in saved.targets.items() if value != marks.NEWCOMER}
+    reviewed = saved.targets
+    if (comment := reviewed.pop("comment", False)) is not False and (unmarked_comment(comment) or not comment):
+        reviewed["comment"] = unmarked_comment(comment)
     targets: dict[str, Any] = json.loads(json.dumps({name: new for name, (_, new) in change.fields.items()}))
     if change.action == "add":  # an addition that has lost a limit is another addition
         return saved.action == "add" and targets == reviewed

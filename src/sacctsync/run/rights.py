@@ -10,7 +10,7 @@ from sacctsync.slurm import database
 from sacctsync.slurm.client import Slurm
 
 _LEVELS = ("None", "Operator", "Administrator")
-_NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "usage", "users"}
+_NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "reservations", "usage", "users"}
 _ROOTS_RECORDS = (("user", "user", "name=root"), ("account", "account", "name=root"), ("assoc", "user", "user=root"))
 
 

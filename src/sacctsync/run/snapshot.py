@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,8 @@ from sacctsync.errors import SyncError
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
 from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.model.live import Live, SlurmdbdConf
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.run.stored import read_stored
 
@@ -45,7 +46,9 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "format": FORMAT,
         "kind": "snapshot",
         "time": live.time.isoformat(),
-        "slurm_version": live.version,
+        "slurm_version": live.release.slurmdbd,
+        "sacctmgr_version": live.release.sacctmgr,
+        "slurmdbd": asdict(live.slurmdbd),
         "clusters": live.clusters,
         "known_clusters": live.known_clusters,
         "local_cluster": live.local_cluster,
@@ -60,6 +63,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "coordinators": {account: sorted(users) for account, users in state.coordinators.items()},
         "qos": state.qos,
         "misfiled": [[*key, path] for key, path in state.misfiled.items()],
+        "spellings": state.spellings,
         "controllers": {
             cluster: _adapter(Controller).dump_python(replace(controller, associations={}, qos={}), mode="json")
             | {
@@ -114,6 +118,7 @@ def _live(document: dict[str, Any]) -> Live:
         {account: frozenset(users) for account, users in document["coordinators"].items()},
         {qos: _values(values) for qos, values in document["qos"].items()},
         {Key(*names): path for *names, path in document["misfiled"]},
+        dict(document.get("spellings", {})),
     )
     _check(state.qos.values(), QOS_FIELDS)
     _check({id(values): values for values in state.associations.values()}.values(), ASSOCIATION_FIELDS)
@@ -127,7 +132,12 @@ def _live(document: dict[str, Any]) -> Live:
         )
     return Live(
         datetime.fromisoformat(document["time"]),
-        tuple(map(int, document["slurm_version"])),
+        Release(
+            *(
+                tuple(map(int, document.get(key, document["slurm_version"])))
+                for key in ("slurm_version", "sacctmgr_version")
+            )
+        ),
         tuple(document["clusters"]),
         tuple(document["known_clusters"]),
         frozenset(document["tres"]),
@@ -136,4 +146,5 @@ def _live(document: dict[str, Any]) -> Live:
         dict(document["outages"]),
         tuple(document["without_controller"]),
         document["local_cluster"],
+        _adapter(SlurmdbdConf).validate_python(document.get("slurmdbd", {})),
     )

@@ -13,7 +13,8 @@ T = TypeVar("T")
 
 # Built without readline, sacctmgr cuts a line at 4,096 bytes and runs what is left.
 _NAMES_BYTES = 1800
-_NO_PARTITION = 'partition=""'
+NO_PARTITION = 'partition=""'
+_USER_KEYS = {"name", "newname"}
 
 
 def select(word: str, *names: str) -> str:
@@ -40,7 +41,7 @@ def for_names(before: Command, names: Iterable[str], *after: str) -> Iterator[Co
 def member_rows(cluster: str, partitions: Sequence[str], *accounts: str) -> Command:
     """Selects a user's associations. Without cluster= or partition=, sacctmgr would take them all."""
     named = [partition for partition in partitions if partition]
-    plain = [_NO_PARTITION] if "" in partitions else []
+    plain = [NO_PARTITION] if "" in partitions else []
     return (
         select("cluster", cluster),
         select("account", *accounts),
@@ -67,11 +68,22 @@ def grouped(items: Iterable[tuple[Any, T]]) -> list[tuple[Any, list[T]]]:
     return sorted(groups.items())
 
 
+def respelled(command: Command, spellings: Mapping[str, str]) -> Command:
+    """With users' names as they are spelled. Under PreserveCaseUser, another spelling would have no uid."""
+    if command[1] not in {"user", "coordinator"}:
+        return command
+    words = (word.partition("=") for word in command)
+    return tuple(
+        key + equals + (",".join(spellings.get(n, n) for n in value.split(",")) if key in _USER_KEYS else value)
+        for key, equals, value in words
+    )
+
+
 def as_input(command: Command) -> str:
     """A line for sacctmgr's standard input, which has quotes only around a value, and no escape."""
     words = []
     for word in command:
-        if word != _NO_PARTITION and (not word.isprintable() or set(word) & set("\"'\\")):
+        if word != NO_PARTITION and (not word.isprintable() or set(word) & set("\"'\\")):
             raise ValueError(f"refusing to pass {word!r} to sacctmgr")
         key, _, value = word.partition("=")
         words.append(f'{key}="{value}"' if " " in value else word)

@@ -50,7 +50,7 @@ class Load:
         members = (
             (
                 (self.first_defaults.get(key.user) != key.account, key.account, key.partition, _settings(fields)),
-                self.spellings.get(key.user, key.user),
+                key.user,
             )
             for _, _, key, fields, *_ in self.changes
             if key.user

@@ -1,15 +1,15 @@
 """Reads the accounting database, in a fixed number of calls that run side by side."""
 
-import re
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from sacctsync.errors import SlurmError
-from sacctsync.model import kinds, paths
-from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On, Version
+from sacctsync.model import kinds
+from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On
+from sacctsync.model.release import Release, Version
 from sacctsync.model.state import Key, State, Values
+from sacctsync.quirks.table import Quirk
 from sacctsync.slurm import tables
 from sacctsync.slurm.client import Slurm
 
@@ -18,14 +18,6 @@ _NAMES = "cluster,account,user,partition"
 
 def show(slurm: Slurm, entity: str, columns: str, *options: str) -> str:
     return slurm.read("sacctmgr", "-nP", "show", entity, *options, f"format={columns}")
-
-
-def read_version(slurm: Slurm) -> Version:
-    text = slurm.read("sacctmgr", "--version")
-    match = re.search(r"(\d+)\.(\d+)\.(\d+)", text)
-    if not match:
-        raise SlurmError(f"sacctmgr --version printed no version: {text.strip()!r}")
-    return tuple(map(int, match.groups()))
 
 
 def read_clusters(slurm: Slurm) -> dict[str, bool]:
@@ -49,9 +41,9 @@ def read_bounds(slurm: Slurm) -> dict[Key, range]:
     return {Key(*names): range(int(left), int(right) + 1) for *names, left, right in rows}
 
 
-def read_state(slurm: Slurm, version: Version) -> State:
-    association_columns, association_texts = _split(ASSOCIATION_FIELDS, version)
-    qos_columns, qos_texts = _split(QOS_FIELDS, version)
+def read_state(slurm: Slurm, release: Release) -> State:
+    association_columns, association_texts = _split(ASSOCIATION_FIELDS, release.older)
+    qos_columns, qos_texts = _split(QOS_FIELDS, release.older)
     account_texts = list(FIELDS[On.ACCOUNT_RECORD].values())
     user_columns = tables.Columns(FIELDS[On.USER_RECORD].values())
 
@@ -74,7 +66,7 @@ def read_state(slurm: Slurm, version: Version) -> State:
     if association_texts:
         # In a call of its own, so that no comment can pass for an association.
         queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", "woplimits", "wopinfo")
-    if paths.has_paths(version):
+    if Quirk.LINEAGE_COLUMN.applies(release):
         queries["paths"] = ("assoc", f"{_NAMES},lineage", "woplimits", "wopinfo")
     with ThreadPoolExecutor(len(queries)) as pool:
         printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))
@@ -95,6 +87,7 @@ def read_state(slurm: Slurm, version: Version) -> State:
             for qos, cells in tables.rows(printed["qos"], 2)
         },
         _misfiled(printed.get("paths", ""), State(associations), name),
+        {name(user): user for user, _ in tables.rows(printed["users"], 2) if user != user.lower()},
     )
 
 
@@ -150,9 +143,7 @@ def _users(
 
 
 def _misfiled(text: str, state: State, name: Callable[[str], str]) -> dict[Key, str]:
-    true_path = cache(lambda cluster, account: paths.true_path(state, Key(name(cluster), name(account))))
-    return {
-        Key(name(cluster), name(account), name(user), name(partition)): path
-        for cluster, account, user, partition, path in tables.rows(text.lower(), 5)
-        if not path.startswith(true_path(cluster, account))
-    }
+    """Moves leave old paths behind on some releases, and so does renaming a user."""
+    account_path = cache(state.path)
+    rows = ((Key(*map(name, names)), path) for *names, path in tables.rows(text.lower(), 5))
+    return {key: path for key, path in rows if path != account_path(key.of_account) + key.below_account}

@@ -3,18 +3,17 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from sacctsync.model import marks
 from sacctsync.model.live import Live
+from sacctsync.model.marks import Mark, Purpose
 from sacctsync.model.names import ROOT
-from sacctsync.model.paths import bystanders, has_paths, records_in_reach
 from sacctsync.model.plan import Change
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.slurm.commands import Command, for_names, grouped, member_rows, select
+from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, side_effects
+from sacctsync.quirks.table import Quirk
+from sacctsync.slurm.commands import NO_PARTITION, Command, for_names, grouped, member_rows, select
 from sacctsync.slurm.edits import set_default
 from sacctsync.slurm.joint_deletion import Rows, joint_deletions
-
-# These refuse to delete a row of the default account while the user has any other, even in that account.
-_KEEPS_DEFAULT_ROWS = ((23, 2), (26, 5))
 
 
 def member_deletions(
@@ -65,24 +64,47 @@ def _delete_in_default(
     users: Sequence[str], cluster: str, account: str, partitions: Sequence[str], other: str, live: Live
 ) -> Iterator[Command]:
     """Delete some rows of the account that stays the default. `other` is another account of these users, if any."""
-    must_step_aside = _KEEPS_DEFAULT_ROWS[0] <= live.version < _KEEPS_DEFAULT_ROWS[1]
+    must_step_aside = Quirk.KEEPS_DEFAULT_ROWS.applies(live.release)
     needs_stand_in = must_step_aside and not other and account != ROOT
     if needs_stand_in:
-        where = select("cluster", cluster), select("account", ROOT)
-        yield from for_names(("add", "user"), users, *where, "grpsubmitjobs=0", f"comment={marks.STAND_IN}")
+        yield from _add_stand_ins(users, cluster, live.release)
     yield from set_default(users, cluster, (other or ROOT) if must_step_aside else account)
     yield from _delete(users, cluster, account, partitions)
     yield from set_default(users, cluster, account)
-    if needs_stand_in:
+    if needs_stand_in and not Quirk.COMMENTS.applies(live.release):  # without its mark, no later plan would know it
         yield from _delete(users, cluster, ROOT, [""])
 
 
-def safe_to_delete(accounts: Collection[Key], now: State, live: Live) -> list[Key]:
-    """Those with no child and no member. Deleting any other takes them along, or leaves the database hanging."""
+def making_room(replaced: Sequence[Key], live: Live) -> Iterator[Command]:
+    """Deletes plain associations before those for partitions are added. A stand-in keeps the user meanwhile."""
+    for (cluster, account), users in grouped(((key.cluster, key.account), key.user) for key in replaced):
+        lacking = [user for user in users if Key(cluster, ROOT, user) not in live.state.associations]
+        yield from _add_stand_ins(lacking, cluster, live.release)
+        yield from set_default((u for u in users if live.state.defaults.get((cluster, u)) == account), cluster, ROOT)
+        yield from _delete(users, cluster, account, [""])
+
+
+def _add_stand_ins(users: Sequence[str], cluster: str, release: Release) -> Iterator[Command]:
+    """The plan that follows the next reading removes them, under the same guards as any association."""
+    mark = [f"comment={Mark(Purpose.STAND_IN)}"] if Quirk.COMMENTS.applies(release) else []
+    return for_names(
+        ("add", "user"), users, select("cluster", cluster), select("account", ROOT), "grpsubmitjobs=0", *mark
+    )
+
+
+def stand_in_deletions(commands: Iterable[Command]) -> Iterator[Command]:
+    """For a person who runs the commands, since no further plan follows then."""
+    for command in commands:
+        if command[:2] == ("add", "user") and command[-1] == f"comment={Mark(Purpose.STAND_IN)}":
+            yield ("delete", "user", "where", *command[2:5], NO_PARTITION)
+
+
+def safe_to_delete(accounts: Collection[Key], now: State, release: Release) -> list[Key]:
+    """Those that take nothing along. A child or a member would go too, or leave the database hanging."""
     occupied = {now.parent(key) for key in now.associations}
-    empty = sorted(key for key in accounts if key in now.associations and key not in occupied)
-    unsafe = bystanders(now, empty, empty) if has_paths(live.version) else {}
-    return [key for key in empty if key not in unsafe]
+    empty = {key for key in accounts if key in now.associations and key not in occupied}
+    effects = side_effects(now, release, [DeleteAssociation(key) for key in empty])
+    return sorted(key for key in empty if effects[DeleteAssociation(key)].associations <= empty)
 
 
 def caught_in_bounds(keys: Iterable[Key], bounds: Mapping[Key, range]) -> dict[Key, Key]:
@@ -101,11 +123,12 @@ def account_deletions(accounts: Iterable[Key]) -> Iterator[Command]:
         yield from for_names(("delete", "account", "where"), names, select("cluster", cluster))
 
 
-def record_deletions(accounts: Iterable[Key], after: State, now: State) -> Iterator[Command]:
+def record_deletions(accounts: Iterable[Key], after: State, now: State, release: Release) -> Iterator[Command]:
     """The records of removed accounts, where nothing goes with them. One that stays does no harm."""
     unused = {key.account for key in accounts} - after.accounts.keys()
-    if unused:
-        yield from for_names(("delete", "account", "where"), sorted(unused - records_in_reach(now, unused)))
+    effects = side_effects(now, release, [DeleteAccountRecord(name) for name in unused])
+    harmless = sorted(name for name in unused if not effects[DeleteAccountRecord(name)].associations)
+    return for_names(("delete", "account", "where"), harmless)
 
 
 def qos_deletions(changes: Sequence[Change]) -> Iterator[Command]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sacctsync.model import detours
-from sacctsync.model.fields import ASSOCIATION_FIELDS, Version
-from sacctsync.model.paths import moves_leave_old_paths
+from sacctsync.model import marks
+from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.plan import FieldChanges
-from sacctsync.model.state import Key, State
+from sacctsync.model.release import Release
+from sacctsync.model.state import Key, State, Values
+from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.commands import Command, assignments, for_names, grouped, member_rows, select
 
 Edit = tuple[Key, FieldChanges]
@@ -33,22 +34,29 @@ def set_default(users: Iterable[str], cluster: str, account: str) -> Iterator[Co
     return for_names(("modify", "user", "where"), users, *words)
 
 
-def move(parents: Mapping[Key, str], tree: State, after: State, version: Version) -> Iterator[Command]:
+def detour(own: Values, names: Iterable[str]) -> tuple[str, str | None]:
+    """The comment while these fields are away from their own values, and the comment afterwards."""
+    marked = marks.add(own, marks.Purpose.DETOUR, dict.fromkeys(sorted(names)))
+    return marked["comment"], marks.writable_comment(own) or None
+
+
+def move(parents: Mapping[Key, str], tree: State, after: State, release: Release) -> Iterator[Command]:
     """From the top of the new tree down. A new parent is then already in its place, so it cannot be a descendant."""
-    marks: dict[Key, tuple[str, str | None]] = {}
-    if parents and moves_leave_old_paths(version):
+    comments: dict[Key, tuple[str, str | None]] = {}
+    if parents and Quirk.MOVES_LEAVE_OLD_PATHS.applies(release):
         # So that only leaves ever move, what is below a moving account steps out first and follows it afterwards.
         resting = {}
         for key in tree.associations:
             tops = [] if key.user else [link for link in tree.lineage(key) if link in parents]
             if tops and tops[-1] != key:
                 resting[key] = tree.associations[tops[-1]]["parent"]
-        marks = {key: detours.comments(tree.associations[key], ["parent"]) for key in resting if key not in parents}
-        away = {key: mark for key, (mark, _) in marks.items()}
+        if Quirk.COMMENTS.applies(release):
+            comments = {key: detour(tree.associations[key], ["parent"]) for key in resting if key not in parents}
+        away = {key: mark for key, (mark, _) in comments.items()}
         yield from _set_parents(((-tree.depth(key), key, parent) for key, parent in resting.items()), away)
         homes = {**{key: tree.associations[key]["parent"] for key in resting}, **parents}
         parents = {key: parent for key, parent in homes.items() if resting.get(key) != parent}
-    back = {key: earlier or "" for key, (_, earlier) in marks.items()}
+    back = {key: earlier or "" for key, (_, earlier) in comments.items()}
     # Slurm places a command's accounts by where they were before it. With nested ones, 22.05 can make a cycle and
     # loop for ever, and 26.05 leaves old paths behind. So each account moves in a turn of its own.
     turns = {key: (after.depth(key), key.account) for key in parents}

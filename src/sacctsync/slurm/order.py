@@ -8,13 +8,12 @@ from sacctsync.model.inheritance import is_relative
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, FieldChanges, Plan
 from sacctsync.model.state import Key, State
+from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.commands import Command, assignments, for_names, grouped, select
 from sacctsync.slurm.creation import Load, fits_load_file
+from sacctsync.slurm.deletion import making_room
 from sacctsync.slurm.edits import Edit, move, set_default, set_fields
-from sacctsync.slurm.refresh import refresh_limits, refresh_qos
-
-# Older versions refuse an account's default QOS unless every list below has it, even one with a default of its own.
-_CHECKS_OWN_DEFAULTS_ONLY = (24, 11)
+from sacctsync.slurm.refresh import refresh_limits, refresh_qos, refresh_uids
 
 
 def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
@@ -22,7 +21,9 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     before, after = live.state, plan.after
     added = [change for change in changes if change.action == "add" and change.kind != "qos"]
     yield from _qos(changes)
-    newcomers_defaults = yield from _loads(added, before, plan)
+    replaced = sorted(plan.replaced & {change.key._replace(partition="") for change in added})
+    yield from making_room(replaced, live)
+    newcomers_defaults = yield from _loads(added, live, plan)
 
     edits = [(c.key, c.fields) for c in changes if c.action == "modify" and c.kind in {"account", "user"}]
     for change in added:
@@ -32,22 +33,25 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     accounts = {key: values for key, values in before.associations.items() if not key.user}
     tree = State(accounts | {c.key: {"parent": c.fields["parent"][1]} for c in added if not c.key.user})
     yield from set_fields(clearing, after)
-    yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.version)
-    widened = _lists_without_new_default(edits, before) if live.version < _CHECKS_OWN_DEFAULTS_ONLY else {}
+    yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.release)
+    widened = _lists_without_new_default(edits, before) if Quirk.DEFAULT_QOS_IN_EVERY_LIST.applies(live.release) else {}
     yield from set_fields(((key, {"qos": (None, tuple(f"+{q}" for q in qos))}) for key, qos in widened.items()), before)
     yield from set_fields(edits, after)
     rewritten = {key for key, fields in edits if "qos" in fields}
     narrowing = ((key, {"qos": (None, tuple(f"-{q}" for q in qos))}) for key, qos in widened.items())
     yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
-    yield from refresh_qos(edits, tree, after, plan.ignored, live.version)
+    yield from refresh_qos(edits, tree, after, plan.ignored, live.release)
 
     yield from _records(changes)
     moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
+    undecided = dict.fromkeys([*moved, *newcomers_defaults, *((key.cluster, key.user) for key in replaced)])
     for (cluster, account), users in grouped(
-        ((who[0], after.defaults[who]), who[1]) for who in moved + newcomers_defaults
+        ((who[0], after.defaults[who]), who[1]) for who in undecided if who in after.defaults
     ):
         yield from set_default(users, cluster, account)
-    yield from refresh_limits([change for change in changes if change.kind == "controller"], after, live.version)
+    repairs = [change for change in changes if change.kind == "controller"]
+    yield from refresh_limits([change for change in repairs if change.key.account], after, live.release)
+    yield from refresh_uids({change.key.user for change in repairs if not change.key.account})
 
 
 def _qos(changes: Sequence[Change]) -> Iterator[Command]:
@@ -69,15 +73,20 @@ def _preempts_more(fields: FieldChanges) -> bool:
     return bool(set(new or ()) - set(old or ()))
 
 
-def _loads(added: Sequence[Change], before: State, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
+def _loads(added: Sequence[Change], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
     """A load for each cluster. Returns the users, new to a cluster, whose default there the load cannot choose."""
+    before, chooses = live.state, not live.slurmdbd.allows_no_default
     recorded, undecided = set(before.users), []
     for cluster in plan.clusters:
         if here := [change for change in added if change.key.cluster == cluster]:
             rows = Counter(change.key.user for change in here if change.key.user)
-            first = {user: plan.after.defaults[cluster, user] for user in rows if user not in recorded}
+            first = {
+                u: default for u in rows if u not in recorded and (default := plan.after.defaults.get((cluster, u)))
+            }
             undecided += [
-                (cluster, u) for u, n in rows.items() if n > 1 and u in recorded and (cluster, u) not in before.defaults
+                (cluster, u)
+                for u, n in rows.items()
+                if u in recorded and (n > 1 or not chooses) and (cluster, u) not in before.defaults
             ]
             recorded.update(rows)
             yield Load(cluster, here, first, plan.spellings)

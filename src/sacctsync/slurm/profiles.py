@@ -9,13 +9,14 @@ from datetime import datetime
 from pathlib import Path
 
 from sacctsync.errors import SlurmError
+from sacctsync.model.release import Release, format_version
 from sacctsync.model.traffic import Amounts, Series, Traffic
+from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.slurmdbd import parse_version
 
 _COLUMNS = ("PacketsIn", "PacketsOut", "InMB", "OutMB")
 _SWAPPED_UNIT = 65536
-# Measured against the kernel's counters: the sysfs plugin counts once on 22.05, and twice on 24.11 and 26.05.
-_LAST_SINGLE, _FIRST_DOUBLE = "22.05", "24.11"
 _NO_FOLDER = "job profile directory: No such file or directory"
 
 
@@ -24,9 +25,8 @@ def read_traffic(slurm: Slurm, clusters: Sequence[str], since: datetime, folder:
     traffic = Traffic(since)
     for selection in [[f"--clusters={cluster}"] for cluster in clusters] or [[]]:
         where, version = (folder, slurm.read("sacct", "--version")) if folder else _configured(slurm, selection)
-        if not (release := re.search(r"[0-9]{2}\.[0-9]{2}", version)):
-            raise SlurmError(f"cannot read Slurm's version from {version!r}")
-        _add_cluster(traffic, slurm, selection, where, release[0])
+        cluster_version = parse_version("the cluster", version)  # its nodes run the plugin, whatever slurmdbd is
+        _add_cluster(traffic, slurm, selection, where, Release(cluster_version, cluster_version))
     return traffic
 
 
@@ -41,7 +41,7 @@ def _configured(slurm: Slurm, selection: Sequence[str]) -> tuple[Path, str]:
     return Path(folder), config.get("SLURM_VERSION", "")
 
 
-def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folder: Path, release: str) -> None:
+def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folder: Path, release: Release) -> None:
     window = (f"--starttime={traffic.since.astimezone():%Y-%m-%dT%H:%M:%S}", "--endtime=now")
     columns = "--format=Cluster,JobIDRaw,User,Start,End,Account"
     profiles, found = _Profiles(slurm, folder, release), False
@@ -69,11 +69,12 @@ def _add_cluster(traffic: Traffic, slurm: Slurm, selection: Sequence[str], folde
         traffic.warnings.append(f"{folder} is not on this host: run this where the profiles are, or give --profile-dir")
 
 
-def _correction(release: str) -> str:
+def _correction(release: Release) -> str:
     swap = "Corrected: the sysfs plugin swaps packets and bytes"
-    if release >= _FIRST_DOUBLE:
+    if Quirk.SYSFS_COUNTS_TWICE.applies(release):
         return f"{swap}, and counts both twice."
-    return f"{swap}." if release <= _LAST_SINGLE else f"{swap}. Not corrected: on {release} it may count both twice."
+    doubt = f" Not corrected: on {format_version(release.slurmdbd[:2])} it may count both twice."
+    return f"{swap}." + ("" if Quirk.SYSFS_COUNTS_ONCE.applies(release) else doubt)
 
 
 class _UnreadableError(Exception):
@@ -81,7 +82,7 @@ class _UnreadableError(Exception):
 
 
 class _Profiles:
-    def __init__(self, slurm: Slurm, folder: Path, release: str) -> None:
+    def __init__(self, slurm: Slurm, folder: Path, release: Release) -> None:
         self._slurm, self._folder, self._release = slurm, folder, release
         self._jobs: dict[str, set[str] | None] = {}  # by user, those with files; None where only sh5util can tell
 
@@ -119,7 +120,7 @@ class _Profiles:
             return None
 
 
-def parse_series(table: str, release: str) -> list[Series]:
+def parse_series(table: str, release: Release) -> list[Series]:
     """sh5util's Node:TimeSeries table, in true packets and MiB."""
     steps: dict[tuple[str, str], list[tuple[int, Amounts]]] = defaultdict(list)
     for row in csv.DictReader(table.splitlines(), restval=""):
@@ -127,7 +128,7 @@ def parse_series(table: str, release: str) -> list[Series]:
     return [_corrected(node, samples, release) for (_, node), samples in steps.items()]
 
 
-def _corrected(node: str, samples: list[tuple[int, Amounts]], release: str) -> Series:
+def _corrected(node: str, samples: list[tuple[int, Amounts]], release: Release) -> Series:
     """Before 26.11 the sysfs plugin stores bytes as packets, and packets / 65536 as MiB.
 
     A profile does not say which Slurm wrote it, but its numbers do. Taken as they stand, swapped ones would mean
@@ -135,7 +136,7 @@ def _corrected(node: str, samples: list[tuple[int, Amounts]], release: str) -> S
     """
     if sum(a.packets_in + a.packets_out - (a.mib_in + a.mib_out) * _SWAPPED_UNIT for _, a in samples) <= 0:
         return Series(node, samples)
-    part = 0.5 if release >= _FIRST_DOUBLE else 1
+    part = 0.5 if Quirk.SYSFS_COUNTS_TWICE.applies(release) else 1
     unswapped = (
         (time, Amounts(round(c * _SWAPPED_UNIT), round(d * _SWAPPED_UNIT), a / 2**20, b / 2**20))
         for time, (a, b, c, d) in samples

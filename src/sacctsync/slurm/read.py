@@ -13,16 +13,18 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import nearest
 from sacctsync.slurm import database
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.controller.read import read_associations, read_controller
+from sacctsync.slurm.controller.read import read_associations_again, read_controller
+from sacctsync.slurm.slurmdbd import read_slurmdbd
 
 T = TypeVar("T")
 
 
 def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = False) -> Live:
     """With no `clusters`, the local one is served. `detail` adds what only a status needs."""
-    time, version = datetime.now(UTC).replace(microsecond=0), database.read_version(slurm)
+    time = datetime.now(UTC).replace(microsecond=0)
+    release, slurmdbd = read_slurmdbd(slurm)
     with ThreadPoolExecutor(4) as pool:
-        state = pool.submit(database.read_state, slurm, version)
+        state = pool.submit(database.read_state, slurm, release)
         tres = pool.submit(database.read_tres, slurm)
         finding_local = pool.submit(_attempt, lambda: _controllers_cluster(slurm))
         registered = database.read_clusters(slurm)
@@ -44,7 +46,7 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
         answers = dict(zip(asked, pool.map(controller, asked), strict=True))
         return Live(
             time,
-            version,
+            release,
             served,
             tuple(sorted(registered)),
             tres.result(),
@@ -53,18 +55,19 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
             {cluster: str(answer) for cluster, answer in answers.items() if isinstance(answer, SlurmError)},
             tuple(cluster for cluster in served if cluster not in answers),
             local,
+            slurmdbd,
         )
 
 
 def read_again(slurm: Slurm, live: Live, *, database_too: bool = True) -> Live:
     """What a write can change, read anew. The time and the jobs stay, so that a new plan decides as the first did."""
     with ThreadPoolExecutor(4) as pool:
-        state = pool.submit(database.read_state, slurm, live.version) if database_too else None
+        state = pool.submit(database.read_state, slurm, live.release) if database_too else None
         controllers, outages = {}, dict(live.outages)
         for cluster, controller in live.controllers.items():
             try:
-                associations = read_associations(slurm, cluster, local=cluster == live.local_cluster)
-                controllers[cluster] = replace(controller, associations=associations)
+                local = cluster == live.local_cluster
+                controllers[cluster] = read_associations_again(slurm, cluster, controller, local=local)
             except SlurmError as error:
                 outages[cluster] = str(error)
         return replace(live, state=state.result() if state else live.state, controllers=controllers, outages=outages)

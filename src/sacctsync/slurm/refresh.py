@@ -3,42 +3,48 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from sacctsync.model import detours
-from sacctsync.model.fields import ASSOCIATION_FIELDS, Version
+from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective, is_relative
 from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
-from sacctsync.slurm.commands import Command, grouped
-from sacctsync.slurm.edits import Edit, set_fields
+from sacctsync.quirks.table import Quirk
+from sacctsync.slurm.commands import Command, grouped, select
+from sacctsync.slurm.edits import Edit, detour, set_fields
 
 _QOS_FIELDS = frozenset({"qos", "defaultqos"})
 
 
-def refresh_limits(repairs: Sequence[Change], after: State, version: Version) -> Iterator[Command]:
+def refresh_uids(users: Collection[str]) -> Iterator[Command]:
+    """A rename makes the controller look the uid up again, also a rename to the same name."""
+    return (("modify", "user", "where", select("name", user), "set", select("newname", user)) for user in sorted(users))
+
+
+def refresh_limits(repairs: Sequence[Change], after: State, release: Release) -> Iterator[Command]:
     steps: dict[Key, list[FieldChanges]] = {}
     for change in repairs:
         own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.key]}
-        away = {name: _detour(own.get(name), *pair) for name, pair in change.fields.items()}
+        away = {name: _other_value(own.get(name), *pair) for name, pair in change.fields.items()}
         steps[change.key] = [
-            {name: (None, detour) for name, detour in away.items()},
-            {name: (detour, own.get(name)) for name, detour in away.items()},
+            {name: (None, other) for name, other in away.items()},
+            {name: (other, own.get(name)) for name, other in away.items()},
         ]
-    return _level_by_level(steps, after, version)
+    return _level_by_level(steps, after, release)
 
 
-def _detour(own: Any, enforced: Any, expected: Any) -> Any:
+def _other_value(own: Any, enforced: Any, expected: Any) -> Any:
     """A value other than the association's own that does no harm for a moment."""
     if isinstance(enforced, Mapping) or isinstance(expected, Mapping):
         own, enforced, expected = own or {}, enforced or {}, expected or {}
         stale = [tres for tres in {**enforced, **expected} if enforced.get(tres) != expected.get(tres)]
-        return {**own, **{tres: _detour(own.get(tres), enforced.get(tres), expected.get(tres)) for tres in stale}}
+        return {**own, **{tres: _other_value(own.get(tres), enforced.get(tres), expected.get(tres)) for tres in stale}}
     if own is not None:
         return 1 if own == "parent" else own + 1
     return enforced if expected is None else expected
 
 
 def refresh_qos(
-    edits: Sequence[Edit], tree: State, after: State, ignored: Collection[Key], version: Version
+    edits: Sequence[Edit], tree: State, after: State, ignored: Collection[Key], release: Release
 ) -> Iterator[Command]:
     """Hand QOS lists and defaults down below an edit or a move. `tree` is the state before the moves.
 
@@ -59,7 +65,7 @@ def refresh_qos(
             continue
         if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
             steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
-    return _level_by_level(steps, after, version)
+    return _level_by_level(steps, after, release)
 
 
 def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[FieldChanges]:
@@ -78,12 +84,12 @@ def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[Field
 def _marked(steps: list[FieldChanges], own: Values) -> list[FieldChanges]:
     if len(steps) < 2 or not steps[0]:
         return steps
-    mark, earlier = detours.comments(own, steps[0])
+    mark, earlier = detour(own, steps[0])
     return [{**steps[0], "comment": (earlier, mark)}, *steps[1:-1], {**steps[-1], "comment": (mark, earlier)}]
 
 
-def _level_by_level(steps: Mapping[Key, list[FieldChanges]], after: State, version: Version) -> Iterator[Command]:
-    if ASSOCIATION_FIELDS["comment"].since <= version:
+def _level_by_level(steps: Mapping[Key, list[FieldChanges]], after: State, release: Release) -> Iterator[Command]:
+    if Quirk.COMMENTS.applies(release):
         steps = {key: _marked(way, after.associations[key]) for key, way in steps.items()}
     turns = (((after.depth(key), turn), (key, step)) for key in steps for turn, step in enumerate(steps[key]))
     for _, edits in grouped(turns):

@@ -1,16 +1,16 @@
 """Sends changes to sacctmgr, one process at a time. Only reading back tells whether they were made."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sacctsync.model.live import Live
-from sacctsync.model.paths import has_paths
 from sacctsync.model.plan import Change, Plan
 from sacctsync.model.state import Key
+from sacctsync.quirks.table import Quirk
 from sacctsync.slurm import database, deletion
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.commands import Command, as_input, grouped
+from sacctsync.slurm.commands import Command, as_input, grouped, respelled
 from sacctsync.slurm.creation import Load
 from sacctsync.slurm.order import building_steps
 
@@ -31,6 +31,7 @@ Progress = Callable[[int, int], None]  # steps done, and steps in all
 class Writer:
     slurm: Slurm
     progress: Progress
+    spellings: Mapping[str, str]
     complaints: list[str] = field(default_factory=list)
     refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
 
@@ -45,15 +46,15 @@ class Writer:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
             while leaves := deletion.safe_to_delete(
-                untried, now := database.read_state(self.slurm, live.version), live
+                untried, now := database.read_state(self.slurm, live.release), live.release
             ):
                 self._run(deletion.account_deletions(sorted(self._harmless(leaves, live))))
                 untried -= set(leaves)
-            self._run(deletion.record_deletions(accounts, plan.after, now))
+            self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
         self._run(deletion.qos_deletions(changes))
 
     def _harmless(self, keys: Sequence[Key], live: Live) -> set[Key]:
-        if has_paths(live.version) or not keys:
+        if Quirk.PATHS.applies(live.release) or not keys:
             return set(keys)
         caught = deletion.caught_in_bounds(keys, database.read_bounds(self.slurm))
         self.complaints += [
@@ -72,7 +73,8 @@ class Writer:
                     "sacctmgr", "-i", "load", "file=/dev/stdin", stdin=call.file(), patience=patience
                 )
             else:
-                output = self.slurm.run("sacctmgr", "-i", stdin="".join(map(as_input, call)))
+                lines = (as_input(respelled(command, self.spellings)) for command in call)
+                output = self.slurm.run("sacctmgr", "-i", stdin="".join(lines))
             if said := re.sub(r".*Done adding cluster.*", "", output.stderr).strip():
                 self.complaints.append(output._replace(stderr=said).complaint)
             for job, *names in _REFUSAL.findall(f"{output.stdout}\n{output.stderr}"):
@@ -99,11 +101,13 @@ def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
 def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
     """The whole plan as commands for a person, who does not get the checks between them."""
     removals = [change for change in plan.changes if change.action == "remove"]
-    for step in building_steps(plan.changes, live, plan):
-        yield from step.commands() if isinstance(step, Load) else [step]
-    yield from deletion.member_deletions(removals, live, plan.after)
+    steps = building_steps(plan.changes, live, plan)
+    commands = [command for step in steps for command in (step.commands() if isinstance(step, Load) else [step])]
+    rest = [change for change in removals if change.key._replace(partition="") not in plan.replaced]
+    commands += deletion.member_deletions(rest, live, plan.after)
+    yield from (respelled(command, plan.spellings) for command in (*commands, *deletion.stand_in_deletions(commands)))
     accounts = [change.key for change in removals if change.kind == "account"]
     for _, level in grouped((-live.state.depth(key), key) for key in accounts):
         yield from deletion.account_deletions(level)
-    yield from deletion.record_deletions(accounts, plan.after, plan.after)
+    yield from deletion.record_deletions(accounts, plan.after, plan.after, live.release)
     yield from deletion.qos_deletions(removals)

@@ -13,9 +13,11 @@ from sacctsync.model.names import counted
 from sacctsync.model.plan import FieldChanges
 from sacctsync.model.state import Key, State
 from sacctsync.planning.associations import additions_and_edits, stays_a_member, unwanted
+from sacctsync.planning.records import stray_role_words, undeclared_admins
 from sacctsync.planning.stale import missing_associations, stale_limits
 from sacctsync.planning.values import differences
 from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.roles import given_roles, stray_roles
 from sacctsync.status import half_lives
 from sacctsync.status.findings import Finding, about
 
@@ -51,17 +53,17 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
         yield Finding("user-without-uid", text, cluster, user=user)
 
 
-def file_findings(site: Site, wanted: Wanted, state: State) -> Iterator[Finding]:
+def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
     """The database against the files."""
-    facts = {}
-    for change in additions_and_edits(site, wanted, state, Counter()):
+    facts, state = {}, live.state
+    for change in additions_and_edits(site, wanted, state, []):
         if change.action == "add":
             facts[change.key] = ("association-not-applied", "wanted, but not in the database")
         elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):
             facts[change.key] = ("limit-not-applied", text)
     yield from _by_account(facts)
 
-    for name, values in wanted.state.qos.items():
+    for name, values in wanted.state.qos.items() if site.settings.shared_records else ():
         text = "wanted, but not in the database"
         if (stored := state.qos.get(name)) is not None:
             text = _pairs(
@@ -71,6 +73,16 @@ def file_findings(site: Site, wanted: Wanted, state: State) -> Iterator[Finding]
             yield Finding("limit-not-applied", f"QOS {name}: {text}", qos=name)
     for key, cause in wanted.unreadable.items():
         yield about(key, "group-failed", f"who should be in it is unknown: {cause}")
+
+
+def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
+    for user, level in undeclared_admins(site, wanted, live.state).items() if site.settings.shared_records else ():
+        yield Finding("admin-undeclared", f"user {user}: is an {level}, which the files do not grant", user=user)
+
+
+def stray_role_findings(live: Live) -> Iterator[Finding]:
+    for (account, user), others in stray_roles(live.state, live.release, given_roles(live.state, live.release)).items():
+        yield Finding("stray-role", stray_role_words(account, user, others), user=user)
 
 
 def block_findings(cluster: str, state: State) -> Iterator[Finding]:
@@ -84,7 +96,7 @@ def block_findings(cluster: str, state: State) -> Iterator[Finding]:
 def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:
     """The associations of people and accounts that --prune would remove, each with the reason."""
     pruning = replace(site, settings=site.settings.model_copy(update={"prune": frozenset({"users", "accounts"})}))
-    removals = unwanted(pruning, wanted, live, Counter(), [])
+    removals = unwanted(pruning, wanted, live, [], [])
     return {change.key: change.why for change in removals if not stays_a_member(site, wanted, change.key)}
 
 

@@ -31,9 +31,11 @@ def compute_status(
     if site:
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
-        findings += agreement.file_findings(site, wanted, live.state)
+        findings += agreement.file_findings(site, wanted, live)
+        findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
             unwanted = agreement.not_wanted(site, wanted, live)
+    findings += agreement.stray_role_findings(live)
     selection = Selection(scope, live, declared) if scope else None
 
     clusters = []
@@ -84,7 +86,7 @@ def _controller_findings(
     yield from buffers.unwanted_findings(name, controller.buffers, live.state, unwanted)
     if controller.conf is None:
         return
-    yield from drained.node_findings(name, controller.nodes, live.version, settings.max_drained_tres)
+    yield from drained.node_findings(name, controller.nodes, live.release, settings.max_drained_tres)
     yield from drained.capacity_findings(name, live.state, cluster.capacity or ())
     records = (*controller.associations.values(), *controller.qos.values())
     if "limits" not in controller.conf.enforce and any(r.limits.keys() - _NEED_NO_ENFORCING for r in records):

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from sacctsync.model.controller import Node
-from sacctsync.model.fields import Version, format_version
 from sacctsync.model.names import some
+from sacctsync.model.release import Release, format_version
 from sacctsync.model.state import State, Values
 from sacctsync.model.units import format_amount
+from sacctsync.quirks.table import Quirk
 from sacctsync.status.findings import Finding, about
 from sacctsync.status.max_drained import parse_max_drained
 from sacctsync.status.report import Capacity
 
-_SINCE = (26, 11)
 _DRAINED = frozenset({"drain", "fail"})
 _OUT = _DRAINED | {"down", "invalid_reg"}
 _STAMP = re.compile(r" \[[^\[\]]*@[^\[\]]*\]$")  # who drained it, and when
@@ -76,10 +76,9 @@ def capacity_findings(cluster: str, state: State, capacities: Iterable[Capacity]
             yield Finding("limit-over-capacity", f"QOS {name}: {text}", cluster, qos=name, tres=tres)
 
 
-def node_findings(cluster: str, nodes: Sequence[Node], version: Version, setting: str | None) -> Iterator[Finding]:
+def node_findings(cluster: str, nodes: Sequence[Node], release: Release, setting: str | None) -> Iterator[Finding]:
     """Nodes of which the same is true share a finding."""
-    # A controller can be newer than the commands here.
-    supported = version >= _SINCE or any(node.max_drained or node.drained for node in nodes)
+    supported = Quirk.DRAINED_TRES.applies(release) or any(node.max_drained or node.drained for node in nodes)
     alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for node in nodes:
         for fact in _facts(node, setting if supported else None):
@@ -90,7 +89,8 @@ def node_findings(cluster: str, nodes: Sequence[Node], version: Version, setting
         text = f"the setting max_drained_tres has {entry!r}, which Slurm would ignore: {cause}"
         yield Finding("max-drained-ignored", text, cluster)
     if setting and not supported:
-        text = f"max_drained_tres is set, but Slurm {format_version(version[:2])} has no MaxDrainedTres: it needs 26.11"
+        version = format_version(release.slurmdbd[:2])
+        text = f"max_drained_tres is set, but Slurm {version} has no MaxDrainedTres: it needs 26.11"
         yield Finding("max-drained-unsupported", text, cluster)
 
 

@@ -19,6 +19,8 @@ CODES = {
     "unreadable": "warning",
     "limits-not-enforced": "warning",
     "group-failed": "warning",
+    "admin-undeclared": "warning",
+    "stray-role": "warning",
     "association-not-applied": "warning",
     "limit-not-applied": "warning",
     "half-life-differs": "warning",

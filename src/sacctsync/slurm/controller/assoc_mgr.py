@@ -33,6 +33,7 @@ class AssocMgr(NamedTuple):
     qos: Mapping[str, Enforced]
     users_without_uid: frozenset[str]
     unreadable: tuple[str, ...]
+    users_by_uid: Mapping[str, str]
 
 
 class _Word(NamedTuple):
@@ -54,7 +55,7 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
     of_associations, of_qos = _Records(ASSOCIATION_FIELDS, unreadable), _Records(QOS_FIELDS, unreadable)
     associations: dict[Key, Enforced] = {}
     qos: dict[str, Enforced] = {}
-    without_uid = set()
+    without_uid, users_by_uid = set(), {}
     half_life_last = None
     # Any other line is a heading, a user, or the rest of a comment.
     for line in _lines(text):
@@ -75,13 +76,15 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
             associations[key] = of_associations.read(*words, found + tail)
             if uid == _NO_UID:
                 without_uid.add(key.user)
+            elif uid:
+                users_by_uid[uid] = key.user
         elif line.startswith("QOS="):
             if not (name := _QOS_NAME.match(line)):
                 unreadable.setdefault("qos", f"cannot read the QOS {line[:100]!r}")
                 continue
             record, _, holders = line[name.end() :].partition(" Account Limits=")
             qos[name[1].lower()] = of_qos.read(record, *_HALF_LIFE_LAST.findall(holders))
-    return AssocMgr(associations, qos, frozenset(without_uid), tuple(unreadable.values()))
+    return AssocMgr(associations, qos, frozenset(without_uid), tuple(unreadable.values()), users_by_uid)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -8,9 +8,18 @@ from sacctsync.model.controller import SlurmConf
 _SETTING = re.compile(r"^(\w+) *= *(.*?) *$", re.MULTILINE)
 
 
+def settings_of(text: str) -> dict[str, str]:
+    return dict(_SETTING.findall(text))
+
+
+def takes_ids_from_clients(text: str) -> bool:
+    """Then the controller learns a user's uid only from their first request."""
+    return "use_client_ids" in settings_of(text).get("AuthInfo", "")
+
+
 def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
     """The settings, and what could not be read."""
-    settings = dict(_SETTING.findall(text))
+    settings = settings_of(text)
     enforce = tuple(settings.get("AccountingStorageEnforce", "none").lower().split(","))
     if settings.get("PriorityType") == "priority/basic":  # it counts usage, and neither decays nor resets it
         return SlurmConf(half_life=0, calc_period=0, enforce=enforce), ()

@@ -7,14 +7,25 @@ from sacctsync.model import kinds, units
 from sacctsync.model.controller import Job
 
 _UNIT, _RECORD = "\x1f", "\x1e"
-_COLUMNS = ("JobArrayID", "Account", "UserName", "Partition", "QOS", "State", "TimeLimit", "tres-alloc", "Reason")
+_COLUMNS = (
+    "JobArrayID",
+    "Account",
+    "UserName",
+    "UserID",
+    "Partition",
+    "QOS",
+    "State",
+    "TimeLimit",
+    "tres-alloc",
+    "Reason",
+)
 # With no --states, squeue lists all that occupies the queue: also suspended, completing and staging jobs.
 SQUEUE_WORDS = ("--noheader", "--all", "--Format=" + f":{_UNIT},".join(_COLUMNS) + f":{_RECORD}")
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 
 
-def parse_jobs(text: str) -> tuple[tuple[Job, ...], tuple[str, ...]]:
-    """The jobs, and what could not be read."""
+def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, ...], tuple[str, ...]]:
+    """The jobs, and what could not be read. squeue cannot name a user who has left passwd, but the controller can."""
     jobs = []
     unreadable: dict[str, str] = {}
     amounts = cache(_amounts)
@@ -23,7 +34,7 @@ def parse_jobs(text: str) -> tuple[tuple[Job, ...], tuple[str, ...]]:
         if len(cells) < len(_COLUMNS):
             unreadable.setdefault("row", f"cannot read the job {row[:100]!r}")
             continue
-        job, account, user, partitions, qos, state, limit, tres, reason = cells
+        job, account, user, uid, partitions, qos, state, limit, tres, reason = cells
         job = job.rpartition("\n")[2]  # with --clusters, a heading may come first
         if amounts(tres) is None:
             unreadable.setdefault("tres", f"cannot read the TRES {tres[:100]!r} of job {job}")
@@ -31,7 +42,7 @@ def parse_jobs(text: str) -> tuple[tuple[Job, ...], tuple[str, ...]]:
             Job(
                 id=job,
                 account=_name(account),
-                user=user.lower(),
+                user=users_by_uid.get(uid, uid) if user in {uid, "nobody"} else user.lower(),
                 partitions=tuple(filter(None, _name(partitions).split(","))),
                 qos=_name(qos),
                 pending=state in _WAITING,

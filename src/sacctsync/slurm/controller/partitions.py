@@ -1,16 +1,39 @@
-"""Parses `scontrol -o show partition`."""
+"""Parses `scontrol -o show partition` and `show reservation`, for the names that they hold."""
 
 import re
+from collections.abc import Iterator
 
-from sacctsync.model.controller import Partition
+from sacctsync.model.controller import Partition, Reservation
 
 
 def parse_partitions(text: str) -> tuple[Partition, ...]:
-    lines = (dict(re.findall(r"(\w+)=(\S*)", line)) for line in text.lower().splitlines())
-    return tuple(_partition(pairs) for pairs in lines if "partitionname" in pairs)
+    return tuple(
+        Partition(
+            pairs["PartitionName"].lower(),
+            "".join(_names(pairs, "QoS")),
+            _names(pairs, "AllowQos", "DenyQos"),
+            _names(pairs, "AllowAccounts"),
+            _names(pairs, "DenyAccounts"),
+        )
+        for pairs in _records(text, "PartitionName")
+    )
 
 
-def _partition(pairs: dict[str, str]) -> Partition:
-    listed = {name for key in ("allowqos", "denyqos") for name in pairs.get(key, "").split(",")} - {"", "all"}
-    qos = pairs.get("qos", "")
-    return Partition(pairs["partitionname"], "" if qos == "n/a" else qos, tuple(sorted(listed)))
+def parse_reservations(text: str) -> tuple[Reservation, ...]:
+    return tuple(
+        Reservation(pairs["ReservationName"], *(_names(pairs, key) for key in ("Accounts", "Users", "QOS")))
+        for pairs in _records(text, "ReservationName")
+    )
+
+
+def _records(text: str, first_key: str) -> Iterator[dict[str, str]]:
+    for line in text.splitlines():
+        if line.startswith(f"{first_key}="):
+            # A value runs to the next key, since names can hold spaces. A comment comes last, and overrides nothing.
+            yield dict(reversed(re.findall(r"(\w+)=(.*?)(?= +\w+=| *$)", line)))
+
+
+def _names(pairs: dict[str, str], *keys: str) -> tuple[str, ...]:
+    lists = (pairs.get(key, "") for key in keys)
+    names = {name.lstrip("-") for text in lists if text not in {"ALL", "N/A", "(null)"} for name in text.split(",")}
+    return tuple(sorted(name.lower() for name in names if name))

@@ -1,18 +1,16 @@
 """Asks a cluster's controller, in a fixed number of calls."""
 
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from sacctsync.model.controller import Controller, Enforced
-from sacctsync.model.state import Key
+from sacctsync.model.controller import Controller
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.controller.assoc_mgr import parse_assoc_mgr
 from sacctsync.slurm.controller.burst import parse_burst
-from sacctsync.slurm.controller.conf import parse_conf
+from sacctsync.slurm.controller.conf import parse_conf, takes_ids_from_clients
 from sacctsync.slurm.controller.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.controller.nodes import parse_nodes
-from sacctsync.slurm.controller.partitions import parse_partitions
+from sacctsync.slurm.controller.partitions import parse_partitions, parse_reservations
 
 
 def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
@@ -25,29 +23,45 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         ("squeue", *SQUEUE_WORDS),
         ("scontrol", "-v", "show", "burst"),
         ("scontrol", "--all", "-o", "show", "partition"),
+        ("scontrol", "-o", "show", "reservation"),
+        ("scontrol", "show", "config"),
     ]
     if detail:
-        calls += [("scontrol", "--all", "show", "node"), ("scontrol", "show", "config")]
+        calls.append(("scontrol", "--all", "show", "node"))
     with ThreadPoolExecutor(len(calls)) as pool:
         texts = pool.map(lambda call: slurm.read(call[0], *_only(cluster, local), *call[1:]), calls)
         cached = parse_assoc_mgr(next(texts), cluster)
-        jobs, odd_jobs = parse_jobs(next(texts))
+        jobs, odd_jobs = parse_jobs(next(texts), cached.users_by_uid)
         burst = parse_burst(next(texts))
-        partitions = parse_partitions(next(texts))
+        partitions, reservations, config = parse_partitions(next(texts)), parse_reservations(next(texts)), next(texts)
     odd = cached.unreadable + odd_jobs + burst.unreadable
+    conf, odd_conf = parse_conf(config)
     controller = Controller(
-        cached.associations, cached.qos, cached.users_without_uid, jobs, burst.buffers, odd, partitions
+        associations=cached.associations,
+        qos=cached.qos,
+        users_without_uid=frozenset() if takes_ids_from_clients(config) else cached.users_without_uid,
+        jobs=jobs,
+        buffers=burst.buffers,
+        unreadable=odd,
+        partitions=partitions,
+        reservations=reservations,
+        enforces_limits="limits" in conf.enforce,
     )
     if not detail:
         return controller
     nodes, odd_nodes = parse_nodes(next(texts))
-    conf, odd_conf = parse_conf(next(texts))
     return replace(controller, pools=burst.pools, nodes=nodes, conf=conf, unreadable=odd + odd_nodes + odd_conf)
 
 
-def read_associations(slurm: Slurm, cluster: str, *, local: bool) -> Mapping[Key, Enforced]:
+def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, *, local: bool) -> Controller:
     text = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=assoc")
-    return parse_assoc_mgr(text, cluster).associations
+    cached = parse_assoc_mgr(text, cluster)
+    return replace(
+        controller,
+        associations=cached.associations,
+        users_without_uid=controller.users_without_uid & cached.users_without_uid,
+        users_with_new_uid=controller.users_with_new_uid & cached.users_without_uid,
+    )
 
 
 def _only(cluster: str, local: bool) -> tuple[str, ...]:

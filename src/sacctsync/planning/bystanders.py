@@ -1,0 +1,55 @@
+"""Removals with which Slurm would delete something else."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from sacctsync.model.release import Release
+from sacctsync.model.state import Key, State
+from sacctsync.quirks.prediction import DeleteAssociation, side_effects
+
+Cause = tuple[str, str]  # a stable code, and words
+
+# The holds that leave no doubt that the member should go.
+BLOCKED_MEANWHILE = ("namesake", "bystander")
+
+
+class Risks(NamedTuple):
+    held: dict[Key, Cause]
+    waits: dict[Key, Cause]
+    takes_along: dict[Key, frozenset[Key]]
+
+
+def bystanders(state: State, release: Release, unwanted: Set[Key], held: Set[Key]) -> Risks:
+    risks, going = Risks({}, {}, {}), unwanted - held
+    effects = side_effects(state, release, [DeleteAssociation(key) for key in going])
+    for key in going:
+        effect = effects[DeleteAssociation(key)]
+        others = {other for other in effect.associations if key not in state.lineage(other)}
+        # What goes in the same commands is safe. Another member's removal may yet be refused, so it goes a run earlier.
+        along = {other for other in others if other in unwanted and (not key.user or other[:3] == key[:3])}
+        if staying := others - along - going:
+            risks.held[key] = _cause(state, key, min(staying))
+        elif idle := effect.users - {key.user} - {other.user for other in others}:
+            words = f"Slurm would delete user {min(idle)} too, who has no association"
+            risks.held[key] = "namesake", f"{words}; rename user {key.user} in Slurm first"
+        elif others - along:
+            risks.waits[key] = "namesake", f"waits for {min(others - along)}, which Slurm would delete with it"
+        elif along:
+            risks.takes_along[key] = frozenset(along)
+    return risks
+
+
+def _cause(state: State, key: Key, other: Key) -> Cause:
+    is_namesake = key.user and other.user != key.user
+    if other in state.misfiled:
+        advice = f"it still files that under {state.misfiled[other]}, from before a move or a rename"
+    elif key in state.misfiled:
+        advice = f"it still files this one under {state.misfiled[key]}; move the account away and back to renew that"
+    elif other[:3] == key[:3]:
+        advice = "this release cannot delete the one alone; upgrade it, or keep '*' among the member's partitions"
+    elif is_namesake:
+        advice = f"rename user {key.user} in Slurm first"
+    else:
+        advice = f"it reads _ as any character; move account {key.account} under another parent first"
+    where = f" on {other.cluster}" if is_namesake else ""
+    return "namesake" if is_namesake else "bystander", f"Slurm would delete {other}{where} too: {advice}"
