@@ -1,14 +1,12 @@
 """Logs on standard error: readable on a terminal, JSON elsewhere."""
 
 import sys
-from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger
 
 
-@cache
 def logger() -> "FilteringBoundLogger":
     # Importing structlog takes longer than planning a small site, and a plan logs nothing.
     import structlog
