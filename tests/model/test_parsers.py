@@ -58,7 +58,7 @@ def test_any_text_is_refused_or_becomes_one_word_of_a_command(field, text):
         return
     line = as_input((f"{field.column}={field.kind.write(None, value)}",))
     assert line.count("\n") == 1
-    assert line.count('"') == (2 if " " in line else 0)
+    assert line.count('"') == (2 if " " in line or line.startswith(f"{field.column}==") else 0)
     assert value in (None, "") or field.kind.parse(field.kind.show(value)) == value
 
 

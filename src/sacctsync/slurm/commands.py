@@ -86,9 +86,15 @@ def as_input(command: Command) -> str:
         if word != NO_PARTITION and (not word.isprintable() or set(word) & set("\"'\\")):
             raise ValueError(f"refusing to pass {word!r} to sacctmgr")
         key, _, value = word.partition("=")
-        words.append(f'{key}="{value}"' if " " in value else word)
+        words.append(f'{key}="{value}"' if " " in value else _keeping_equals(word))
     return " ".join(words) + "\n"
 
 
 def as_shell(command: Command) -> str:
-    return shlex.join(("sacctmgr", "-i", *command))
+    return shlex.join(("sacctmgr", "-i", *map(_keeping_equals, command)))
+
+
+def _keeping_equals(word: str) -> str:
+    """Before 26.05, sacctmgr drops a value's leading = unless the value is in quotes."""
+    key, _, value = word.partition("=")
+    return f'{key}="{value}"' if value.startswith("=") else word
