@@ -19,7 +19,7 @@ def test_a_snapshot_gives_the_plan_that_slurm_gives(site):
     site.accounts("lab: {share: 4, groups: [HPC, later], qos: [+hi], coordinators: [alice]}")
     live = site.plan()
     assert live["summary"] == {"add": 2, "modify": 2, "remove": 2}
-    site.groups()
+    (site.folder / "group").unlink()
     site.settings(slurm={"bin_dir": "nowhere"})
     assert site.plan("--state", "snapshot.json") == live
     assert "was taken for alpha, beta" in site.run("plan", "--state", "snapshot.json", "--cluster", "c", code=1).stderr
