@@ -1,10 +1,13 @@
+import os
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from sacctsync.config.cron import parse_cron
-from sacctsync.daemon.clock import CrontabTrigger
+from sacctsync.config.service_settings import Schedule
+from sacctsync.daemon.clock import CrontabTrigger, due_after_step
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +57,38 @@ def test_days_are_those_of_crontab(cron, expected):
 )
 def test_a_change_of_the_clocks_neither_drops_nor_doubles_a_run(cron, start, expected):
     assert ", ".join(f"{moment:%d %H:%M %Z}" for moment in firings(cron, start, 3)) == expected
+
+
+@pytest.mark.parametrize(
+    ("schedule", "due", "hours", "expected"),
+    [  # the host's clock is stepped on 10 January at 12:05
+        ({"every": "15m"}, "10 12:10", -2, "10 10:10"),
+        ({"every": "15m"}, "10 12:10", 2, "10 14:10"),
+        ({"every": "15m"}, "10 14:20", 2, "10 14:20"),  # a run came before the step was noticed
+        ({"cron": "*/15 * * * *"}, "10 12:15", -2, "10 10:15"),
+        ({"cron": "0 12 * * *"}, "11 12:00", -2, "11 12:00"),
+        ({"cron": "0 12 * * *"}, "11 12:00", -100, "06 12:00"),
+        ({"cron": "0 13 * * *"}, "10 13:00", 2, "10 13:00"),  # overdue, so it runs at once
+    ],
+)
+def test_a_step_of_the_hosts_clock(schedule, due, hours, expected):
+    def moment(text):
+        return datetime.fromisoformat(f"2026-01-{text}").astimezone()
+
+    step = timedelta(hours=hours)
+    assert due_after_step(Schedule(**schedule), moment(due), step, moment("10 12:05") + step) == moment(expected)
+
+
+def test_the_daemon_runs_on_after_its_clock_steps_back(files, start):
+    files.accounts("physics: [")
+    files.settings(schedule={"every": "1s"})
+    paths = [str(Path(__file__).with_name("stepped_clock")), os.environ.get("PYTHONPATH")]
+    files.env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    daemon = start(files)
+    daemon.run(2)
+    files.write("stepped", "")
+    daemon.run(len(daemon.logged("run ended")) + 4)
+    assert daemon.metrics()["next_run_timestamp_seconds"] < time.time() - 7000
 
 
 @pytest.mark.parametrize(

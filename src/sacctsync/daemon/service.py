@@ -50,8 +50,8 @@ class Service:
     def serve(self) -> Health:
         """Return how the run of --once went; "ok" after a stop."""
         self._follow_settings()
+        settings = self._cycle.settings
         if not self._once:
-            settings = self._cycle.settings
             logger().info("started", version=__version__, dry_run=self._dry_run, state_dir=str(settings.state_dir))
             if "state_dir" not in settings.model_fields_set:
                 logger().warning("state_dir is not set, so an apply by hand may use another lock and history")
@@ -60,6 +60,8 @@ class Service:
         self._worker.start()
         while not self._finished:
             event = self._next_event()
+            if self._clock:
+                self._clock.notice_step()
             if event == signal.SIGHUP:
                 logger().info("reloading")
                 self._due.set()
