@@ -1,3 +1,4 @@
+import json
 import resource
 from pathlib import Path
 
@@ -32,6 +33,22 @@ BAD_ACCOUNTS = {
     "a:\n  maxwall: 3d": "2: maxwall: '3d' is not a time",
     "a:\n  maxwall: 2026-13-01": "2: maxwall: '2026-13-01' is not a time",
     "a:\n  grptres: {cpus: 1}": "2: grptres: 'cpus' is not a TRES; did you mean 'cpu'?",
+    "a:\n  grptres: {gpu: 4}": "2: grptres: 'gpu' is not a TRES; did you mean 'gres/gpu'?",
+    "a:\n  grptres: gpu:a100=4": "2: grptres: 'gpu:a100' is not a TRES; did you mean 'gres/gpu:a100'?",
+    "a:\n  grptres: {memory: 4G}": "2: grptres: 'memory' is not a TRES; did you mean 'mem'?",
+    "a:\n  grptres: {cpu: 8, gres/gpu:4}": "2: grptres: 'gres/gpu:4' has no amount; put a space after the colon",
+    "a:\n  maxtres: {gres/gpu:a100:2}": "2: maxtres: 'gres/gpu:a100:2' has no amount; put a space",
+    "a:\n  grptres: {bb/lua:2G}": "2: grptres: 'bb/lua:2g' has no amount; put a space",
+    "a:\n  grptres: {gres/gpu:unlimited}": "2: grptres: 'gres/gpu:unlimited' has no amount; put a space",
+    "a:\n  grptres: {cpu:8}": "2: grptres: 'cpu:8' has no amount; put a space",
+    "a:\n  tresdecayhalflife: {gres/gpu:7-00:00}": "2: tresdecayhalflife: 'gres/gpu:7-00:00' has no amount",
+    "a:\n  member: {maxjobs: 2}": "2: unknown key 'member'; did you mean 'members'?",
+    "a:\n  memebrs: {}": "2: unknown key 'memebrs'; did you mean 'members'?",
+    "a:\n  user: {priority: }": "2: unknown key 'user'; did you mean 'users'?",
+    "a:\n  fairshar: 2": "2: unknown key 'fairshar'; did you mean",
+    "a:\n  users: [alice, null]": "2: users: a list cannot hold null",
+    "a:\n  groups:\n  - hpc\n  - ~": "4: groups: a list cannot hold null",
+    "a:\n  beta: {qos: [NULL]}": "2: qos: a list cannot hold null",
     "a:\n  grptres: {cpu: 6,000}": "2: grptres: '000' is not a TRES",
     "a:\n  grptres: cpu=1,cpu=2": "2: grptres: cpu is given twice",
     "a:\n  grptres: mem=1K": "2: grptres: '1K' is not a whole number of MiB",
@@ -56,6 +73,7 @@ BAD_ACCOUNTS = {
     "a:\n\xa0\xa0beta: {share: 1}": "2: this line has a no-break space",
     "a:\n  share: 1\n maxwall: 2": "3: not valid YAML",
     "a:\n<<<<<<< HEAD\nb:\n=======\n": "3: not valid YAML",
+    "```yaml\na:\n```": "1: this line is a Markdown code fence",
     "a:\n---\nb:": "3: a second YAML document starts here",
     "a: !include other.yaml": "1: the tag !include means nothing here",
     "a: &a {beta: *a}": "1: *a needs an anchor",
@@ -63,7 +81,7 @@ BAD_ACCOUNTS = {
 BAD_SETTINGS = {
     "prun: [users]": "unknown key 'prun'; did you mean 'prune'?",
     "prune: [user]": "did you mean 'users'?",
-    "prune: true": "prune: 'true' is not one of accounts, qos, users, values",
+    "prune: true": "prune: 'true' is not one of accounts, admins, qos, users, values",
     "prune: [qos]": "no 'qos' file is set",
     "guards: {grace: 3 days}": "guards.grace: '3 days' is not a length of time",
     "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
@@ -71,6 +89,10 @@ BAD_SETTINGS = {
     "guards: 5": "guards: expected a mapping",
     "slurm: {timeout: 0}": "slurm.timeout: expected a time from 1s to 1d",
     "groups: {source: nis}": "'nss', 'file', 'ldap'",
+    "groups: [{source: nss}]": "groups: expected one source as a mapping, such as {source: nss}",
+    "groups: nss": "groups: expected one source as a mapping",
+    "exclude_users: [null]": "exclude_users: a list cannot hold null",
+    "shared_records: [false]": "expected true or false",
     "groups: {path: group}": "groups: source must be one of",
     "groups: {source: FILE}": "groups.path: this key is required",
     "groups: {source: file}": "groups.path: this key is required",
@@ -100,6 +122,43 @@ def test_a_mistake_in_the_settings_is_named_with_its_line(files, offline, text, 
     assert "token" not in error
 
 
+@pytest.mark.parametrize("key", ["expires", "owner", "contact", "pi"])
+def test_a_key_that_is_like_none_of_ours_gets_no_suggestion(files, offline, key):
+    files.accounts(f"a: {{{key}: x}}")
+    assert offline("validate", code=1).stderr == f"accounts.yaml:1: unknown key {key!r}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: {users: [alice, 'null'], x-notes: [null]}",
+        "a: {grptres: {gres/gpu:3090: 2, gres/gpu:a100: , gres/gpu:1g.5gb: null}}",
+        "a: {clusters: [member], member: {maxjobs: 2}}",
+        "a: {eos: {maxjobs: 2}}",
+    ],
+)
+def test_what_only_looks_like_a_mistake_is_valid(files, offline, text):
+    files.accounts(text)
+    assert "valid" in offline("validate").stdout
+
+
+def test_a_cluster_of_the_settings_may_be_named_like_a_key(files, offline):
+    files.settings(clusters=["member"])
+    files.accounts("a: {member: {share: 7}}")
+    assert json.loads(offline("show", "--format", "json").stdout)["member"]["a"]["share"] == 7
+
+
+def test_slurm_decides_whether_a_key_is_a_cluster_or_a_slip(site, lab):
+    site.accounts("a:\n  eos: {share: 2}")
+    assert site.run("apply", "--yes", code=1).stderr == "accounts.yaml:2: unknown key 'eos'; did you mean 'qos'?\n"
+    assert lab.accounts() == {}
+    site.write("before.json", site.bare("snapshot", "-c", site.write("elsewhere/sacctsync.yaml", "{}")).stdout)
+    assert "unknown key 'eos'" in site.run("plan", "--state", "before.json", code=1).stderr
+    lab.spoiled = True
+    lab.sacctmgr("add cluster eos")
+    assert site.plan()["warnings"] == []
+
+
 def test_every_error_of_every_file_comes_in_one_pass(files, offline):
     files.write("sacctsync.yaml", "qos: qos.yaml\nusers: users.yaml\nguard: 1\nignore: {accounts: [ext-*]}")
     files.accounts("a:\n  share: 1.5\n  parent: b\nb:\n  parent: a\n  maxnodes: 4x\nc:\n  parent: d\next-1:")
@@ -118,9 +177,32 @@ def test_a_folder_of_files_is_one_site_and_a_duplicate_names_both(files, offline
     files.write("accounts/README.md", "not: [yaml")
     assert "2 accounts" in offline("validate", "-f", "accounts").stdout
     files.write("accounts/z.yaml", "\n# again\nLab:")
-    assert offline("validate", "-f", "accounts", code=1).stderr.startswith(
+    assert offline("validate", "-c", "sacctsync.yaml", "-f", "accounts", code=1).stderr.startswith(
         "accounts/z.yaml:2: 'Lab' is a duplicate of 'lab' at accounts/more/b.YML:2"
     )
+
+
+def test_a_link_back_into_the_folder_is_refused(files, offline):
+    files.write("accounts/a.yaml", "lab:")
+    for name, target in {"one": ".", "two": "../accounts", "up": ".."}.items():
+        (files.folder / "accounts" / name).symlink_to(target)
+    assert offline("validate", "-c", "sacctsync.yaml", "-f", "accounts", code=1).stderr.splitlines() == [
+        f"accounts/{name}: this link leads back to a folder that holds it" for name in ("one", "two", "up")
+    ]
+
+
+def test_a_folder_is_read_once_however_many_links_lead_to_it(files, offline):
+    files.write("30/a.yaml", "lab:")
+    for level in range(30):
+        (files.folder / str(level)).mkdir()
+        for name in "ab":
+            (files.folder / str(level) / name).symlink_to(f"../{level + 1}")
+    assert "1 account." in offline("validate", "-f", "0").stdout
+
+
+def test_folders_nested_too_deep_are_refused(files, offline):
+    files.write("d/" * 40 + "a.yaml", "lab:")
+    assert "folders are nested more than 32 levels deep" in offline("validate", "-f", "d", code=1).stderr
 
 
 def test_what_went_missing_from_a_folder_is_not_taken_as_removed(files, offline):
@@ -171,6 +253,9 @@ def doubling(line):
         (lambda: "a: " + "[" * 200_000, "nest"),  # a recent libyaml refuses first, in its own words
         (lambda: "# padding\n" * 2_000_000, "larger than 16 MiB"),
         (lambda: "a0:\n" + "".join(f"a{n + 1}: {{parent: a{n}}}\n" for n in range(3000)), "more than 100 levels deep"),
+        (lambda: "".join(f"a{n}: {{c{n}: {{share: 2}}}}\n" for n in range(1000)), ":101: 'c100' is read as a cluster"),
+        (lambda: "".join(f"a{n}: {{clusters: c{n}}}\n" for n in range(1000)), "name more than 100 of them"),
+        (lambda: "a:\n  description: a" + " " * 1_000_000 + "b", "longer than 1000 bytes"),
     ],
 )
 def test_past_a_limit_comes_a_refusal_within_little_memory_and_time(files, make, message):

@@ -74,3 +74,9 @@ def test_a_missing_comma_makes_no_one_a_leaver(ask, members):
 
 def test_discovery_adds_the_other_groups(ask):
     assert ask("a:x:1:alice\nb:x:2:bob\n", "A", discover=True).members == {"A": {"alice"}, "b": {"bob"}}
+
+
+def test_a_broken_line_of_a_million_spaces_is_refused(files):
+    files.accounts("lab: {groups: [lab]}")
+    files.write("group", "lab:x:" + " " * 1_000_000 + "alice")
+    assert "group:1: expected NAME" in files.run("show", "--user", "alice").stderr

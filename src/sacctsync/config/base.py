@@ -20,7 +20,7 @@ from pydantic.json_schema import SkipJsonSchema
 from sacctsync.config.document import Map, Seq
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds, units
-from sacctsync.model.names import checked_name, is_name, nearest
+from sacctsync.model.names import checked_name, is_name, nearest, one_slip_from
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Reading:
     folder: Path = Path()
     ignore_keys: frozenset[str] = frozenset()
     clusters: frozenset[str] = frozenset()  # keys known to be clusters, so that an empty override is no mistake
+    listed_clusters: frozenset[str] = frozenset()  # those in a `clusters` key, of the settings or of an account
     problems: list[Problem] = field(default_factory=list)
 
     def skips(self, key: str) -> bool:
@@ -41,6 +42,7 @@ class Model(BaseModel):
 
     aliases: ClassVar[Mapping[str, str]] = {}
     keyed_lists: ClassVar[tuple[str, ...]] = ()  # keys that take a list of names, or a mapping from them
+    mapping_keys: ClassVar[frozenset[str]] = frozenset()  # keys that, mistyped, would look like an override
 
     written: SkipJsonSchema[Any] = Field(default=None, repr=False, exclude=True)
 
@@ -57,7 +59,7 @@ class Model(BaseModel):
     def unknown_key(cls, key: str) -> str:
         if ":" in key:  # not repeated whole: the rest can be a URL with a secret
             return f"unknown key '{key.partition(':')[0]}:...'; put a space after the colon"
-        return f"unknown key {key!r}{nearest(key, cls.keys())}"
+        return f"unknown key {key!r}{nearest(key, cls.keys()) or nearest(key, cls.aliases)}"
 
     @model_validator(mode="before")
     @classmethod
@@ -74,6 +76,9 @@ class Model(BaseModel):
                     reading.problems.append(Problem(place, f"{key!r} is another name for {name!r}, which is also set"))
                     continue
                 node.put(name, node.pop(key), place, reading.problems)
+            if name in known and isinstance(node[name], Seq):
+                no_null = f"{name}: a list cannot hold null; remove it, or put it in quotes if it is a name"
+                reading.problems += [Problem(where, no_null) for where in node[name].nulls]
             if name in cls.keyed_lists and isinstance(node[name], str | Seq):
                 node[name] = _keyed(node[name], place, reading.problems)
             if name not in known and (message := cls._not_an_override(name, node[name], reading)):
@@ -88,9 +93,14 @@ class Model(BaseModel):
             return cls.unknown_key(key)
         if value is None and key in reading.clusters:
             return None
-        # `grptress: {cpu: 8}` is a mistyped field, not a cluster with a mistyped key.
-        mistyped = isinstance(value, Map) and nearest(key, cls.keys(), cutoff=0.8) and not value.keys() <= cls.keys()
-        return cls.unknown_key(key) if mistyped or not isinstance(value, Map) else None
+        if not isinstance(value, Map):
+            return cls.unknown_key(key)
+        if key in reading.listed_clusters:
+            return None
+        # `grp_tress: {cpu: 8}` is a mistyped field, not a cluster with a mistyped key.
+        holds_other_keys = not value.keys() <= cls.keys() | cls.aliases.keys()
+        mistyped = one_slip_from(key) & cls.mapping_keys or (holds_other_keys and nearest(key, cls.keys()))
+        return cls.unknown_key(key) if mistyped else None
 
 
 def _keyed(names: str | Seq, place: Place, problems: list[Problem]) -> Map:

@@ -16,6 +16,7 @@ _EXPECTED = {
     "model_attributes_type": "expected a mapping of keys",
     "dict_type": "expected a mapping",
     "bool_parsing": "expected true or false",
+    "bool_type": "expected true or false",
     "string_type": "expected one value, not a list or a mapping",
     "missing": "this key is required",
 }

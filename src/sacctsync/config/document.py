@@ -44,6 +44,7 @@ class Seq(list[Any]):
     def __init__(self) -> None:
         super().__init__()
         self.places: list[Place] = []
+        self.nulls: list[Place] = []  # of items written as null or ~, which an empty item is not
 
 
 def read_document(path: Path, problems: list[Problem]) -> Map | None:
@@ -75,6 +76,8 @@ def _syntax_problem(file: str, data: bytes, error: yaml.MarkedYAMLError) -> Prob
     text = b"".join(data.splitlines()[line : line + 1])
     if text.lstrip(b" ").startswith(b"\t"):
         return Problem(Place(file, line + 1), "this line is indented with a tab; YAML needs spaces")
+    if text.lstrip().startswith(b"```"):
+        return Problem(Place(file, line + 1), "this line is a Markdown code fence, not YAML; remove it")
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return Problem(Place(file, line + 1), f"not valid YAML: {error.problem}{context}")
 
@@ -138,6 +141,8 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.append(self.value(event, depth + 1))
             items.places.append(self.place(event))
+            if items[-1] is None and isinstance(event, yaml.ScalarEvent) and event.value in _NULLS:
+                items.nulls.append(self.place(event))
         return items
 
     def mapping(self, start: Any, depth: int) -> Map:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sacctsync.config.base import Reading
-from sacctsync.config.document import Map, read_document
+from sacctsync.config.document import MAX_DEPTH, Map, read_document
 from sacctsync.errors import Place, Problem
 
 
 def read_records(path: Path | None, reading: Reading, *, required: str = "") -> Map:
     """With `required`, each file must declare one of that. What an emptied file held would count as removed."""
     merged = Map(Place(str(path)))
-    files = [] if path is None else list(_yaml_files(path, reading.problems)) if path.is_dir() else [path]
+    files = [] if path is None else list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
     if required and not files:
         reading.problems.append(Problem(merged.place, f"it declares no {required}"))
     for file in files:
@@ -25,14 +25,24 @@ def read_records(path: Path | None, reading: Reading, *, required: str = "") -> 
     return merged
 
 
-def _yaml_files(folder: Path, problems: list[Problem]) -> Iterator[Path]:
-    # Not rglob, which passes over what it cannot read.
+def _yaml_files(folder: Path, problems: list[Problem], seen: set[Path], above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Each folder is read once, however many links lead to it. Not rglob, which passes over what it cannot read."""
+    real = folder.resolve()
+    if any(outer.is_relative_to(real) for outer in above):
+        problems.append(Problem(Place(str(folder)), "this link leads back to a folder that holds it"))
+        return
+    if len(above) > MAX_DEPTH:
+        problems.append(Problem(Place(str(folder)), f"folders are nested more than {MAX_DEPTH} levels deep"))
+        return
+    if real in seen:
+        return
+    seen.add(real)
     try:
         for entry in sorted(folder.iterdir()):
             if entry.name.startswith("."):
                 continue
             if entry.is_dir():
-                yield from _yaml_files(entry, problems)
+                yield from _yaml_files(entry, problems, seen, (*above, real))
             elif entry.suffix.lower() in {".yaml", ".yml"} or not entry.exists():  # reading a broken link reports it
                 yield entry
     except OSError as error:

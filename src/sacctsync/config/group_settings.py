@@ -89,10 +89,11 @@ _SOURCE_NAMES = [model.model_fields["source"].default for model in get_args(_Any
 
 
 def _known_source(node: object) -> object:
-    if isinstance(node, Map):
-        node["source"] = str(node.get("source")).lower()
-        if node["source"] not in _SOURCE_NAMES:
-            raise ValueError(f"source must be one of {', '.join(map(repr, _SOURCE_NAMES))}")
+    if not isinstance(node, Map):
+        raise ValueError("expected one source as a mapping, such as {source: nss}")
+    node["source"] = str(node.get("source")).lower()
+    if node["source"] not in _SOURCE_NAMES:
+        raise ValueError(f"source must be one of {', '.join(map(repr, _SOURCE_NAMES))}")
     return node
 
 

@@ -10,6 +10,12 @@ from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.names import checked_name, is_addressable
 
 ANY_PARTITION = "*"
+_TRES_KEYS = [
+    key
+    for field in FIELDS[On.ASSOCIATION].values()
+    if isinstance(field.kind, kinds.Tres)
+    for key in (field.name, *field.aliases)
+]
 
 
 def _fields_model(on: On) -> type[Model]:
@@ -89,6 +95,7 @@ class Account(Override, _AccountFields):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Override | None]
+    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", *_TRES_KEYS})
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
     clusters: Names = Field(default=(), description="The account exists only on these clusters")

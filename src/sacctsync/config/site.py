@@ -1,7 +1,9 @@
 """Loads all the files of a site, and reports everything that is wrong with them at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from sacctsync.config import records
@@ -14,10 +16,12 @@ from sacctsync.config.qos_checks import qos_problems
 from sacctsync.config.settings import Settings
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
+from sacctsync.model import kinds
 from sacctsync.model.fields import On
-from sacctsync.model.names import ROOT, checked_name, is_name, nearest
+from sacctsync.model.names import ROOT, checked_name, is_name, nearest, one_slip_from
 
 ACCOUNTS_FILE = "accounts.yaml"
+MAX_CLUSTERS = 100  # each has a tree of its own
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,30 @@ class Site:
     skipped: frozenset[str]  # top keys of the accounts files that were not read as accounts
     _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
 
-    @property
+    @cached_property
     def named_clusters(self) -> dict[str, Place]:
         """Every cluster that an override or a `clusters` key names, with the first place that does."""
         found: dict[str, Place] = {}
         for account in self.accounts.values():
-            found = dict.fromkeys(account.clusters, account.place("clusters")) | found
-        overridable: list[Model] = [*self.accounts.values(), *self.users.values()]
-        for record in overridable:
-            found = {cluster: record.place(cluster) for cluster in record.model_extra or {}} | found
+            for cluster in account.clusters:
+                found.setdefault(cluster, account.place("clusters"))
+        for record, cluster in self._overrides():
+            found.setdefault(cluster, record.place(cluster))
         return found
+
+    def _overrides(self) -> Iterator[tuple[Model, str]]:
+        overridable: list[Model] = [*self.accounts.values(), *self.users.values()]
+        return ((record, cluster) for record in overridable for cluster in record.model_extra or {})
+
+    def refuse_mistyped_keys(self, known_clusters: Collection[str]) -> None:
+        """Only Slurm can tell whether a key such as `eos` is a cluster, or a slip for `qos`."""
+        problems = [
+            Problem(record.place(key), record.unknown_key(key))
+            for record, key in self._overrides()
+            if key not in known_clusters and one_slip_from(key) & (record.keys() | record.aliases.keys())
+        ]
+        if problems:
+            raise FileError(problems)
 
     @property
     def offline_clusters(self) -> tuple[str, ...]:
@@ -82,6 +100,7 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     nodes["qos"] = read_records(
         settings.qos, reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
     )
+    reading.listed_clusters = frozenset(settings.clusters).union(_listed_clusters(nodes["accounts"]))
     reading.clusters = frozenset(settings.clusters).union(
         key
         for node in nodes["accounts"].values()
@@ -98,6 +117,8 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
         frozenset(filter(reading.skips, nodes["accounts"])),
     )
     problems += [*_conflicts(site), *qos_problems(site.qos), *(_undeclared_defaults(site) if all_read else ())]
+    if len(settings.clusters or site.named_clusters) > MAX_CLUSTERS:
+        raise FileError([*problems, _too_many_clusters(site)])
     for cluster in site.offline_clusters:
         try:
             site.tree(cluster)
@@ -106,6 +127,22 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     if problems:
         raise FileError(problems)
     return site
+
+
+def _listed_clusters(accounts: Map) -> set[str]:
+    found: set[str] = set()
+    for node in accounts.values():
+        if isinstance(node, Map) and node.get("clusters"):
+            with suppress(ValueError):  # the account's own check reports it
+                found.update(map(str.lower, kinds.listed(node["clusters"])))
+    return found
+
+
+def _too_many_clusters(site: Site) -> Problem:
+    if site.settings.clusters:
+        return Problem(site.settings.place("clusters"), f"clusters: more than {MAX_CLUSTERS} cannot be served")
+    cluster, place = list(site.named_clusters.items())[MAX_CLUSTERS]
+    return Problem(place, f"{cluster!r} is read as a cluster, and the files name more than {MAX_CLUSTERS} of them")
 
 
 def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:

@@ -61,6 +61,7 @@ def resolve(
     if needed and free not in accounts and free != ROOT and not settings.ignore.account(free):
         tree[free] = _with_rules(free, Account(None, {}), settings)
 
+    possible_parents = {*accounts, ROOT}
     for name, account in tree.items():
         parent = account.parent
         if parent is None or parent == ROOT or parent in tree or settings.ignore.account(parent):
@@ -68,7 +69,7 @@ def resolve(
         if parent in accounts:
             cause = f"exists only on {', '.join(accounts[parent].clusters)}; give {name} the same 'clusters'"
         else:
-            cause = f"is not declared{nearest(parent, [*accounts.keys() - {name}, ROOT])}"
+            cause = f"is not declared{nearest(parent, possible_parents, other_than=name)}"
         problems.append(Problem(_parent_place(account), f"{name}: its parent {parent!r} {cause}"))
     return _parents_first(tree, problems), problems
 

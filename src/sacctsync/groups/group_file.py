@@ -10,7 +10,7 @@ from sacctsync.model.names import is_name
 MAX_CHARACTERS = 64 * 2**20
 
 _COMMENT = re.compile(r"(^|\s)#.*")
-_GROUP = re.compile(r"(?P<name>[^:]+):[^:]*:\s*[0-9]*\s*:(?P<members>[^:]*)")
+_GROUP = re.compile(r"(?P<name>[^:]+):[^:]*:\s*+[0-9]*\s*:(?P<members>[^:]*)")
 
 
 class GroupFile:

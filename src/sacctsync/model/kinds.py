@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sacctsync.model import units
-from sacctsync.model.names import checked_name, nearest
+from sacctsync.model.names import checked_name, nearest, suggestion
 
 Value = int | float | str | tuple[str, ...] | Mapping[str, int]
 
@@ -14,6 +14,9 @@ LARGEST_COUNT = 2**31 - 2  # one more is how Slurm stores a share of "parent"
 _LIFTED = {"unlimited", "infinite", "-1"}
 _TRES_NAME = re.compile(r"[a-z]+(/[a-z0-9_][a-z0-9_.:@+-]*)?")
 _PLAIN_TRES = ("cpu", "mem", "node", "energy", "billing", "vmem", "pages")
+_GPU_WITHOUT_GRES = re.compile(r"(?:gres[:_.-]?)?gpus?(mem|util|:.+)?")
+# Without a space after the colon, YAML reads {gres/gpu:4} as the name of a type of GPU, with no amount.
+_ENDS_IN_AMOUNT = re.compile(r":(-1|unlimited|infinite|[0-9][0-9.-]*+ ?([kmgtp](i?b)?)?)$", re.IGNORECASE)
 
 
 def listed(raw: object) -> list[str]:
@@ -119,7 +122,7 @@ class Text(Kind):
     def parse(self, raw: object) -> Value | None:
         if not isinstance(raw, str):
             raise ValueError("expected text, not a list or a mapping")
-        text = re.sub(r"\s*[^\S ]\s*", " ", raw)
+        text = re.sub(r"\s+", lambda gap: " " if gap[0].strip(" ") else gap[0], raw)
         if "\\" in text:
             raise ValueError("sacctmgr cannot carry a backslash")
         if odd := [character for character in text if not character.isprintable()]:
@@ -214,8 +217,10 @@ class Tres(Kind):
         pairs = list(raw.items()) if isinstance(raw, dict) else [_split_entry(item) for item in listed(raw)]
         entries: dict[str, int | None] = {}
         for name, text in pairs:
+            if text is None and _ENDS_IN_AMOUNT.search(name):
+                raise ValueError(f"{name!r} has no amount; put a space after the colon")
             if not _TRES_NAME.fullmatch(name) or ("/" not in name and name not in _PLAIN_TRES):
-                raise ValueError(f"{name!r} is not a TRES{nearest(name, [*_PLAIN_TRES, 'gres/gpu'])}")
+                raise ValueError(f"{name!r} is not a TRES{_nearest_tres(name)}")
             if name in entries:
                 raise ValueError(f"{name} is given twice")
             if isinstance(text, str):
@@ -249,6 +254,12 @@ class HalfLives(Tres):
 
     def show_amount(self, name: str, amount: int) -> str:
         return units.format_time(amount) if amount else "0"
+
+
+def _nearest_tres(name: str) -> str:
+    if gpu := _GPU_WITHOUT_GRES.fullmatch(name):
+        return suggestion(f"gres/gpu{gpu[1] or ''}")
+    return suggestion("mem") if name == "memory" else nearest(name, [*_PLAIN_TRES, "gres/gpu"])
 
 
 def _split_entry(item: str) -> tuple[str, str]:

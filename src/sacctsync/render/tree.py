@@ -65,7 +65,7 @@ def tree_lines(tree: Tree) -> Iterator[str]:
     table = [("ACCOUNT", "SHARE", "MAXWALL", "MAXNODES", "MEMBERS AND OTHER FIELDS")]
     for name, account in tree.items():
         depths[name] = depths.get(account.parent, -1) + 1
-        above = f" (under {account.parent})" if account.parent not in (*tree, ROOT, None) else ""
+        above = "" if account.parent in tree or account.parent in (ROOT, None) else f" (under {account.parent})"
         share = account.fields["share"].value if "share" in account.fields else ""
         limits = [shown(field, by_rule(tree, name, field)[0].value) for field in INHERITED_BY_RULE]
         table.append(("  " * depths[name] + name + above, str(share), limits[0], limits[1], _rest(account)))

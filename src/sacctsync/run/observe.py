@@ -80,6 +80,7 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
     live = _read_slurm(settings, detail)
     if site is None:
         return live, Groups()
+    site.refuse_mistyped_keys(live.known_clusters)
     groups = _groups(site, live)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
@@ -104,6 +105,7 @@ def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> t
     live = replace(live, clusters=settings.clusters or live.clusters)
     if site is None:
         return live, groups
+    site.refuse_mistyped_keys(live.known_clusters)
     return live, _groups(site, live) if inputs.groups else _as_asked(groups, site.group_names(live.clusters))
 
 
