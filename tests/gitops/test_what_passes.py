@@ -174,10 +174,24 @@ def test_a_deferred_removal_outlives_an_unrelated_merge_and_comes_due(pipeline):
 
 
 def test_a_reviewed_group_that_the_snapshot_lacked_brings_members_but_removes_none(pipeline):
+    pipeline.files.settings(groups={"source": "file", "path": str(pipeline.files.folder / "group")})
     pipeline.edit(hotel={"groups": ["fresh"]}, biology={"groups": ["fresh"]})
     pipeline.review(code=3)
     pipeline.regroup(fresh="bob,eve")
     assert pipeline.refused() == ["remove user biology carol"]
+
+
+def test_the_review_shows_an_edit_of_a_group_file_that_is_kept_with_the_files(pipeline):
+    def reviewed():
+        return named(json.loads(pipeline.run("plan", "--state", "snapshot.json", "--format", "json").stdout)["changes"])
+
+    group = pipeline.files.groups(GROUPS | {"bio": "bob,eve"})
+    assert reviewed() == ["add user biology eve", "remove user biology carol"]
+    pipeline.files.settings(groups={"source": "file", "path": str(group)})  # on a runner, that is not the site's file
+    assert reviewed() == []
+    pipeline.files.settings(groups={"source": "file", "path": "group"})
+    group.unlink()
+    assert reviewed() == []
 
 
 def test_a_format_1_plan_opens_whole_and_its_digests_still_hold(files, offline):

@@ -48,6 +48,7 @@ static enum nss_status find_group(const char *name, gid_t gid, struct group *gro
     while (!(code = fgetgrent_r(file, group, buffer, size, &found)))
         if (name ? !strcmp(group->gr_name, name) : group->gr_gid == gid) break;
     if (!code && fault("hides-members")) group->gr_mem[0] = NULL;
+    if (!code && fault("lists-one-member") && group->gr_mem[0]) group->gr_mem[1] = NULL;
     return finish(file, code, error);
 }
 

@@ -95,3 +95,26 @@ def test_a_name_service_that_lists_nothing_and_then_fails_removes_no_one(site, l
     assert apply("dies") == apply("down") == (3, *members)
     plan = [*nss.command(), *COMMAND, "plan", "--exit-code", "-c", "sacctsync.yaml"]
     assert subprocess.run(plan, cwd=site.folder, env=site.env, check=False).returncode == 0
+
+
+def test_a_name_service_that_lists_only_some_members_makes_no_false_leaver(site, lab, nss):
+    def run(*words, fault="lists-one-member"):
+        command = [*nss.command(fault), *COMMAND, *words, "-c", "sacctsync.yaml"]
+        return subprocess.check_output(command, cwd=site.folder, env=site.env, text=True)
+
+    users = dict.fromkeys(["alice", "bob", "carol", "dave"], 9)
+    nss.remote(users, "hpc-a:x:1:alice,bob,carol hpc-b:x:2:dave,alice staff:x:3:alice,bob,carol,dave")
+    site.settings(groups={"source": "nss"}, prune=["users"], require_group="staff")
+    site.accounts(ACCOUNTS)
+    run("apply", "--yes", fault="")
+
+    nss.remote(users, "hpc-a:x:1:alice,bob hpc-b:x:2:dave,alice staff:x:3:alice,bob,carol,dave")
+    run("apply", "--yes")
+    assert (lab.members("a"), lab.members("b")) == (["alice", "bob"], ["alice", "dave"])
+    assert "No changes" in run("plan", "--exit-code")
+    assert "in group hpc-a" in run("show", "--user", "bob")
+
+    site.settings(prune=["users", "accounts"], require_group=None)
+    site.accounts(ACCOUNTS.replace("a: {", "renamed: {"))
+    run("apply", "--yes", "--allow-removals", "10")
+    assert lab.members("renamed") == ["alice", "bob"]

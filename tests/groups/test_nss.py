@@ -10,13 +10,14 @@ _LOOK_UP = """
 import pickle, sys
 from sacctsync.config.group_settings import NssSource
 from sacctsync.groups.lookup import look_up
-names, known, discover, timeout = pickle.load(sys.stdin.buffer)
-pickle.dump(look_up(NssSource(timeout=timeout), names, known_users=known, discover=discover), sys.stdout.buffer)
+names, known, present, discover, timeout = pickle.load(sys.stdin.buffer)
+found = look_up(NssSource(timeout=timeout), names, known_users=known, present=present, discover=discover)
+pickle.dump(found, sys.stdout.buffer)
 """
 
 
-def ask(nss, *names, known=(), discover=False, fault="", timeout="60"):
-    question = pickle.dumps((names, known, discover, timeout))
+def ask(nss, *names, known=(), present=(), discover=False, fault="", timeout="60"):
+    question = pickle.dumps((names, known, present, discover, timeout))
     return pickle.loads(subprocess.check_output([*nss.command(fault), sys.executable, "-c", _LOOK_UP], input=question))
 
 
@@ -45,6 +46,16 @@ def test_a_user_whom_slurm_has_in_lower_case_keeps_the_primary_group(nss):
 def test_known_users_stay_when_groups_hide_their_members(nss):
     nss.remote({"u1": 1, "u2": 9, "u3": 9}, "a:x:1:u2")
     assert ask(nss, "a", known=["u1", "u2", "u3"], fault="hides-members").members == {"a": {"u1", "u2"}}
+
+
+@pytest.mark.parametrize("users_are", ["local", "remote"])
+def test_only_those_who_would_leave_are_asked_for_their_own_groups(nss, users_are):
+    users = dict.fromkeys(["u1", "U2", "u3", "u4"], 9)
+    nss.local(users if users_are == "local" else {})
+    nss.remote(users if users_are == "remote" else {}, "a:x:1:u1,U2,u3 b:x:2:u3")
+    present = [(["A"], ["u1", "u2", "u4"]), (["A", "b"], ["u3"])]
+    found = ask(nss, "A", "b", known=list(users), present=present, fault="lists-one-member")
+    assert found.members == {"A": {"u1", "U2"}, "b": {"u3"}}
 
 
 def test_discovery_finds_listed_groups_and_those_of_known_users(nss):

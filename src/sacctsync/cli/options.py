@@ -25,7 +25,11 @@ timeout = click.option(
     metavar="SECONDS",
     help="The time limit of each Slurm call.",
 )
-state = click.option("--state", type=PATH, help="A snapshot to use in place of Slurm and the groups.")
+state = click.option(
+    "--state",
+    type=PATH,
+    help="A snapshot to use in place of Slurm and the groups. A group file at a relative path is still read.",
+)
 prune = click.option("--prune", is_flag=True, help="Remove users and accounts that the files do not want.")
 allow_removals = click.option(
     "--allow-removals",

@@ -81,12 +81,14 @@ def _account(site: "Site", name: str) -> Shown:
 def _user(site: "Site", spelling: str) -> Shown:
     from sacctsync.cli.output import echo
     from sacctsync.groups.lookup import look_up
+    from sacctsync.groups.present_members import PresentMembers
     from sacctsync.planning.wanted import make_wanted, why_not_admitted
     from sacctsync.render.origins import user_document, user_lines
     from sacctsync.render.plan_text import warning_lines
 
     user, clusters = spelling.lower(), site.offline_clusters
-    groups = look_up(site.settings.groups, site.group_names(clusters), known_users={spelling, user})
+    unlisted = [PresentMembers((), [user])]  # so that the user's own groups are asked for
+    groups = look_up(site.settings.groups, site.group_names(clusters), known_users={spelling, user}, present=unlisted)
     wanted = make_wanted(site, groups, clusters)
     warnings = list(dict.fromkeys(wanted.unreadable.values()))
     if cause := why_not_admitted(site.settings, wanted.admitted, user):

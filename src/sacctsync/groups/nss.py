@@ -1,10 +1,11 @@
 """Groups from the system's name service."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from sacctsync.config.group_settings import NssSource
 from sacctsync.groups.child import ask_child
+from sacctsync.groups.present_members import PresentMembers
 from sacctsync.groups.reading import GroupError
 
 _PROBE = Path(__file__).with_name("nss_probe.py")
@@ -14,8 +15,20 @@ class NameService:
     place = "the name service"
     warnings = ()
 
-    def __init__(self, source: NssSource, names: Collection[str], known_users: Collection[str], discover: bool) -> None:
-        question = {"names": sorted(names), "known_users": sorted(known_users), "discover": discover}
+    def __init__(
+        self,
+        source: NssSource,
+        names: Collection[str],
+        known_users: Collection[str],
+        present: Iterable[PresentMembers],
+        discover: bool,
+    ) -> None:
+        question = {
+            "names": sorted(names),
+            "known_users": sorted(known_users),
+            "present": [(groups, sorted(users)) for groups, users in present],
+            "discover": discover,
+        }
         probe = ["-I", "-S", str(_PROBE)]
         self.names: dict[str, list[str] | None] = ask_child(self.place, probe, question, source.timeout)
 

@@ -17,6 +17,8 @@ from typing import TypeVar
 Key = TypeVar("Key")
 Entry = TypeVar("Entry")
 
+Present = list[tuple[list[str], list[str]]]  # groups, and the users who leave unless one of them has them
+
 _FIRST_PERSON = 1000  # lower user ids are the system's
 _TOO_MANY_UNKNOWN = 10
 
@@ -33,7 +35,15 @@ def _found(ask: Callable[[Key], Entry], keys: Iterable[Key]) -> dict[Key, Entry]
     return found
 
 
-def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str, list[str] | None]:
+def _leavers(present: Present, members: dict[str, set[str]]) -> set[str]:
+    lowered = {name: {user.lower() for user in users} for name, users in members.items()}
+    leavers: set[str] = set()
+    for groups, users in present:
+        leavers.update(user for user in users if not any(user in lowered.get(group, ()) for group in groups))
+    return leavers
+
+
+def probe(names: list[str], known_users: list[str], present: Present, discover: bool) -> dict[str, list[str] | None]:
     """The members of each group that exists. None for one that was there at the start and not at the end."""
     groups = _found(grp.getgrnam, names)
     groups |= _found(grp.getgrnam, [name.lower() for name in names if name not in groups])
@@ -54,11 +64,20 @@ def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str,
     holders: dict[int, set[str]] = defaultdict(set)
     for user in (*enumerated.values(), *hidden):
         holders[user.pw_gid].add(user.pw_name)
-    # With sssd's ignore_group_members no group lists anyone, and only each user's own list of groups tells.
+
+    def members(group: grp.struct_group) -> set[str]:
+        return {*group.gr_mem, *listed[group.gr_name, group.gr_gid], *holders[group.gr_gid]}
+
+    # sssd can list only some of a group's members, so a leaver's own list of groups has the last word.
+    found = {name: members(entry) for name in names if (entry := groups.get(name) or groups.get(name.lower()))}
+    leavers = _leavers(present, found)
+    asked = {user.pw_name: user for user in (*enumerated.values(), *hidden) if user.pw_name.lower() in leavers}
+    # With its ignore_group_members no group lists anyone, and only each user's own list tells.
     if discover or not all(group.gr_mem for group in groups.values()):
-        for user in hidden:
-            for gid in os.getgrouplist(user.pw_name, user.pw_gid):
-                holders[gid].add(user.pw_name)
+        asked |= {user.pw_name: user for user in hidden}
+    for user in asked.values():
+        for gid in os.getgrouplist(user.pw_name, user.pw_gid):
+            holders[gid].add(user.pw_name)
 
     if discover:
         unseen = sorted(set(holders) - {group.gr_gid for group in enumerated_groups})
@@ -66,12 +85,7 @@ def probe(names: list[str], known_users: list[str], discover: bool) -> dict[str,
             groups.setdefault(group.gr_name, group)
     # If the service went down meanwhile, users have been missed.
     still_there = _found(grp.getgrnam, groups)
-    return {
-        name: sorted({*group.gr_mem, *listed[group.gr_name, group.gr_gid], *holders[group.gr_gid]})
-        if name in still_there
-        else None
-        for name, group in groups.items()
-    }
+    return {name: sorted(members(group)) if name in still_there else None for name, group in groups.items()}
 
 
 if __name__ == "__main__":

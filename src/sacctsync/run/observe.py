@@ -1,15 +1,17 @@
 """Gathers what a plan or a status needs: the files, Slurm's state and the groups."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sacctsync.config.group_settings import FileSource
+from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, load_site, read_settings
 from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.groups.lookup import look_up
+from sacctsync.groups.present_members import present_members
 from sacctsync.log import logger
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
@@ -34,6 +36,12 @@ class Inputs:
     prune: bool = False
     state: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.file and not self.config:
+            nearby = (self.file.parent / SETTINGS_FILE, SETTINGS_FILE)
+            if unused := next(filter(os.path.exists, nearby), None):
+                logger().warning(f"with -f alone, the settings in {unused} are not used; add -c {unused} to use them")
+
     def settings(self) -> Settings:
         problems: list[Problem] = []
         settings = self._settings(problems)
@@ -42,10 +50,11 @@ class Inputs:
         return settings
 
     def site(self) -> Site:
-        if self.prune and self.file and not self.config and SETTINGS_FILE.exists():
-            logger().warning(f"with -f alone, ./{SETTINGS_FILE} and its ignore lists are not used; add -c to use them")
         problems: list[Problem] = []
-        return load_site(self._settings(problems), problems)
+        settings = self._settings(problems)
+        if not problems:  # wrong keys are left out, which can leave none
+            warn_if_empty(settings)
+        return load_site(settings, problems)
 
     def optional_site(self) -> Site | None:
         """The site, for commands that also work where there are no files at all."""
@@ -64,6 +73,12 @@ class Inputs:
             "slurm": self.timeout and settings.slurm.model_copy(update={"timeout": self.timeout}),
         }
         return settings.model_copy(update={key: value for key, value in overrides.items() if value})
+
+
+def warn_if_empty(settings: Settings) -> None:
+    """An empty settings file is valid, but it is also what a failed save leaves."""
+    if settings.written == {}:
+        logger().warning(f"{settings.place().file} is empty, so every setting has its default")
 
 
 def slurm_of(settings: Settings) -> Slurm:
@@ -90,8 +105,9 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
     live = _read_slurm(settings, detail=True)
-    names = site.group_names(live.clusters) if site else set()
-    return live, look_up(settings.groups, names, known_users=_known_users(site, live), discover=True)
+    if site:
+        return live, _groups(site, live, discover=True)
+    return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)
 
 
 def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
@@ -106,15 +122,28 @@ def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> t
     if site is None:
         return live, groups
     site.refuse_mistyped_keys(live.known_clusters)
-    return live, _groups(site, live) if inputs.groups else _as_asked(groups, site.group_names(live.clusters))
+    if inputs.groups or _is_kept_with_the_files(settings.groups):
+        return live, _groups(site, live)
+    return live, _as_asked(groups, site.group_names(live.clusters))
 
 
-def _groups(site: Site, live: Live) -> Groups:
-    return look_up(site.settings.groups, site.group_names(live.clusters), known_users=_known_users(site, live))
+def _is_kept_with_the_files(source: GroupSource) -> bool:
+    """Such a group file can be edited by the change under review, so the snapshot's copy may be out of date."""
+    return isinstance(source, FileSource) and not Path(source.written["path"]).is_absolute() and source.path.exists()
 
 
-def _known_users(site: Site | None, live: Live) -> set[str]:
-    trees = [site.tree(cluster) for cluster in live.clusters] if site else []
+def _groups(site: Site, live: Live, *, discover: bool = False) -> Groups:
+    return look_up(
+        site.settings.groups,
+        site.group_names(live.clusters),
+        known_users=_known_users(site, live),
+        present=present_members(site, live),
+        discover=discover,
+    )
+
+
+def _known_users(site: Site, live: Live) -> set[str]:
+    trees = [site.tree(cluster) for cluster in live.clusters]
     return {user for tree in trees for account in tree.values() for user in account.users} | live.state.users.keys()
 
 
