@@ -130,6 +130,32 @@ def test_each_kind_of_broken_edit_keeps_the_last_good_files_without_pruning(site
     assert site.plan()["changes"] == []
 
 
+def test_emptied_settings_and_another_state_dir_are_broken_settings(site, lab, start):
+    site.accounts("physics: {users: [alice, bob]}")
+    site.settings(exclude_users=["bob"], rules={"parent": False})
+    daemon = start(site)
+    daemon.run(1)
+    whole = (site.folder / "sacctsync.yaml").read_text()
+    for text in ("", "# The settings of"):
+        site.write("sacctsync.yaml", text)
+        line = daemon.run_now()
+        assert line["state"] == "failing"
+        assert "sacctsync.yaml: it is now empty" in line["problems"][0]
+        assert (lab.members("physics"), lab.accounts()) == (["alice"], {"physics": "root"})
+
+    paused = site.write("state/paused", "")
+    lab.sacctmgr("modify account physics set fairshare=99")
+    site.write("sacctsync.yaml", whole.replace("state_dir: state", "state_dir: other"))
+    line = daemon.run_now()
+    assert "state_dir cannot change from state to other without a restart" in line["problems"][0]
+    assert (line["summary"], share(lab)) == ("0 changes made, 1 pending, paused", "99")
+    assert not (site.folder / "other").exists()
+
+    paused.unlink()
+    site.write("sacctsync.yaml", whole.replace("state_dir: state", f"state_dir: {site.folder}/state"))
+    assert (daemon.run_now()["state"], share(lab)) == ("ok", "1")
+
+
 def test_it_waits_for_good_files_then_follows_a_new_schedule_and_the_pause(site, lab, start):
     site.accounts("physics: [\n")
     daemon = start(site)

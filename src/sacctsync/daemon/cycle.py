@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, load_site
 from sacctsync.daemon.repository import fetch
-from sacctsync.errors import FileError, SyncError
+from sacctsync.errors import FileError, Place, Problem, SyncError
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
@@ -20,7 +20,7 @@ from sacctsync.run.revision import Revision, revision_of
 
 # These are taken from the newest valid settings even while the files are broken. The others say what the files
 # mean, so they stay with the files that they were good with.
-_ALWAYS_NEWEST = ("exclude_users", "slurm", "state_dir", "history")
+_ALWAYS_NEWEST = ("exclude_users", "slurm", "history")
 
 
 class _Files(NamedTuple):
@@ -41,7 +41,7 @@ class Cycle:
         report = Report(run_id, time.time())
         try:
             self._expect(self.settings.slurm.timeout)
-            self.settings = self._inputs.settings()
+            self.settings = self._newest_settings()
             report = replace(report, unfetched=self._fetch())
             self._expect(self.settings.slurm.timeout)
             newest = _Files(load_site(self.settings), revision_of(self.settings))
@@ -52,6 +52,17 @@ class Cycle:
             return self._reconcile(report, self._good) if self._good else report
         except FileError as error:  # Slurm has changed under them
             return replace(report, error="" if str(error) == report.broken else f"the last good files fail: {error}")
+
+    def _newest_settings(self) -> Settings:
+        """Raises FileError also for valid settings that cannot follow those in force."""
+        old, new = self.settings, self._inputs.settings()
+        if old.written and not new.written:  # as after a save on a full disk
+            message = "it is now empty or gone; restore it, or restart the daemon to run on the defaults"
+            raise FileError([Problem(Place(old.place().file), message)])
+        if new.state_dir.resolve() != old.state_dir.resolve():  # it holds the lock and the pause
+            message = f"state_dir cannot change from {old.state_dir} to {new.state_dir} without a restart"
+            raise FileError([Problem(new.place("state_dir"), message)])
+        return new
 
     def _fetch(self) -> str:
         try:

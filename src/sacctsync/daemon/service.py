@@ -19,7 +19,7 @@ from sacctsync.daemon.notify import Systemd
 from sacctsync.daemon.run_log import RunLog, status_line
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.run.observe import Inputs
+from sacctsync.run.observe import Inputs, warn_if_empty
 from sacctsync.run.reconcile import new_run_id
 from sacctsync.run.report import Health, Report
 from sacctsync.run.reporter import Reporter
@@ -51,6 +51,7 @@ class Service:
         """Return how the run of --once went; "ok" after a stop."""
         self._follow_settings()
         settings = self._cycle.settings
+        warn_if_empty(settings)
         if not self._once:
             logger().info("started", version=__version__, dry_run=self._dry_run, state_dir=str(settings.state_dir))
             if "state_dir" not in settings.model_fields_set:

@@ -1,0 +1,51 @@
+"""Settings that are passed over or empty are never so in silence."""
+
+import json
+
+import pytest
+
+from tests.gitops.states import write_snapshot
+
+WARNING = "the settings in {0} are not used; add -c {0}"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("validate",),
+        ("show",),
+        ("history",),
+        ("plan", "--state", "snapshot.json"),
+        ("status", "--state", "snapshot.json"),
+    ],
+    ids=lambda words: words[0],
+)
+def test_each_command_warns_once(files, offline, words):
+    files.accounts("lab:")
+    write_snapshot(files)
+    assert offline(*words, "-f", "accounts.yaml").stderr.count(WARNING.format("sacctsync.yaml")) == 1
+    assert offline(*words, "-f", "accounts.yaml", "-c", "sacctsync.yaml").stderr == ""
+
+
+@pytest.mark.parametrize("given", ["site/accounts.yaml", "site/accounts"])
+def test_settings_beside_the_accounts_count_from_any_folder(files, offline, given):
+    (files.folder / "sacctsync.yaml").unlink()
+    files.write("site/accounts.yaml", "lab:")
+    files.write("site/accounts/a.yaml", "lab:")
+    assert offline("validate", "-f", given).stderr == ""
+    files.write("site/sacctsync.yaml", "exclude_users: [carol]")
+    assert WARNING.format("site/sacctsync.yaml") in offline("validate", "-f", given).stderr
+
+
+def test_the_daemon_logs_the_warning(files):
+    files.accounts("lab: [")
+    first = files.bare("daemon", "--once", "-f", "accounts.yaml", code=1).stderr.splitlines()[0]
+    assert WARNING.format("sacctsync.yaml") in json.loads(first)["event"]
+
+
+def test_empty_settings_are_valid_with_a_warning(files):
+    warning = "sacctsync.yaml is empty, so every setting has its default"
+    files.write("sacctsync.yaml", "")
+    assert warning in files.run("daemon", "--once", code=1).stderr  # there is no accounts file yet
+    files.accounts("lab:")
+    assert warning in files.run("validate").stderr
