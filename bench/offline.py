@@ -13,6 +13,7 @@ from bench.sites import BigSite, measure, report
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.run.snapshot import snapshot_text
 from tests.lab.site import COMMAND, Site
@@ -36,7 +37,13 @@ def compose(folder, associations):
     )
     copies = {key: Enforced(values, nothing, number * 1.5, 0.01) for number, (key, values) in enumerate(limits.items())}
     live = Live(
-        datetime.now(UTC), (26, 5, 5), ("alpha",), ("alpha",), frozenset({"node"}), state, {"alpha": Controller(copies)}
+        datetime.now(UTC),
+        Release((26, 5, 5), (26, 5, 5)),
+        ("alpha",),
+        ("alpha",),
+        frozenset({"node"}),
+        state,
+        {"alpha": Controller(copies)},
     )
     big.turn_over("x")
     big.write(site)

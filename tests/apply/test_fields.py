@@ -137,9 +137,8 @@ def test_what_this_slurm_lacks_is_an_error_before_any_write(site, lab):
     """)
     errors = site.run("apply", "--yes", code=1).stderr.splitlines()
     subject = "this" if lab.client == lab.slurmdbd else "sacctmgr"
-    assert errors[0].startswith(
-        f"accounts.yaml:2: tresdecayhalflife: this needs Slurm 26.11 or later, and {subject} is {lab.version.split('+')[0]}"
-    )
+    needs = f"this needs Slurm 26.11 or later, and {subject} is {lab.version.split('+')[0]}"
+    assert errors[0].startswith(f"accounts.yaml:2: tresdecayhalflife: {needs}")
     assert errors[1].startswith("accounts.yaml:3: grptres: Slurm does not track gres/gpu:h100")
     assert errors[2] == "accounts.yaml:4: qos: there is no QOS 'nromal'; did you mean 'normal'?"
     assert [error.partition(" or later")[0] for error in errors[3:]] == (

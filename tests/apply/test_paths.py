@@ -5,9 +5,10 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sacctsync.model.paths import namesakes, records_in_reach
 
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
+from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, side_effects
 from tests.lab.random_sites import association_ids
 
 
@@ -139,9 +140,13 @@ names = st.text("ab_", min_size=1, max_size=3)
 def test_names_are_matched_as_sql_would(chain, members, name):
     accounts = {Key("alpha", account): {"parent": ["root", *chain][n]} for n, account in enumerate(chain)}
     rows = {Key("alpha", chain[-1], *member): f"0-{'/'.join(filter(None, member))}/" for member in members}
-    state, top = State(accounts | {key: {} for key in rows}), f"/{'/'.join(chain)}/"
-    like = name.replace("_", ".")
-    in_reach = any(re.search(f"/{like}/", top + tail) for tail in ["", *rows.values()])
-    assert records_in_reach(state, [name]) == ({name} if in_reach else set())
-    others = [key for key, tail in rows.items() if key.user != name and re.search(f"/0-{like}/", top + tail)]
-    assert namesakes(state, [name]) == ({name: set(others)} if others else {})
+    leaver, top, like = Key("beta", "root", name), f"/{'/'.join(chain)}/", name.replace("_", ".")
+    paths = {key: f"/{'/'.join(chain[: n + 1])}/" for n, key in enumerate(accounts)}
+    paths |= {key: top + tail for key, tail in rows.items()}
+    state = State(accounts | {key: {} for key in [*rows, leaver]}, users={name: {}})
+    own = [DeleteAssociation(key) for key in state.associations if key.user == name]
+    effects = side_effects(state, Release((26, 5, 5), (26, 5, 5)), [DeleteAccountRecord(name), *own])
+    in_reach = {key for key, path in paths.items() if re.search(f"/{like}/", path)}
+    assert effects[DeleteAccountRecord(name)].associations == in_reach
+    namesakes = {key for key, path in paths.items() if key.user != name and re.search(f"/0-{like}/", path)}
+    assert {key for request in own for key in effects[request].associations} == namesakes

@@ -7,7 +7,7 @@ from sacctsync.model.controller import Buffer, Pool, SlurmConf
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.state import Key
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.controller.read import read_associations, read_controller
+from sacctsync.slurm.controller.read import read_associations_again, read_controller
 from tests.lab.slurm import wait_until
 
 PER_JOB = {
@@ -99,6 +99,7 @@ def test_all_that_a_busy_controller_holds_is_read(lab, version):
 
     remote = read_controller(slurm, "alpha", local=False, detail=False)
     assert ({job.id for job in remote.jobs}, len(remote.buffers), remote.conf) == (set(jobs), 1, None)
-    assert {key[1:]: r.limits for key, r in read_associations(slurm, "alpha", local=False).items()} == limits
+    again = read_associations_again(slurm, "alpha", remote, local=False)
+    assert {key[1:]: r.limits for key, r in again.associations.items()} == limits
     with pytest.raises(SlurmError, match="beta"):
         read_controller(slurm, "beta", local=False, detail=False)

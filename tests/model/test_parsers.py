@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.errors import SlurmError
-from sacctsync.model import detours, kinds, marks, units
+from sacctsync.model import kinds, marks, units
 from sacctsync.model.fields import ASSOCIATION_FIELDS, TABLE
+from sacctsync.model.marks import Mark, Purpose
 from sacctsync.slurm import tables
 from sacctsync.slurm.commands import as_input
+from sacctsync.slurm.edits import detour
 
 small = st.integers(0, 999)
 tres = st.dictionaries(
@@ -83,21 +85,25 @@ def test_a_row_is_read_or_refused_in_words(cells):
 )
 def test_a_block_remembers_its_time_and_what_it_replaced(values):
     now = datetime(2026, 3, 1, 2, 3, 4, tzinfo=UTC)
-    blocked = marks.blocked(values, now)
-    assert (blocked["grpsubmitjobs"], marks.blocked_since(blocked), marks.unblocked(blocked)) == (0, now, values)
-    assert marks.blocked(blocked, now.replace(year=2027)) == blocked
+    blocked = marks.add(values, Purpose.BLOCK, {"grpsubmitjobs": 0}, now)
+    assert (blocked["grpsubmitjobs"], marks.blocked_since(blocked)) == (0, now)
+    assert marks.without(blocked, Purpose.BLOCK) == values
 
 
 def test_the_marks_that_are_stored_in_slurm_keep_their_meaning():
     block = {"grpsubmitjobs": 0, "comment": "sacctsync blocked since=2026-03-01t02:03:04z grpsubmitjobs=7 comment=a b"}
     assert marks.blocked_since(block) == datetime(2026, 3, 1, 2, 3, 4, tzinfo=UTC)
-    assert marks.unblocked(block) == {"grpsubmitjobs": 7, "comment": "a b"}
-    detour = {"parent": "root", "maxjobs": 6, "comment": "sacctsync detour maxjobs= parent=old%20lab comment=a b"}
-    assert detours.returned(detour) == {"parent": "old lab", "comment": "a b"}
-    assert (marks.STAND_IN, marks.NEWCOMER) == ("sacctsync stand-in", "sacctsync added during a hold")
+    assert marks.without(block, Purpose.BLOCK) == {"grpsubmitjobs": 7, "comment": "a b"}
+    aside = {"parent": "root", "maxjobs": 6, "comment": "sacctsync detour maxjobs= parent=old%20lab comment=a b"}
+    assert marks.without(aside, Purpose.DETOUR) == {"parent": "old lab", "comment": "a b"}
+    assert (str(Mark(Purpose.STAND_IN)), str(Mark(Purpose.NEWCOMER))) == (
+        "sacctsync stand-in",
+        "sacctsync added during a hold",
+    )
 
 
 def test_a_mark_keeps_only_what_a_command_can_carry_of_a_comment():
     values = {"parent": "old", "comment": 'pi\'s "own"\\\n'}
-    assert marks.blocked(values, datetime(2026, 3, 1, tzinfo=UTC))["comment"].endswith(" comment=pi s  own")
-    assert detours.comments(values, ["parent"]) == ("sacctsync detour parent=old comment=pi s  own", "pi s  own")
+    blocked = marks.add(values, Purpose.BLOCK, {"grpsubmitjobs": 0}, datetime(2026, 3, 1, tzinfo=UTC))
+    assert blocked["comment"].endswith(" comment=pi s  own")
+    assert detour(values, ["parent"]) == ("sacctsync detour parent=old comment=pi s  own", "pi s  own")

@@ -7,13 +7,19 @@ from datetime import UTC, datetime
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.groups import Groups
 from sacctsync.model.live import Live
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.run.snapshot import snapshot_text
 from sacctsync.slurm.tables import Columns
 
 HALF_LIFE = Columns([ASSOCIATION_FIELDS["tresdecayhalflife"]])
 EMPTY = Live(
-    datetime(2026, 12, 1, tzinfo=UTC), (26, 11, 0), ("c1",), ("c1",), frozenset({"cpu", "mem", "node"}), State()
+    datetime(2026, 12, 1, tzinfo=UTC),
+    Release((26, 11, 0), (26, 11, 0)),
+    ("c1",),
+    ("c1",),
+    frozenset({"cpu", "mem", "node"}),
+    State(),
 )
 
 

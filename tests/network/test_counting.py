@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sacctsync.model.release import Release
 from sacctsync.model.traffic import AccountTraffic, Amounts, Series, Traffic
 from sacctsync.render.traffic import traffic_csv, traffic_json, traffic_text
 from sacctsync.slurm.profiles import parse_series
@@ -15,14 +16,14 @@ from sacctsync.slurm.profiles import parse_series
 HEADER = "Step,Node,ElapsedTime,EpochTime,PacketsIn,PacketsOut,InMB,OutMB\n"
 
 
-@pytest.mark.parametrize(("release", "times"), [("22.05", 1), ("24.11", 2), ("26.11", 2)])
+@pytest.mark.parametrize(("release", "times"), [((22, 5), 1), ((24, 11), 2), ((26, 11), 2)])
 @given(st.integers(1, 10**9), st.integers(1, 10**9), st.integers(28, 65536))
 def test_swapped_and_sound_profiles_read_alike(release, times, received, sent, size):
     mib_in, mib_out = received * size / 2**20, sent * size / 2**20
     sound = f"0,n1,1,9,{received},{sent},{mib_in:.6f},{mib_out:.6f}\n"
     inward, outward = received * times, sent * times
     swapped = f"1,n1,1,9,{inward * size},{outward * size},{inward / 65536:.6f},{outward / 65536:.6f}\n"
-    read = [series.samples[0][1] for series in parse_series(HEADER + sound + swapped, release)]
+    read = [series.samples[0][1] for series in parse_series(HEADER + sound + swapped, Release(release, release))]
     assert read == [pytest.approx((received, sent, mib_in, mib_out), rel=0, abs=1e-6)] * 2
 
 
