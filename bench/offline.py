@@ -11,11 +11,10 @@ from pathlib import Path
 
 from bench.sites import BigSite, measure, report
 from sacctsync.model.controller import Controller, Enforced
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.run.snapshot import snapshot_text
+from sacctsync.store.snapshot import snapshot_text
 from tests.lab.site import COMMAND, Site
 
 

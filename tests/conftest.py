@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from sacctsync.cli import main
+from tests.daemon.running import Chat
 from tests.lab.site import Site
 from tests.lab.slurm import INSTALLED, NEWEST, SLURMS, Lab, why_no_lab, within
 
@@ -89,3 +90,11 @@ def offline(files, capsys, monkeypatch):
         return SimpleNamespace(stdout=stdout, stderr=stderr)
 
     return run
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    server = Chat()
+    yield server
+    server.close()

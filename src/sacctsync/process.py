@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pwd
 import signal
 import subprocess
 import tempfile
@@ -62,3 +63,17 @@ def run(argv: Sequence[str], timeout: float, stdin: str = "", env: Mapping[str, 
                 raise ProcessError(f"{name} gave no answer in {timeout:g} s and was killed{words}") from None
             raise
     return Output(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"uid {uid}"
+
+
+def who() -> str:
+    """The person behind this process, also under sudo."""
+    name = user_name(os.getuid())
+    invoker = os.environ.get("SUDO_USER", name)
+    return name if invoker == name else f"{invoker} as {name}"

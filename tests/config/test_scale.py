@@ -6,9 +6,9 @@ import pytest
 
 from sacctsync.config import tree
 from sacctsync.model.names import nearest
-from sacctsync.render.tree import tree_lines
+from sacctsync.render.show.tree import tree_lines
 from sacctsync.run.observe import Inputs
-from tests.gitops.states import write_snapshot
+from tests.review.states import write_snapshot
 
 
 class Walked(dict):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.gitops.states import write_snapshot
+from tests.review.states import write_snapshot
 
 WARNING = "the settings in {0} are not used; add -c {0}"
 

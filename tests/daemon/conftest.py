@@ -1,6 +1,6 @@
 import pytest
 
-from tests.daemon.running import Chat, Daemon, Gate, Repository
+from tests.daemon.running import Daemon, Gate, Repository
 
 
 @pytest.fixture
@@ -15,14 +15,6 @@ def start():
     yield start
     for daemon in daemons:
         daemon.close()
-
-
-@pytest.fixture
-def chat(monkeypatch):
-    monkeypatch.setenv("no_proxy", "*")
-    server = Chat()
-    yield server
-    server.close()
 
 
 @pytest.fixture

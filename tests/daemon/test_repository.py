@@ -3,10 +3,10 @@ import os
 
 import pytest
 
+from sacctsync.config.revision import revision_of
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import SyncError
 from sacctsync.run.observe import Inputs
-from sacctsync.run.revision import revision_of
 from tests.daemon.running import git
 
 

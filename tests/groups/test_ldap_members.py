@@ -165,8 +165,8 @@ def in_ranges(slapd, monkeypatch):
     """slapd has no ranges, so its answers are cut up here as Active Directory documents it, three values a piece."""
 
     def start(count, lose_from=None):
-        from sacctsync.groups.ldap_connection import Connection
-        from sacctsync.groups.ldap_probe import probe
+        from sacctsync.groups.ldap.connection import Connection
+        from sacctsync.groups.ldap.probe import probe
 
         search = Connection.search
 

@@ -3,12 +3,12 @@
 import json
 from dataclasses import replace
 
+from sacctsync.impact.assess import with_impact
 from sacctsync.model.controller import Enforced, Job
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
-from sacctsync.planning.impact import with_impact
-from sacctsync.run.snapshot import snapshot_text
-from tests.gitops.states import matching, write_snapshot
+from sacctsync.store.snapshot import snapshot_text
+from tests.review.states import matching, write_snapshot
 
 PLAN = ("plan", "--state", "snapshot.json")
 

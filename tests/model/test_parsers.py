@@ -11,9 +11,9 @@ from sacctsync.errors import SlurmError
 from sacctsync.model import kinds, marks, units
 from sacctsync.model.fields import ASSOCIATION_FIELDS, TABLE
 from sacctsync.model.marks import Mark, Purpose
-from sacctsync.slurm import tables
-from sacctsync.slurm.commands import as_input
-from sacctsync.slurm.edits import detour
+from sacctsync.slurm.read import tables
+from sacctsync.slurm.write.commands import as_input
+from sacctsync.slurm.write.edits import detour
 
 small = st.integers(0, 999)
 tres = st.dictionaries(

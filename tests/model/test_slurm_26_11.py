@@ -5,12 +5,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from sacctsync.model.fields import ASSOCIATION_FIELDS
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.run.snapshot import snapshot_text
-from sacctsync.slurm.tables import Columns
+from sacctsync.slurm.read.tables import Columns
+from sacctsync.store.snapshot import snapshot_text
 
 HALF_LIFE = Columns([ASSOCIATION_FIELDS["tresdecayhalflife"]])
 EMPTY = Live(

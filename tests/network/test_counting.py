@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.model.release import Release
-from sacctsync.model.traffic import AccountTraffic, Amounts, Series, Traffic
-from sacctsync.render.traffic import traffic_csv, traffic_json, traffic_text
-from sacctsync.slurm.profiles import parse_series
+from sacctsync.network.counting import AccountTraffic, Amounts, Series, Traffic
+from sacctsync.network.profiles import parse_series
+from sacctsync.network.report import traffic_csv, traffic_json, traffic_text
 
 HEADER = "Step,Node,ElapsedTime,EpochTime,PacketsIn,PacketsOut,InMB,OutMB\n"
 

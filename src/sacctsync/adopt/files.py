@@ -13,13 +13,12 @@ from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_over
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
-from sacctsync.model.groups import Groups
 from sacctsync.model.inheritance import Effective
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
-from sacctsync.planning.defaults import default_by_rule
-from sacctsync.planning.records import DEFAULT_QOS, stray_role_words, without_slurms_defaults
+from sacctsync.planning.diff.defaults import default_by_rule
+from sacctsync.planning.diff.records import DEFAULT_QOS, stray_role_words, without_slurms_defaults
 from sacctsync.quirks.roles import given_roles, stray_roles
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sacctsync.adopt.writing import Block, common, without
 from sacctsync.config.records import ANY_PARTITION
-from sacctsync.model.groups import Groups
+from sacctsync.model.live import Groups
 
 # A member's written values, by partition.
 Rows = dict[str, dict[str, Any]]

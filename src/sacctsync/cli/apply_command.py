@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,12 +45,14 @@ def _apply(
     **inputs: Any,
 ) -> int:
     from sacctsync.cli.output import echo, echo_json, progress_bar
+    from sacctsync.config.revision import revision_of
     from sacctsync.errors import SyncError
-    from sacctsync.render.outcome import applied_text, result_document
-    from sacctsync.render.plan_json import plan_document
-    from sacctsync.render.plan_text import plan_text
+    from sacctsync.monitoring.publisher import published
+    from sacctsync.render.plan.applied import applied_text, result_document
+    from sacctsync.render.plan.json import plan_document
+    from sacctsync.render.plan.text import plan_text
     from sacctsync.run.observe import Inputs
-    from sacctsync.run.reconcile import PAUSE_FILE, reconcile
+    from sacctsync.run.reconcile import PAUSE_FILE, Run, reconcile
 
     as_json = output_format == "json"
     site = Inputs(**inputs).site()
@@ -62,8 +65,13 @@ def _apply(
         return yes or click.prompt("Type 'yes' to apply", default="", show_default=False, err=True).strip() == "yes"
 
     review = reviewer(site, reviewed, as_json=as_json, verbose=verbose)
+    run = Run("apply", revision_of(site.settings), detail=site.settings.metrics.textfile is not None)
     with progress_bar("Writing") as progress:
-        outcome = reconcile(site, approve, allow_removals=allow_removals, progress=progress, review=review)
+        outcome = published(
+            site,
+            run,
+            partial(reconcile, site, approve, run, allow_removals=allow_removals, progress=progress, review=review),
+        )
     plan, result = outcome.plan, outcome.result
     if as_json:
         failed = [*result.not_made, *result.not_enforced]

@@ -34,10 +34,9 @@ def command(
       sacctsync history --user alice --limit 0 --format json
     """
     from sacctsync.cli.output import echo, echo_json
-    from sacctsync.render.history_json import history_document
-    from sacctsync.render.history_text import history_text
-    from sacctsync.run.history import read_runs
+    from sacctsync.render.history import history_document, history_text
     from sacctsync.run.observe import Inputs
+    from sacctsync.store.history import read_runs
 
     state_dir = Inputs(file=file, config=config).settings().state_dir
     runs = read_runs(state_dir, set(map(str.lower, accounts)), set(map(str.lower, users)), limit)

@@ -24,8 +24,8 @@ def command(out: Path, **inputs: Any) -> int:
     """
     from sacctsync.cli.output import echo
     from sacctsync.model.names import counted
-    from sacctsync.render.entries import printable
-    from sacctsync.render.plan_text import join_sections, plan_text
+    from sacctsync.render.plan.entries import printable
+    from sacctsync.render.plan.text import join_sections, plan_text
     from sacctsync.run.importing import import_site
     from sacctsync.run.observe import SETTINGS_FILE, Inputs
 

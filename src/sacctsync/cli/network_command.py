@@ -49,9 +49,9 @@ def command(since: datetime, profile_dir: Path | None, output_format: str, **inp
       sacctsync network --since 2026-01-01 --format csv
     """
     from sacctsync.errors import SyncError
-    from sacctsync.render.traffic import traffic_csv, traffic_json, traffic_notes, traffic_text
+    from sacctsync.network.profiles import read_traffic
+    from sacctsync.network.report import traffic_csv, traffic_json, traffic_notes, traffic_text
     from sacctsync.run.observe import Inputs, slurm_of
-    from sacctsync.slurm.profiles import read_traffic
 
     settings = Inputs(**inputs).settings()
     if profile_dir and len(settings.clusters) > 1:

@@ -8,8 +8,7 @@ from sacctsync.cli import exit_codes, options
 
 if TYPE_CHECKING:
     from sacctsync.config.site import Site
-    from sacctsync.model.groups import Groups
-    from sacctsync.model.live import Live
+    from sacctsync.model.live import Groups, Live
     from sacctsync.model.plan import Plan
 
 
@@ -53,8 +52,8 @@ def run_plan(
     **arguments: Any,
 ) -> int:
     from sacctsync.cli.output import echo, echo_json
-    from sacctsync.render.plan_json import plan_document
-    from sacctsync.render.plan_text import plan_text
+    from sacctsync.render.plan.json import plan_document
+    from sacctsync.render.plan.text import plan_text
     from sacctsync.run.observe import Inputs, observe_for
     from sacctsync.run.reconcile import plan_for
 
@@ -64,17 +63,17 @@ def run_plan(
     live, groups = observe_for(inputs, site)
     plan = review(plan_for(site, live, groups, allow_removals), live, groups)
     if out:
-        from sacctsync.run.saved_plan import save_plan
+        from sacctsync.review.saved_plan import save_plan
 
         save_plan(out, plan, site, groups)
     if output_format == "json":
         echo_json(plan_document(plan))
     elif output_format == "markdown":
-        from sacctsync.render.plan_markdown import plan_markdown
+        from sacctsync.render.plan.markdown import plan_markdown
 
         echo(plan_markdown(plan, unfolded=verbose))
     elif output_format == "commands":
-        from sacctsync.render.plan_commands import plan_commands
+        from sacctsync.render.plan.commands import plan_commands
 
         echo(plan_commands(plan, live))
     else:
@@ -88,11 +87,11 @@ def reviewer(
     """What a plan goes through before it is shown: it gains its impact, and is compared with the reviewed one."""
     from sacctsync.cli.output import echo_json
     from sacctsync.errors import UnreviewedError
-    from sacctsync.planning.impact import with_impact
-    from sacctsync.render.outcome import unreviewed_text
-    from sacctsync.render.plan_json import change_document, plan_document
-    from sacctsync.run.review import unreviewed
-    from sacctsync.run.saved_plan import read_saved_plan
+    from sacctsync.impact.assess import with_impact
+    from sacctsync.render.plan.applied import unreviewed_text
+    from sacctsync.render.plan.json import change_document, plan_document
+    from sacctsync.review.compare import unreviewed
+    from sacctsync.review.saved_plan import read_saved_plan
 
     saved = read_saved_plan(reviewed) if reviewed else None
 

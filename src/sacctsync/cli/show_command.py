@@ -29,8 +29,8 @@ def command(account: str | None, user: str | None, output_format: str, **inputs:
     """
     from sacctsync.cli.output import echo, echo_json
     from sacctsync.planning.checks import offline_warnings
-    from sacctsync.render.plan_text import join_sections, warning_lines
-    from sacctsync.render.tree import cluster_heading
+    from sacctsync.render.plan.text import join_sections, warning_lines
+    from sacctsync.render.show.tree import cluster_heading
     from sacctsync.run.observe import Inputs
 
     if account and user:
@@ -48,7 +48,7 @@ def command(account: str | None, user: str | None, output_format: str, **inputs:
 
 
 def _tree(site: "Site") -> Shown:
-    from sacctsync.render.tree import account_document, tree_lines
+    from sacctsync.render.show.tree import account_document, tree_lines
 
     trees = {cluster: site.tree(cluster) for cluster in site.offline_clusters}
     return (
@@ -63,8 +63,8 @@ def _tree(site: "Site") -> Shown:
 def _account(site: "Site", name: str) -> Shown:
     from sacctsync.errors import SyncError
     from sacctsync.model.names import nearest
-    from sacctsync.render.origins import account_origins, origin_lines, origins_document
-    from sacctsync.render.tree import account_document
+    from sacctsync.render.show.origins import account_origins, origin_lines, origins_document
+    from sacctsync.render.show.tree import account_document
 
     trees = {cluster: tree for cluster in site.offline_clusters if name in (tree := site.tree(cluster))}
     if not trees and name in site.accounts:
@@ -83,8 +83,8 @@ def _user(site: "Site", spelling: str) -> Shown:
     from sacctsync.groups.lookup import look_up
     from sacctsync.groups.present_members import PresentMembers
     from sacctsync.planning.wanted import make_wanted, why_not_admitted
-    from sacctsync.render.origins import user_document, user_lines
-    from sacctsync.render.plan_text import warning_lines
+    from sacctsync.render.plan.text import warning_lines
+    from sacctsync.render.show.origins import user_document, user_lines
 
     user, clusters = spelling.lower(), site.offline_clusters
     unlisted = [PresentMembers((), [user])]  # so that the user's own groups are asked for

@@ -17,7 +17,7 @@ def command(**inputs: Any) -> int:
       sacctsync snapshot -c sacctsync.yaml > snapshot.json
     """
     from sacctsync.run.observe import Inputs, observe_everything
-    from sacctsync.run.snapshot import snapshot_text
+    from sacctsync.store.snapshot import snapshot_text
 
     given = Inputs(**inputs)
     click.echo(snapshot_text(*observe_everything(given.settings(), given.optional_site())))

@@ -30,9 +30,9 @@ def command(
       sacctsync status --format json --exit-code
     """
     from sacctsync.cli.output import echo
-    from sacctsync.render.status_json import status_json
-    from sacctsync.render.status_markdown import status_markdown
-    from sacctsync.render.status_text import status_text
+    from sacctsync.render.status.json import status_json
+    from sacctsync.render.status.markdown import status_markdown
+    from sacctsync.render.status.text import status_text
     from sacctsync.run.observe import Inputs, observe_for
     from sacctsync.status.compute import compute_status
     from sacctsync.status.scope import Scope

@@ -24,7 +24,7 @@ def command(output_format: str, **inputs: Any) -> int:
     from sacctsync.model.names import counted
     from sacctsync.planning.checks import offline_warnings
     from sacctsync.render.annotations import error_annotation, warning_annotation
-    from sacctsync.render.plan_text import warning_lines
+    from sacctsync.render.plan.text import warning_lines
     from sacctsync.run.observe import Inputs
 
     annotate, repository = output_format == "github", Path(os.environ.get("GITHUB_WORKSPACE", "."))

@@ -7,12 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from sacctsync.config import records
-from sacctsync.config.base import Model, Reading
-from sacctsync.config.check import M, check
-from sacctsync.config.declared import Declarations, declared
+from sacctsync.config.base import M, Model, Reading, check
+from sacctsync.config.declared import Declarations, declared, qos_problems
 from sacctsync.config.document import Map, read_document
 from sacctsync.config.folder import read_records
-from sacctsync.config.qos_checks import qos_problems
 from sacctsync.config.settings import Settings
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem

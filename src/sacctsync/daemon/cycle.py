@@ -5,18 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from sacctsync.config.revision import Revision, revision_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, load_site
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import FileError, Place, Problem, SyncError
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.impact.assess import with_impact
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
-from sacctsync.planning.impact import with_impact
+from sacctsync.monitoring.health import Report
 from sacctsync.run.observe import Inputs
 from sacctsync.run.reconcile import Expect, Run, reconcile
-from sacctsync.run.report import Report
-from sacctsync.run.revision import Revision, revision_of
 
 # These are taken from the newest valid settings even while the files are broken. The others say what the files
 # mean, so they stay with the files that they were good with.

@@ -6,7 +6,7 @@ from prometheus_client import start_http_server
 
 from sacctsync.config.service_settings import Address
 from sacctsync.errors import SyncError
-from sacctsync.run.metrics import Exposition
+from sacctsync.monitoring.metrics import Exposition
 
 
 class Listener:

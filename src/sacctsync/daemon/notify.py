@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 
-from sacctsync.render.entries import printable
+from sacctsync.render.plan.entries import printable
 
 
 class Systemd:

@@ -13,12 +13,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from sacctsync import process
+from sacctsync.config.revision import fetched_commit
+from sacctsync.config.secrets import read_url
 from sacctsync.config.service_settings import Git
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
-from sacctsync.run.lock import locked, user_name
-from sacctsync.run.revision import fetched_commit
-from sacctsync.run.secret_url import read_url
+from sacctsync.process import user_name
+from sacctsync.run.lock import locked
 
 
 def fetch(settings: Settings, source: Git) -> None:

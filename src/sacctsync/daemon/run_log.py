@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from sacctsync.log import logger
-from sacctsync.render.change_lines import change_lines, first
-from sacctsync.run.report import Report
+from sacctsync.monitoring.health import Report
+from sacctsync.render.plan.entries import change_lines, first
 
 _MOST, _WIDTH = 20, 1000
 

@@ -19,10 +19,10 @@ from sacctsync.daemon.notify import Systemd
 from sacctsync.daemon.run_log import RunLog, status_line
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
+from sacctsync.monitoring.health import Health, Report
+from sacctsync.monitoring.publisher import Reporter
 from sacctsync.run.observe import Inputs, warn_if_empty
 from sacctsync.run.reconcile import new_run_id
-from sacctsync.run.report import Health, Report
-from sacctsync.run.reporter import Reporter
 
 _READING_PATIENCE = 5  # seconds that a stop waits for a run that only reads
 _STOP_EXTENSION = 60  # seconds that systemd is asked for, again and again, while a write goes on

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 
 from sacctsync.config.group_settings import FileSource, GroupSource, NssSource
 from sacctsync.groups.group_file import GroupFile
-from sacctsync.groups.ldap_servers import ask_servers
-from sacctsync.groups.nss import NameService
+from sacctsync.groups.ldap.servers import ask_servers
+from sacctsync.groups.nss.service import NameService
 from sacctsync.groups.present_members import PresentMembers
 from sacctsync.groups.reading import SourceError, collect
-from sacctsync.model.groups import Groups
+from sacctsync.model.live import Groups
 
 
 def look_up(

@@ -1,9 +1,12 @@
 """What all sources share: how they fail, how a group is found by its name, and which members are usable."""
 
-from collections.abc import Collection, Iterable
-from typing import Protocol
+import json
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
-from sacctsync.model.groups import Groups
+from sacctsync import process
+from sacctsync.model.live import Groups
 from sacctsync.model.names import is_name, nearest
 
 
@@ -50,3 +53,15 @@ def collect(reading: Reading, names: Collection[str], discover: bool) -> Groups:
             for member in sorted(listed - members[name])
         ]
     return Groups(members, failures, tuple(dict.fromkeys([*skipped, *reading.warnings])))
+
+
+def ask_child(whom: str, arguments: Sequence[str], question: Mapping[str, Any], timeout: int) -> Any:
+    """Run Python with these arguments and the seconds it may live. Question and answer are JSON."""
+    try:
+        output = process.run([sys.executable, *arguments, str(timeout + 5)], timeout, json.dumps(question))
+    except process.ProcessError as error:
+        raise SourceError(f"asking {whom} failed: {error}") from error
+    if output.code:
+        cause = output.stderr.strip().rpartition("\n")[2] or f"exit code {output.code}"
+        raise SourceError(f"asking {whom} failed: {cause}")
+    return json.loads(output.stdout.rpartition("\n")[2])  # the last line, since a library may print too

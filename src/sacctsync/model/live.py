@@ -33,3 +33,12 @@ class Live:
     slurmdbd: SlurmdbdConf = field(default_factory=SlurmdbdConf)
     # Associations that sacctmgr would not delete in this run, with the jobs that it named.
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Every group that was asked for, under the name as asked, is in `members` or in `failures`."""
+
+    members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # spelled as the source spells them
+    failures: Mapping[str, str] = field(default_factory=dict)  # the cause, to follow "group NAME: "
+    warnings: tuple[str, ...] = ()

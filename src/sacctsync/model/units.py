@@ -68,3 +68,23 @@ def format_amount(tres: str, amount: int) -> str:
 def format_hours(seconds: float) -> str:
     hours = seconds / 3600
     return f"{hours:,.0f} h" if hours >= 100 else f"{hours:.3g} h" if hours >= 0.01 else "under 0.01 h"
+
+
+_SIZE = re.compile(r"([0-9]{1,20})(?:([kmgtp])(ib|b)?)?", re.ASCII | re.IGNORECASE)
+_PREFIXES = "KMGTP"
+
+
+def parse_size(text: str) -> int:
+    match = _SIZE.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a size")
+    digits, prefix, ending = match.groups("")
+    base = 1000 if ending.lower() == "b" else 1024
+    size: int = int(digits) * base ** (_PREFIXES.index(prefix.upper()) + 1 if prefix else 0)
+    return size
+
+
+def format_size(size: int) -> str:
+    """Bytes for a person to read, to one decimal."""
+    power = max((power for power in range(1, 6) if size >= 1024**power), default=0)
+    return f"{size / 1024**power:.1f}".removesuffix(".0") + (f" {_PREFIXES[power - 1]}iB" if power else " B")

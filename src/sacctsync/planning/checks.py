@@ -6,14 +6,13 @@ from sacctsync.config.declared import Declarations, Declared
 from sacctsync.config.site import Site
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, WORD_SINCE, Field
-from sacctsync.model.groups import Groups
 from sacctsync.model.inheritance import Effective
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import ROOT, nearest, some
 from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State
-from sacctsync.planning.records import DEFAULT_QOS, stray_role_words
-from sacctsync.planning.stale import missing_associations
+from sacctsync.planning.diff.records import DEFAULT_QOS, stray_role_words
+from sacctsync.planning.diff.stale import missing_associations
 from sacctsync.planning.wanted import Wanted, make_wanted
 from sacctsync.quirks.roles import stray_roles
 from sacctsync.quirks.table import Quirk, lacks, untried_warning

@@ -10,17 +10,17 @@ from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan, Unpruned, Waiting
 from sacctsync.model.state import Key, State
 from sacctsync.planning import checks
-from sacctsync.planning.associations import additions_and_edits, is_ignored, unwanted
-from sacctsync.planning.defaults import settle_defaults
-from sacctsync.planning.guards import Holds, holds
-from sacctsync.planning.newcomers import with_newcomers_marked, without_newcomers
-from sacctsync.planning.records import Records, qos_removals
-from sacctsync.planning.references import dangling_names
+from sacctsync.planning.diff.associations import additions_and_edits, is_ignored, unwanted
+from sacctsync.planning.diff.defaults import settle_defaults
+from sacctsync.planning.diff.records import Records, qos_removals
+from sacctsync.planning.diff.replacements import at_deletion, replacements, waiting_additions
+from sacctsync.planning.diff.stale import repairs
+from sacctsync.planning.diff.values import carry_out
+from sacctsync.planning.guards.judge import Holds, holds
+from sacctsync.planning.guards.newcomers import with_newcomers_marked, without_newcomers
+from sacctsync.planning.guards.references import dangling_names
+from sacctsync.planning.guards.slips import unknown_partitions
 from sacctsync.planning.removals import can_block, sort_removals
-from sacctsync.planning.replacements import at_deletion, replacements, waiting_additions
-from sacctsync.planning.slips import unknown_partitions
-from sacctsync.planning.stale import repairs
-from sacctsync.planning.values import carry_out
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 

@@ -14,9 +14,9 @@ from sacctsync.model.names import some
 from sacctsync.model.plan import Change, Waiting
 from sacctsync.model.state import Key, State, Values
 from sacctsync.planning import closing
-from sacctsync.planning.bystanders import BLOCKED_MEANWHILE, Cause
-from sacctsync.planning.guards import Holds
-from sacctsync.planning.values import differences
+from sacctsync.planning.diff.values import differences
+from sacctsync.planning.guards.bystanders import BLOCKED_MEANWHILE, Cause
+from sacctsync.planning.guards.judge import Holds
 from sacctsync.quirks.table import Quirk
 
 

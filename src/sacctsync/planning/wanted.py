@@ -9,7 +9,7 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.config.tree import Account, Rows
 from sacctsync.model.fields import On
-from sacctsync.model.groups import Groups
+from sacctsync.model.live import Groups
 from sacctsync.model.state import Key, State, Values
 
 

@@ -1,1 +1,1 @@
-"""One run from files to read-back, and what it stores."""
+"""One run, from the files to the reading back."""

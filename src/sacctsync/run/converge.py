@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Change, Plan
-from sacctsync.planning.associations import INTERRUPTED
+from sacctsync.planning.diff.associations import INTERRUPTED
 from sacctsync.run.losses import losses
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import read_again
-from sacctsync.slurm.write import Progress, Writer
+from sacctsync.slurm.read.live import read_again
+from sacctsync.slurm.write.writer import Progress, Writer
 
 _MOST_ROUNDS = 12
 _CONTROLLER_PATIENCE = 10  # seconds, on top of the time that the writes took

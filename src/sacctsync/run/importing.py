@@ -8,7 +8,7 @@ from sacctsync.errors import SyncError
 from sacctsync.model.plan import Plan
 from sacctsync.run.observe import SETTINGS_FILE, Inputs, observe_everything, slurm_of
 from sacctsync.run.reconcile import plan_for
-from sacctsync.slurm.unmanaged import unmanaged_settings
+from sacctsync.slurm.read.database import unmanaged_settings
 
 
 def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:

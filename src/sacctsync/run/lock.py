@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import pwd
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -11,21 +10,12 @@ from pathlib import Path
 
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.run.state_files import create_for_owner
+from sacctsync.process import who
+from sacctsync.store.files import create_for_owner
 
 
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"uid {uid}"
-
-
-def who() -> str:
-    """The person behind this process, also under sudo."""
-    name = user_name(os.getuid())
-    invoker = os.environ.get("SUDO_USER", name)
-    return name if invoker == name else f"{invoker} as {name}"
+class LockError(SyncError):
+    """The run never started."""
 
 
 @contextlib.contextmanager
@@ -37,7 +27,7 @@ def locked(state_dir: Path, patience: float, command: str = "apply") -> Iterator
         # Another user's lock file can still be locked, though not signed.
         descriptor = os.open(path, (os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY) | os.O_NOFOLLOW)
     except OSError as error:
-        raise SyncError(f"cannot open the lock {path}: {error.strerror}; state_dir sets its folder") from error
+        raise LockError(f"cannot open the lock {path}: {error.strerror}; state_dir sets its folder") from error
     try:
         _acquire(descriptor, path, patience)
         with contextlib.suppress(OSError):  # only a courtesy to those who wait
@@ -57,7 +47,7 @@ def _acquire(descriptor: int, path: Path, patience: float) -> None:
         except BlockingIOError:
             holder = os.pread(descriptor, 500, 0).decode(errors="replace") or "another run"
         if time.monotonic() > deadline:
-            raise SyncError(f"{holder} still holds the lock {path} after {patience:g} s")
+            raise LockError(f"{holder} still holds the lock {path} after {patience:g} s")
         if not told:
             logger().info("waiting for the lock", holder=holder)
             told = True

@@ -13,13 +13,12 @@ from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
 from sacctsync.log import logger
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
-from sacctsync.run.rights import require_whole_view
-from sacctsync.run.snapshot import read_snapshot
+from sacctsync.model.live import Groups, Live
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import read_live
-from sacctsync.slurm.uids import with_new_uids
+from sacctsync.slurm.read.live import read_live
+from sacctsync.slurm.read.uids import with_new_uids
+from sacctsync.slurm.rights import require_whole_view
+from sacctsync.store.snapshot import read_snapshot
 
 SETTINGS_FILE = Path("sacctsync.yaml")
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from sacctsync.model.groups import Groups
-from sacctsync.model.history import Recorded
+from sacctsync.model.live import Groups
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Change, Plan, Waiting
-from sacctsync.render.entries import shown_value
+from sacctsync.render.plan.entries import shown_value
 from sacctsync.run.converge import Result
+from sacctsync.store.history import Recorded
 
 Ending = Literal["unchanged", "paused", "declined", "applied", "failed"]
 

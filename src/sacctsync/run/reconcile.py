@@ -1,33 +1,27 @@
 """One run from the files to a verified result. `apply` and the daemon both come here."""
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from sacctsync import process
 from sacctsync.config.group_settings import FileSource, LdapSource
+from sacctsync.config.revision import Revision
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
-from sacctsync.errors import SyncError, UnreviewedError
-from sacctsync.log import logger
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.converge import Result, converge
-from sacctsync.run.journal import Journal
 from sacctsync.run.lock import locked
 from sacctsync.run.observe import observe
 from sacctsync.run.outcome import Outcome
-from sacctsync.run.report import Report
-from sacctsync.run.reporter import Reporter
-from sacctsync.run.revision import Revision, revision_of
-from sacctsync.run.rights import require_rights
+from sacctsync.run.recording import Journal
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.write import Progress
+from sacctsync.slurm.rights import require_rights
+from sacctsync.slurm.write.writer import Progress
 
 PAUSE_FILE = "paused"
 
@@ -59,38 +53,16 @@ def plan_for(site: Site, live: Live, groups: Groups, allow_removals: int = 0) ->
 def reconcile(
     site: Site,
     approve: Callable[[Plan], bool],
+    run: Run,
     *,
     allow_removals: int = 0,
     progress: Progress = lambda done, total: None,
-    run: Run | None = None,
     review: Review = lambda plan, live, groups: plan,
 ) -> Outcome:
-    """Plan, write and read back, under the lock. `approve` sees the plan before anything is written.
-
-    A caller who passes `run` does the reporting. For any other, the textfile and the webhook are served here.
-    """
-    settings = site.settings
-    if run:
-        run.expect(settings.slurm.timeout)
-        with locked(settings.state_dir, settings.slurm.timeout, run.command):
-            return _reconcile(site, approve, allow_removals, progress, run, review)
-
-    run = Run("apply", revision_of(settings), detail=settings.metrics.textfile is not None)
-    with locked(settings.state_dir, settings.slurm.timeout, run.command):
-        started = time.time()
-        try:
-            outcome = _reconcile(site, approve, allow_removals, progress, run, review)
-        except UnreviewedError:
-            raise
-        except SyncError as error:
-            Reporter().tell(settings, Report(run.id, started, error=str(error)))
-            raise
-        if outcome.ending in {"applied", "failed"}:
-            counts = {action: outcome.plan.count(action) for action in ("add", "modify", "remove")}
-            logger().info(outcome.ending, run=run.id, **counts)
-        if outcome.ending != "declined":
-            Reporter().tell(settings, Report(run.id, started, site, outcome, run.revision))
-        return outcome
+    """Plan, write and read back, under the lock. `approve` sees the plan before anything is written."""
+    run.expect(site.settings.slurm.timeout)
+    with locked(site.settings.state_dir, site.settings.slurm.timeout, run.command):
+        return _reconcile(site, approve, allow_removals, progress, run, review)
 
 
 def _reconcile(

@@ -12,10 +12,10 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import counted
 from sacctsync.model.plan import FieldChanges
 from sacctsync.model.state import Key, State
-from sacctsync.planning.associations import additions_and_edits, stays_a_member, unwanted
-from sacctsync.planning.records import stray_role_words, undeclared_admins
-from sacctsync.planning.stale import missing_associations, stale_limits
-from sacctsync.planning.values import differences
+from sacctsync.planning.diff.associations import additions_and_edits, stays_a_member, unwanted
+from sacctsync.planning.diff.records import stray_role_words, undeclared_admins
+from sacctsync.planning.diff.stale import missing_associations, stale_limits
+from sacctsync.planning.diff.values import differences
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import given_roles, stray_roles
 from sacctsync.status import half_lives

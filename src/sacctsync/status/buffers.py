@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from sacctsync.model.controller import Buffer, Controller
-from sacctsync.model.sizes import format_size
 from sacctsync.model.state import Key, State
+from sacctsync.model.units import format_size
 from sacctsync.status.findings import Finding, about
 from sacctsync.status.report import NEARLY, BufferUse
 

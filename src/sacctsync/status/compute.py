@@ -6,8 +6,7 @@ from dataclasses import replace
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.model.controller import Controller
-from sacctsync.model.groups import Groups
-from sacctsync.model.live import Live
+from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.status import agreement, buffers, drained

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sacctsync.model.sizes import parse_size
+from sacctsync.model.units import parse_size
 
 _LARGEST = 2**64 - 3  # the two above mean "not set" and "infinite"
 

@@ -1,0 +1,1 @@
+"""Groups from an LDAP directory."""

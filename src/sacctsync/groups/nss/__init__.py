@@ -1,0 +1,1 @@
+"""Groups from the system's name service."""

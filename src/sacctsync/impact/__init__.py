@@ -1,0 +1,1 @@
+"""Pure: what a plan will do to queued jobs, running work and fair shares."""

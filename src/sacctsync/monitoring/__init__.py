@@ -1,0 +1,1 @@
+"""Tells Prometheus and a chat channel how runs go."""

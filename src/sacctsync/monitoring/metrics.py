@@ -1,0 +1,102 @@
+"""The metrics. Each run replaces them all, so a series goes with its account and nothing piles up."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from sacctsync import __version__
+from sacctsync.monitoring.health import HEALTHS, Report
+from sacctsync.status.compute import compute_status
+from sacctsync.status.findings import CODES
+from sacctsync.status.report import Quota, Status
+
+_ACTIONS = ("add", "modify", "remove")
+
+
+class Exposition(Collector):
+    def __init__(self) -> None:
+        self._metrics: list[Metric] = [_info("")]
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+    def text(self) -> str:
+        return generate_latest(self.registry).decode()
+
+    def update(self, report: Report, last_success: float, totals: Mapping[str, int] | None) -> None:
+        """What a failed run could not learn is left out, not shown as zero."""
+        metrics = list(_of_run(report, last_success))
+        if totals is not None:
+            counter = CounterMetricFamily("sacctsync_changes", "Changes made since the start.", labels=["action"])
+            for action in _ACTIONS:
+                counter.add_metric([action], totals.get(action, 0))
+            metrics.append(counter)
+        try:
+            if (site := report.site) and (outcome := report.outcome):
+                metrics += _of_plan(report)
+                metrics += _of_status(compute_status(site.settings, site, outcome.result.live, outcome.groups))
+        finally:
+            self._metrics = metrics
+
+
+def _gauge(name: str, text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"sacctsync_{name}", text, value)
+
+
+def _gauges(name: str, text: str, labels: str, values: Mapping[tuple[str, ...], float]) -> Metric:
+    family = GaugeMetricFamily(f"sacctsync_{name}", text, labels=labels.split())
+    for names, value in values.items():
+        family.add_metric(names, value)
+    return family
+
+
+def _info(commit: str) -> Metric:
+    return _gauges("info", "The version, and the commit of the files.", "version commit", {(__version__, commit): 1})
+
+
+def _of_run(report: Report, last_success: float) -> Iterator[Metric]:
+    yield _info(report.revision.commit or "")
+    yield _gauges("state", "1 for the last run's state.", "state", {(h,): h == report.health for h in HEALTHS})
+    yield _gauge("last_run_timestamp_seconds", "When the last run ended.", report.ended)
+    yield _gauge("last_success_timestamp_seconds", "When a run last ended ok or held; 0 if none has.", last_success)
+    yield _gauge("last_run_duration_seconds", "How long the last run took.", report.ended - report.started)
+    yield _gauge("files_broken", "1 if the newest files or settings cannot be used.", bool(report.broken))
+    yield _gauge("fetch_failed", "1 if the repository could not be fetched.", bool(report.unfetched))
+    if report.next_run:
+        yield _gauge("next_run_timestamp_seconds", "When the daemon's next run is due.", report.next_run)
+
+
+def _of_plan(report: Report) -> Iterator[Metric]:
+    made = Counter[str](change.action for change in report.made)
+    yield _gauges("last_run_changes", "Changes that the last run made.", "action", {(a,): made[a] for a in _ACTIONS})
+    yield _gauge("pending_changes", "Changes that the last run left unmade: the drift.", len(report.pending))
+    yield _gauge("deferred_changes", "Removals that wait for jobs, buffers or grace.", len(report.deferred))
+    yield _gauge("held_changes", "Changes that wait for a person.", len(report.held))
+    yield _gauge("paused", "1 while the file 'paused' keeps runs from writing.", report.paused)
+
+
+def _of_status(status: Status) -> Iterator[Metric]:
+    found = Counter((finding.code, finding.severity) for finding in status.findings)
+    # While a controller is down, a count of 0 would pass what is unknown for healthy.
+    codes = found if any(code == "controller-down" for code, _ in found) else CODES.items()
+    yield _gauges("findings", "Findings of sacctsync status.", "code severity", {k: found[k] for k in codes})
+    # Members' own quotas are left to the findings: they could be tens of thousands of series.
+    quotas: dict[tuple[str, ...], Quota] = {
+        (cluster.name, account, qos, quota.tres or "wall"): quota
+        for cluster in status.clusters
+        for account, qos, own in (
+            *((use.account, "", use.quotas) for use in cluster.associations if not use.user),
+            *(("", use.name, use.quotas) for use in cluster.qos),
+        )
+        for quota in own
+    }
+    labels = "cluster account qos tres"
+    limits = {names: quota.limit * 60 for names, quota in quotas.items()}
+    used = {names: quota.used * 60 for names, quota in quotas.items() if quota.used is not None}
+    yield _gauges("quota_limit_seconds", "A GrpTRESMins or GrpWall limit.", labels, limits)
+    yield _gauges("quota_used_seconds", "The usage that counts against that limit.", labels, used)

@@ -1,0 +1,1 @@
+"""Network traffic by account, from job profiles."""

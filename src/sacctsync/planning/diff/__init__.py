@@ -1,0 +1,1 @@
+"""What differs between the wanted state and the live one, before any guard has its say."""

@@ -1,0 +1,67 @@
+"""Where a controller enforces something other than what the database says."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sacctsync.config.site import Site
+from sacctsync.model.controller import Enforced
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.inheritance import Effective
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.state import Key, State, Values
+from sacctsync.planning.diff.associations import is_ignored
+
+# Whether a controller prints inherited half-lives is not known, so they prove nothing.
+_COMPARED = {
+    name: field for name, field in ASSOCIATION_FIELDS.items() if field.controller and name != "tresdecayhalflife"
+}
+
+
+def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tuple[Key, FieldChanges]]:
+    """Each association whose copy differs, with field name to (what is enforced, what the database says)."""
+    effective = Effective(state)
+    compared: dict[tuple[int, int], FieldChanges] = {}  # like members are compared once
+    for key, copy in enforced.items():
+        if key in state.associations:
+            expected = effective[key]
+            alike = (id(copy.limits), id(expected))
+            if alike not in compared:
+                pairs = {name: (_value(copy.limits, name), _value(expected, name)) for name in _COMPARED}
+                compared[alike] = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+            if compared[alike] and (known := {n: pair for n, pair in compared[alike].items() if n not in copy.unknown}):
+                yield key, known
+
+
+def missing_associations(state: State, cluster: str, enforced: Mapping[Key, Enforced]) -> list[Key]:
+    return [key for key in state.associations if key not in enforced and key.cluster == cluster]
+
+
+def _value(values: Values, name: str) -> Any:
+    value = values.get(name, _COMPARED[name].default)
+    return None if name == "priority" and not value else value  # the controller prints 0 for none
+
+
+def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
+    """Changes for the stale copies of declared accounts and their members, where the plan does not rewrite them."""
+    future = Effective(after)
+    for cluster in live.clusters:
+        if cluster not in live.controllers:
+            continue
+        for user in sorted(live.controllers[cluster].users_with_new_uid):
+            why = "the name resolves by now, but the controller has not looked it up again"
+            yield Change("modify", "controller", Key(cluster, "", user), {"uid": (None, "known")}, why)
+        tree = site.tree(cluster)
+        stale = dict(stale_limits(live.state, live.controllers[cluster].associations))
+        for key, fields in stale.items():
+            if key.account not in tree or key not in after.associations or is_ignored(site, key):
+                continue
+            # Repairing an account repairs the members that inherit from it.
+            covered = stale.get(key.of_account, {}).keys() - after.associations[key].keys() if key.user else set()
+            due = {
+                name: pair
+                for name, pair in fields.items()
+                if _value(future[key], name) == pair[1] and not (name in covered and _COMPARED[name].inherited)
+            }
+            if due:
+                yield Change("modify", "controller", key, due, "the controller does not enforce the database's value")

@@ -1,0 +1,73 @@
+"""Removals that come of a slip in the files: a wrong indent, or a mistyped account, cluster or partition."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from sacctsync.config.site import Site
+from sacctsync.model import marks
+from sacctsync.model.live import Live
+from sacctsync.model.names import nearest
+from sacctsync.model.state import Key
+from sacctsync.planning.diff.associations import stays_a_member
+from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.table import Quirk
+
+
+def slips(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> Iterator[tuple[Key, str]]:
+    unknown = {name: place for name, place in site.named_clusters.items() if name not in live.known_clusters}
+    partitions = _partitions(live)
+    for key in removals:
+        record, declared = site.accounts.get(key.account), key.of_account in wanted.sources
+        name = key.user if declared else key.account
+        if name in unknown:
+            yield key, f"{unknown[name]}: {name} is read as a cluster there; check its indent"
+        elif not declared and record and (mistyped := [cluster for cluster in record.clusters if cluster in unknown]):
+            yield key, f"{record.place('clusters')}: Slurm knows no cluster {mistyped[0]!r}"
+        elif key.user and key.cluster in partitions and stays_a_member(site, wanted, key):
+            rows = site.tree(key.cluster)[key.account].rows_of(key.user)
+            if partitions[key.cluster].isdisjoint(rows):
+                yield key, f"{key.cluster} has none of the partitions that replace it ({', '.join(rows)})"
+
+
+def successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
+    """Each account that goes while a new one gets most of its members, with that new one."""
+    members: dict[Key, set[str]] = {key: set() for key in removals if not key.user}
+    for key in live.state.associations if members else ():
+        if key.user and key.of_account in members:
+            members[key.of_account].add(key.user)
+    new_homes: dict[tuple[str, str], set[Key]] = {}
+    new = _new_accounts(wanted, live) if members else set()
+    for key in wanted.sources if new else ():
+        if key.user and key.of_account in new:
+            new_homes.setdefault((key.cluster, key.user), set()).add(key.of_account)
+    found = {}
+    for account, users in members.items():
+        votes = Counter(home for user in users for home in new_homes.get((account.cluster, user), ()))
+        if winners := [home for home, count in votes.items() if count * 2 > len(users)]:
+            found[account] = min(winners, key=lambda home: (-votes[home], home))
+    return found
+
+
+def _new_accounts(wanted: Wanted, live: Live) -> set[Key]:
+    """An account stays new while the hold lasts: by its mark, or else by its members' waiting with the hold."""
+    have, accounts = live.state.associations, {key for key in wanted.sources if not key.user}
+    if not Quirk.COMMENTS.applies(live.release):
+        return accounts - {key.of_account for key in have if key.user}
+    return {key for key in accounts if key not in have or marks.find(have[key], marks.Purpose.NEWCOMER)}
+
+
+def unknown_partitions(site: Site, live: Live) -> Iterator[str]:
+    for cluster, known in _partitions(live).items():
+        for name, account in site.tree(cluster).items():
+            named = {*account.member_rows, *(partition for user in account.users.values() for partition in user.rows)}
+            for partition in sorted(named - known):
+                yield f"{account.place}: {name}: {cluster} has no partition {partition!r}{nearest(partition, known)}"
+
+
+def _partitions(live: Live) -> dict[str, set[str]]:
+    """With "" for the association that has none."""
+    return {
+        cluster: {"", *(partition.name for partition in live.controllers[cluster].partitions)}
+        for cluster in live.clusters
+        if cluster in live.controllers and live.controllers[cluster].partitions
+    }

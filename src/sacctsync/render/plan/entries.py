@@ -1,0 +1,154 @@
+"""A plan as short entries for people. Members with the same change share one."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sacctsync.model.impact import Impact
+from sacctsync.model.names import counted
+from sacctsync.model.plan import Change, Plan, Waiting
+
+SIGNS = {"add": "+", "modify": "~", "remove": "-"}
+_LISTED_SINGLY = 3
+# Who leaves deserves a closer look than who joins.
+_NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
+_SHIFTS_SHOWN = 6
+_LEFT_SHOWN = 10
+
+
+class Entry(NamedTuple):
+    sign: str
+    cluster: str
+    title: str
+    why: str
+    fields: tuple[tuple[str, str], ...] = ()  # a name, and its value or "old -> new"
+    names: str = ""  # of folded members
+    cause: str = ""  # why it waits
+
+
+def printable(text: str) -> str:
+    """Live text may hold newlines and terminal escapes."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shown_value(change: Change, name: str, value: Any) -> str:
+    if name in change.table:
+        return printable(change.table[name].show(value))
+    if name == "rawusage" and value:
+        return f"{value:,.0f}"
+    return (", ".join(value) if isinstance(value, tuple) else value) or "none"
+
+
+def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False) -> list[Entry]:
+    alike: dict[tuple[Any, ...], list[Change]] = {}
+    for item in items:
+        change, cause = (item.change, item.cause) if isinstance(item, Waiting) else (item, "")
+        folds = change.kind in {"user", "default_account"}
+        subject = (change.kind, change.key._replace(user="")) if folds else change.subject
+        alike.setdefault((change.action, _fields(change), change.why, cause, subject), []).append(change)
+    result = []
+    for (action, fields, why, cause, _), changes in alike.items():
+        entry = Entry(SIGNS[action], changes[0].key.cluster, "", why, fields, cause=cause)
+        if len(changes) <= _LISTED_SINGLY:
+            result += [entry._replace(title=printable(change.title)) for change in changes]
+        else:
+            result.append(entry._replace(title=printable(_folded_title(changes)), names=_names(changes, unfolded)))
+    return result
+
+
+def _fields(change: Change) -> tuple[tuple[str, str], ...]:
+    shown = []
+    for name, (old, new) in change.fields.items():
+        before = "" if change.action == "add" else f"{shown_value(change, name, old)} -> "
+        shown.append((name, before + shown_value(change, name, new)))
+    return tuple(shown)
+
+
+def _folded_title(changes: Sequence[Change]) -> str:
+    key, users = changes[0].key, counted(len(changes), "user")
+    if changes[0].kind == "default_account":
+        return f"default account of {users}"
+    return f"{users} in {key.account}" + (f" (partition {key.partition})" if key.partition else "")
+
+
+def _names(changes: Sequence[Change], unfolded: bool) -> str:
+    most = len(changes) if unfolded else _NAMES_SHOWN[changes[0].action]
+    more = f" and {len(changes) - most:,} more" if len(changes) > most else ""
+    return printable(", ".join(change.key.user for change in changes[:most])) + more
+
+
+def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:
+    """By cluster, each impact's sign and words. Of the shifts in shares, only the largest."""
+    by_cluster: dict[str, list[Impact]] = {}
+    for impact in plan.impact:
+        by_cluster.setdefault(impact.key.cluster, []).append(impact)
+    result = {}
+    for cluster, impacts in sorted(by_cluster.items()):
+        shifts = [impact.message for impact in impacts if impact.code == "share-shift"]
+        shown = shifts if unfolded else shifts[:_SHIFTS_SHOWN]
+        lines = [("!", impact.message) for impact in impacts if impact.code not in {"share-shift", "usage-erased"}]
+        erased = [("!", impact.message) for impact in impacts if impact.code == "usage-erased"]
+        lines += erased if unfolded else erased[:_SHIFTS_SHOWN]
+        if not unfolded and len(erased) > _SHIFTS_SHOWN:
+            lines.append(("!", f"and the smaller usage of {counted(len(erased) - _SHIFTS_SHOWN, 'more association')}"))
+        lines += [("%", f"share of {words}") for words in shown]
+        if len(shifts) > len(shown):
+            lines.append(("%", f"and {counted(len(shifts) - len(shown), 'more account')}, none by more than these"))
+        result[cluster] = [(sign, printable(words)) for sign, words in lines]
+    return result
+
+
+def waiting_counts(plan: Plan) -> str:
+    waiting = [f"{len(items):,} {word}" for word, items in (("deferred", plan.deferred), ("held", plan.held)) if items]
+    return f" {', '.join(waiting)}." if waiting else ""
+
+
+def counts(plan: Plan) -> str:
+    """The closing line."""
+    tail = waiting_counts(plan)
+    if not plan.changes:
+        return "No changes." + (tail if tail or plan.left or plan.warnings else " Slurm matches the files.")
+    add, change, remove = plan.count("add"), plan.count("modify"), plan.count("remove")
+    return f"Plan: {add:,} to add, {change:,} to change, {remove:,} to remove.{tail}"
+
+
+def left_in_place(plan: Plan) -> str:
+    nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value", "admins": "admin"}
+    left = plan.left_counts
+    parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in left.items()]
+    return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(left)}])." if parts else ""
+
+
+def left_lines(plan: Plan, *, unfolded: bool = False) -> list[str]:
+    """What is left in place, by name. Every admin is shown, however long the list is."""
+    admins = [item.change for item in plan.left if item.word == "admins"]
+    rest = entries((item.change for item in plan.left if item.word != "admins"), unfolded=unfolded)
+    shown = rest if unfolded else rest[:_LEFT_SHOWN]
+    lines = []
+    for entry in (*entries(admins), *shown):
+        details = "; ".join(
+            filter(None, [entry.names, *(f"{name} {value.rpartition(' -> ')[0]}" for name, value in entry.fields)])
+        )
+        lines.append(
+            entry.title + (f" on {entry.cluster}" if entry.cluster else "") + (f": {details}" if details else "")
+        )
+    return lines + [f"and {len(rest) - len(shown):,} more; -v lists them all"] * (len(rest) > len(shown))
+
+
+def how_to_release(plan: Plan) -> str:
+    return (
+        f"If these removals are right, pass --allow-removals {plan.allowance_needed}." if plan.allowance_needed else ""
+    )
+
+
+def change_lines(changes: Iterable[Change]) -> list[str]:
+    lines = []
+    for entry in entries(changes):
+        details = filter(None, (entry.names, *(f"{name} {value}" for name, value in entry.fields)))
+        where = f" on {entry.cluster}" if entry.cluster else ""
+        lines.append(f"{entry.sign} {entry.title}{where}: {'; '.join(details)}".removesuffix(": "))
+    return lines
+
+
+def first(lines: list[str], most: int, width: int) -> list[str]:
+    shown = [line if len(line) <= width else f"{line[: width - 1]}…" for line in lines[:most]]
+    return [*shown, f"and {len(lines) - most:,} more"] if len(lines) > most else shown

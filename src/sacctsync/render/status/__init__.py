@@ -1,0 +1,1 @@
+"""A status in each of its formats."""

@@ -1,0 +1,116 @@
+"""Compares a new plan with the one that was reviewed. Paths, reasons and old values play no part."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from sacctsync.config.site import Site
+from sacctsync.model import marks
+from sacctsync.model.live import Groups, Live
+from sacctsync.model.plan import Change, Plan
+from sacctsync.model.state import Key
+from sacctsync.planning.guards.newcomers import unmarked_comment, without_mark
+from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
+
+
+def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> list[Change]:
+    """What the plan makes, defers or holds that was not reviewed, and does not follow from a change in the groups."""
+    waiting = [item.change for item in (*plan.deferred, *plan.held)]
+    leaving = {change.subject for change in waiting if change.action == "remove"}
+    # A block is the first step of a removal, and is judged as that removal.
+    asked = [change for change in plan.changes if change.subject not in leaving] + waiting
+    review = _Review(saved, plan, site, live, groups)
+    return [change for change in asked if not review.passes(without_mark(change))]
+
+
+class _Review:
+    def __init__(self, saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> None:
+        self._site, self._live = site, live
+        self._approved = {change.subject: change for change in saved.changes}
+        self._deferred = {change.subject: change for change in saved.deferred}
+        self._held = {change.subject: change for change in saved.held}
+        self._held_now = {item.change.subject for item in plan.held}
+        self._digests_then, self._digests_now = saved.declarations, digests(site, plan.clusters)
+        self._unedited = self._digests_then == self._digests_now
+        self._groups_then = saved.groups
+        self._groups_now = {name: frozenset(map(str.lower, users)) for name, users in groups.members.items()}
+        self._regrouped = {
+            user for name, users in self._groups_now.items() for user in users ^ saved.groups.get(name, frozenset())
+        }
+        reviewed = (*self._approved, *self._deferred, *self._held)
+        self._in_review = {(key.cluster, key.user) for kind, key, _ in reviewed if kind in {"user", "default_account"}}
+
+    def passes(self, change: Change) -> bool:
+        key = change.key
+        same_default = self._same(f"default {key.cluster} {key.user}")
+        # A new user's default account comes with their associations, not as a change of its own.
+        if change.action == "add" and not same_default:
+            return False
+        only_a_mark = change.action == "modify" and not change.fields
+        if change.kind == "controller" or only_a_mark or self._was_reviewed(change):
+            return True
+        if change.kind == "user":
+            return self._is_stand_in(change) or (self._same_membership(key) and self._follows_the_groups(change))
+        if change.kind == "members":  # a group cannot be read at present
+            return self._same_membership(key)
+        if change.kind == "default_account":
+            return same_default and (key.user in self._regrouped or (key.cluster, key.user) in self._in_review)
+        if change.kind == "user_record":
+            return key.user in self._regrouped and self._same(f"user {key.user}")
+        return "coordinators" in change.fields and self._coordinators_follow_the_groups(change)
+
+    def _same(self, declaration: str) -> bool:
+        return self._digests_then.get(declaration) == self._digests_now.get(declaration)
+
+    def _same_membership(self, key: Key) -> bool:
+        return self._same(SETTINGS) and self._same(f"members {key.cluster} {key.account}")
+
+    def _was_reviewed(self, change: Change) -> bool:
+        subject = change.subject
+        if _covers(self._approved.get(subject), change):
+            return True
+        # What was shown as waiting may go ahead because time passed or a person allowed it, never because of an edit.
+        # The guards on size count across accounts, so any edit could be what lifted a hold.
+        held = self._held.get(subject) if subject in self._held_now or self._unedited else None
+        return self._same_membership(change.key) and _covers(self._deferred.get(subject, held), change)
+
+    def _is_stand_in(self, change: Change) -> bool:
+        values = self._live.state.associations.get(change.key, {})
+        return change.action == "remove" and bool(marks.find(values, marks.Purpose.STAND_IN))
+
+    def _follows_the_groups(self, change: Change) -> bool:
+        was, now = (self._is_member(change.key, groups) for groups in (self._groups_then, self._groups_now))
+        return (was and not now) if change.action == "remove" else (now and not was)
+
+    def _is_member(self, key: Key, groups: Mapping[str, frozenset[str]]) -> bool:
+        """A group that the review could not read had no members: people can have joined it, but no one has left."""
+        account, required = self._site.tree(key.cluster).get(key.account), self._site.settings.require_group
+        if account is None or (required and key.user not in groups.get(required, ())):
+            return False
+        return key.user in account.users or any(key.user in groups.get(group, ()) for group in account.groups)
+
+    def _coordinators_follow_the_groups(self, change: Change) -> bool:
+        """Slurm gives a role only to a user whom it has, so a declared coordinator gets theirs on joining."""
+        old, new = change.fields["coordinators"]
+        saved = self._approved.get(change.subject)
+        expected = (saved.targets.get("coordinators", old) if saved else old) or ()
+        rest = change._replace(fields={name: pair for name, pair in change.fields.items() if name != "coordinators"})
+        return (
+            self._same(SETTINGS)
+            and self._same(f"coordinators {change.key.account}")
+            and set(new) ^ set(expected) <= self._regrouped
+            and (not rest.fields or self._was_reviewed(rest))
+        )
+
+
+def _covers(saved: SavedChange | None, change: Change) -> bool:
+    """Whether the change leads to the reviewed values. Someone may have made a part of it by hand."""
+    if saved is None or "remove" in (saved.action, change.action):
+        return saved is not None and saved.action == change.action
+    reviewed = saved.targets
+    if (comment := reviewed.pop("comment", False)) is not False and (unmarked_comment(comment) or not comment):
+        reviewed["comment"] = unmarked_comment(comment)
+    targets: dict[str, Any] = json.loads(json.dumps({name: new for name, (_, new) in change.fields.items()}))
+    if change.action == "add":  # an addition that has lost a limit is another addition
+        return saved.action == "add" and targets == reviewed
+    return all(name in reviewed and reviewed[name] == value for name, value in targets.items())

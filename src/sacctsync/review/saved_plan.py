@@ -1,0 +1,141 @@
+"""The file of `plan --out`: the plan's JSON, with the groups and the declarations that it was made from."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from sacctsync.config.declared import declared, values_of
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site
+from sacctsync.config.tree import Rows
+from sacctsync.errors import SyncError
+from sacctsync.model.fields import On
+from sacctsync.model.live import Groups
+from sacctsync.model.plan import Action, Kind, Plan
+from sacctsync.model.state import Key
+from sacctsync.render.plan.json import FORMAT, plan_document
+from sacctsync.store.files import read_stored
+
+SETTINGS = "settings"
+# Keys of the `groups` setting that say how to reach the source, not who is in a group.
+_ACCESS_KEYS = {"bind_dn", "password_file", "password_credential", "tls", "ca_file", "page_size", "timeout"}
+
+
+class _Pair(BaseModel):
+    to: int | float | str | list[str] | dict[str, int] | None
+
+
+class SavedChange(BaseModel):
+    action: Action
+    kind: Kind
+    cluster: str | None
+    account: str | None
+    user: str | None
+    partition: str | None
+    qos: str | None
+    fields: dict[str, _Pair]
+
+    @property
+    def subject(self) -> tuple[Kind, Key, str]:
+        names = (self.cluster, self.account, self.user, self.partition)
+        return self.kind, Key(*(name or "" for name in names)), self.qos or ""
+
+    @property
+    def targets(self) -> dict[str, Any]:
+        return {name: pair.to for name, pair in self.fields.items()}
+
+
+class SavedPlan(BaseModel):
+    changes: list[SavedChange]
+    deferred: list[SavedChange]
+    held: list[SavedChange]
+    groups: dict[str, frozenset[str]]  # the ones that could be read, with members in lower case
+    declarations: dict[str, str]  # as from `digests`
+
+
+def save_plan(path: Path, plan: Plan, site: Site, groups: Groups) -> None:
+    members = {name: sorted({user.lower() for user in users}) for name, users in sorted(groups.members.items())}
+    document = plan_document(plan) | {"groups": members, "declarations": digests(site, plan.clusters)}
+    try:
+        if path.is_file():
+            with path.open("rb") as stream:
+                if (start := stream.read(100)) and b'"kind": "plan"' not in start:
+                    raise SyncError(f"{path} exists and is not a plan, so --out does not replace it")
+        path.write_text(json.dumps(document) + "\n", encoding="ascii")
+    except OSError as error:
+        raise SyncError(f"cannot write the plan {path}: {error.strerror}") from error
+
+
+def read_saved_plan(path: Path) -> SavedPlan:
+    document = read_stored(path, "plan", FORMAT)
+    if "declarations" not in document:
+        raise SyncError(f"{path} is a plan's JSON output, not a saved plan; write one with plan --out FILE")
+    try:
+        return SavedPlan.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise SyncError(f"{path} is a damaged plan ({where}: {first['msg']}); plan again") from error
+
+
+def digests(site: Site, clusters: tuple[str, ...]) -> dict[str, str]:
+    """A digest of each part of the files that says what happens to someone who joins or leaves a group.
+
+    What goes into them is part of the file's format.
+    """
+    return {
+        name: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:32]
+        for name, part in _declarations(site, clusters)
+    }
+
+
+def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    yield SETTINGS, _deciding(site.settings)
+    for cluster in clusters:
+        for name, account in site.tree(cluster).items():
+            named = {user: _plain(member.rows) for user, member in account.users.items()}
+            yield f"members {cluster} {name}", [sorted(account.groups), _plain(account.member_rows), named]
+        for name, user in site.users.items():
+            override = user.overrides.get(cluster)
+            if default := (override and override.defaultaccount) or user.defaultaccount:
+                yield f"default {cluster} {name}", default
+    for name, user in site.users.items():
+        yield f"user {name}", values_of(declared(user, On.USER_RECORD, []))
+    for name, record in site.accounts.items():
+        if "coordinators" in record.model_fields_set:
+            yield f"coordinators {name}", sorted(record.coordinators)
+
+
+def _plain(rows: Rows) -> dict[str, Any]:
+    return {partition: values_of(fields) for partition, fields in rows.items()}
+
+
+def _deciding(settings: Settings) -> dict[str, Any]:
+    guards = settings.guards
+    return {
+        "groups": _group_source(settings),
+        "prune": sorted(settings.prune),
+        "ignore": [sorted(settings.ignore.accounts), sorted(settings.ignore.users)],
+        "exclude_users": sorted(settings.exclude_users),
+        "require_group": settings.require_group,
+        "guards": [
+            guards.max_removals,
+            float(guards.max_removal_percent),
+            float(guards.max_account_percent),
+            guards.grace,
+            guards.max_deferral,
+        ],
+    }
+
+
+def _group_source(settings: Settings) -> dict[str, Any]:
+    """As the settings file words it, so that neither --groups nor the folder of the checkout counts."""
+    written = (settings.written or {}).get("groups")
+    source = {"source": "nss", **(written if isinstance(written, Mapping) else {})}
+    if (path := Path(source.get("path", ""))).is_absolute():
+        source["path"] = path.name
+    return {key: value for key, value in source.items() if key not in _ACCESS_KEYS and value is not None}

@@ -1,0 +1,1 @@
+"""Reads the accounting database and the controllers."""

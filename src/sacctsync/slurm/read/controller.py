@@ -1,0 +1,69 @@
+"""Asks a cluster's controller, in a fixed number of calls."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from sacctsync.model.controller import Controller
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
+from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
+from sacctsync.slurm.read.scontrol.burst import parse_burst
+from sacctsync.slurm.read.scontrol.conf import parse_conf, takes_ids_from_clients
+from sacctsync.slurm.read.scontrol.nodes import parse_nodes
+from sacctsync.slurm.read.scontrol.partitions import parse_partitions, parse_reservations
+
+
+def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
+    """What the controller enforces and runs; with `detail`, also its nodes, pools and settings.
+
+    Raises SlurmError if it does not answer.
+    """
+    calls = [
+        ("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"),
+        ("squeue", *SQUEUE_WORDS),
+        ("scontrol", "-v", "show", "burst"),
+        ("scontrol", "--all", "-o", "show", "partition"),
+        ("scontrol", "-o", "show", "reservation"),
+        ("scontrol", "show", "config"),
+    ]
+    if detail:
+        calls.append(("scontrol", "--all", "show", "node"))
+    with ThreadPoolExecutor(len(calls)) as pool:
+        texts = pool.map(lambda call: slurm.read(call[0], *_only(cluster, local), *call[1:]), calls)
+        cached = parse_assoc_mgr(next(texts), cluster)
+        jobs, odd_jobs = parse_jobs(next(texts), cached.users_by_uid)
+        burst = parse_burst(next(texts))
+        partitions, reservations, config = parse_partitions(next(texts)), parse_reservations(next(texts)), next(texts)
+    odd = cached.unreadable + odd_jobs + burst.unreadable
+    conf, odd_conf = parse_conf(config)
+    controller = Controller(
+        associations=cached.associations,
+        qos=cached.qos,
+        users_without_uid=frozenset() if takes_ids_from_clients(config) else cached.users_without_uid,
+        jobs=jobs,
+        buffers=burst.buffers,
+        unreadable=odd,
+        partitions=partitions,
+        reservations=reservations,
+        enforces_limits="limits" in conf.enforce,
+    )
+    if not detail:
+        return controller
+    nodes, odd_nodes = parse_nodes(next(texts))
+    return replace(controller, pools=burst.pools, nodes=nodes, conf=conf, unreadable=odd + odd_nodes + odd_conf)
+
+
+def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, *, local: bool) -> Controller:
+    text = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=assoc")
+    cached = parse_assoc_mgr(text, cluster)
+    return replace(
+        controller,
+        associations=cached.associations,
+        users_without_uid=controller.users_without_uid & cached.users_without_uid,
+        users_with_new_uid=controller.users_with_new_uid & cached.users_without_uid,
+    )
+
+
+def _only(cluster: str, local: bool) -> tuple[str, ...]:
+    """Options that select one cluster, also in a federation. -M needs slurmdbd, which the local one can do without."""
+    return ("--local",) if local else ("-M", cluster)

@@ -1,0 +1,62 @@
+"""Stops a run whose user Slurm would show only a part of its records, or refuse in the middle."""
+
+import os
+import re
+
+from sacctsync.errors import SlurmError, SyncError
+from sacctsync.model.plan import Change, Plan
+from sacctsync.process import user_name
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import database
+
+_LEVELS = ("None", "Operator", "Administrator")
+_NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "reservations", "usage", "users"}
+_ROOTS_RECORDS = (("user", "user", "name=root"), ("account", "account", "name=root"), ("assoc", "user", "user=root"))
+
+
+def require_whole_view(slurm: Slurm) -> None:
+    """Under PrivateData, Slurm leaves out what it hides, mostly without a word."""
+    if not (config := _config_unless_privileged(slurm)):
+        return
+    private = ",".join(re.findall(r"^PrivateData\s*= (\S+)", config, re.MULTILINE)).lower().split(",")
+    # 26.05 prints slurm.conf's value in the place of slurmdbd.conf's, so look also for records that always exist.
+    if _NEEDED_DATA.intersection(private) or not all(_shown(slurm, *query) for query in _ROOTS_RECORDS):
+        _require(slurm, "Operator", "PrivateData hides part of Slurm's state, and seeing it all")
+
+
+def require_rights(slurm: Slurm, plan: Plan) -> None:
+    if _config_unless_privileged(slurm):
+        hardest = next(filter(_needs_administrator, plan.changes), None)
+        level = "Administrator" if hardest else "Operator"
+        _require(slurm, level, f'nothing was written: "{hardest or plan.changes[0]}"')
+
+
+def _needs_administrator(change: Change) -> bool:
+    # Associations are added with `sacctmgr load`, which is for administrators.
+    return change.action == "add" or change.kind == "qos" or "adminlevel" in change.fields
+
+
+def _config_unless_privileged(slurm: Slurm) -> str:
+    """Root and SlurmUser need no level."""
+    config = slurm.read("sacctmgr", "show", "config") if os.geteuid() else ""
+    return "" if re.search(rf"^SlurmUser\s*= \S*\({os.geteuid()}\)", config, re.MULTILINE) else config
+
+
+def _shown(slurm: Slurm, entity: str, column: str, condition: str) -> str:
+    try:
+        return database.show(slurm, entity, column, condition).strip()
+    except SlurmError as error:
+        if "permission denied" in str(error).lower():  # what a user without a record may be told
+            return ""
+        raise
+
+
+def _require(slurm: Slurm, needed: str, what: str) -> None:
+    name = user_name(os.geteuid())
+    level = _shown(slurm, "user", "adminlevel", f"name={name}")
+    if level not in _LEVELS[_LEVELS.index(needed) :]:
+        cure = f"modify user {name} set" if level else f"add user {name} account=root"
+        raise SyncError(
+            f"{what} needs the Slurm admin level {needed}, and {name} has {level or 'none'}; "
+            f"an administrator can run: sacctmgr {cure} adminlevel={needed}"
+        )

@@ -1,0 +1,1 @@
+"""Turns changes into sacctmgr commands, and sends them."""

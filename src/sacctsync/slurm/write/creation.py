@@ -1,0 +1,66 @@
+"""Creates associations. `sacctmgr load` is the fastest way in; the equal commands are for people to read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sacctsync.model import kinds
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
+
+
+def fits_load_file(name: str, value: object) -> bool:
+    """The file has no escape for a colon. QOS fields wait for their parents', which may be edited in the same run."""
+    kind = ASSOCIATION_FIELDS[name].kind if name in ASSOCIATION_FIELDS else None
+    typed_gres = isinstance(value, Mapping) and any(":" in tres for tres in value)
+    return not (typed_gres or isinstance(kind, kinds.Text) or name in {"qos", "defaultqos"})
+
+
+@dataclass(frozen=True)
+class Load:
+    cluster: str
+    changes: Sequence[Change]  # additions, parents first
+    first_defaults: Mapping[str, str]  # for users without a record; a file must not reach another cluster's default
+    spellings: Mapping[str, str]
+
+    def file(self) -> str:
+        lines = [f"Cluster - '{self.cluster}'"]
+        parent = None
+        for change in self.changes:
+            _, account, user, partition = change.key
+            above = account if user else change.fields["parent"][1]
+            if above != parent:
+                parent = above
+                lines.append(f"Parent - '{parent}'")
+            words = [f"User - '{self.spellings.get(user, user)}'" if user else f"Account - '{account}'"]
+            if partition:
+                words.append(f"Partition='{partition}'")
+            if user in self.first_defaults:
+                words.append(f"DefaultAccount='{self.first_defaults[user]}'")
+            lines.append(":".join([*words, *_settings(change.fields)]))
+        return "\n".join(lines) + "\n"
+
+    def commands(self) -> Iterator[Command]:
+        cluster = select("cluster", self.cluster)
+        for change in self.changes:
+            if not change.key.user:
+                name, parent = select("name", change.key.account), select("parent", change.fields["parent"][1])
+                yield ("add", "account", name, cluster, parent, *_settings(change.fields))
+        # A user's first account becomes the default.
+        members = (
+            (
+                (self.first_defaults.get(key.user) != key.account, key.account, key.partition, _settings(fields)),
+                key.user,
+            )
+            for _, _, key, fields, *_ in self.changes
+            if key.user
+        )
+        for (_, account, partition, settings), users in grouped(members):
+            where = [select("partition", partition)] if partition else []
+            yield from for_names(("add", "user"), users, cluster, select("account", account), *where, *settings)
+
+
+def _settings(fields: FieldChanges) -> Command:
+    return assignments(
+        {name: pair for name, pair in fields.items() if fits_load_file(name, pair[1])}, ASSOCIATION_FIELDS
+    )

@@ -1,0 +1,146 @@
+"""Puts additions and edits into grouped commands, in an order that is right for any change of tree."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
+
+from sacctsync.model.inheritance import is_relative
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change, FieldChanges, Plan
+from sacctsync.model.state import Key, State
+from sacctsync.quirks.table import Quirk
+from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
+from sacctsync.slurm.write.creation import Load, fits_load_file
+from sacctsync.slurm.write.deletion import making_room
+from sacctsync.slurm.write.edits import Edit, move, set_default, set_fields
+from sacctsync.slurm.write.refresh import refresh_limits, refresh_qos, refresh_uids
+
+
+def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
+    """Everything but removals. What a step names has been made by an earlier one."""
+    before, after = live.state, plan.after
+    added = [change for change in changes if change.action == "add" and change.kind != "qos"]
+    yield from _qos(changes)
+    replaced = sorted(plan.replaced & {change.key._replace(partition="") for change in added})
+    yield from making_room(replaced, live)
+    newcomers_defaults = yield from _loads(added, live, plan)
+
+    edits = [(c.key, c.fields) for c in changes if c.action == "modify" and c.kind in {"account", "user"}]
+    for change in added:
+        late = {name: pair for name, pair in change.fields.items() if not fits_load_file(name, pair[1])}
+        edits += [(change.key, late)] if late else []
+    clearing, edits = _qos_cleared_first(edits, after)
+    accounts = {key: values for key, values in before.associations.items() if not key.user}
+    tree = State(accounts | {c.key: {"parent": c.fields["parent"][1]} for c in added if not c.key.user})
+    yield from set_fields(clearing, after)
+    yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.release)
+    widened = _lists_without_new_default(edits, before) if Quirk.DEFAULT_QOS_IN_EVERY_LIST.applies(live.release) else {}
+    yield from set_fields(((key, {"qos": (None, tuple(f"+{q}" for q in qos))}) for key, qos in widened.items()), before)
+    yield from set_fields(edits, after)
+    rewritten = {key for key, fields in edits if "qos" in fields}
+    narrowing = ((key, {"qos": (None, tuple(f"-{q}" for q in qos))}) for key, qos in widened.items())
+    yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
+    yield from refresh_qos(edits, tree, after, plan.ignored, live.release)
+
+    yield from _records(changes)
+    moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
+    undecided = dict.fromkeys([*moved, *newcomers_defaults, *((key.cluster, key.user) for key in replaced)])
+    for (cluster, account), users in grouped(
+        ((who[0], after.defaults[who]), who[1]) for who in undecided if who in after.defaults
+    ):
+        yield from set_default(users, cluster, account)
+    repairs = [change for change in changes if change.kind == "controller"]
+    yield from refresh_limits([change for change in repairs if change.key.account], after, live.release)
+    yield from refresh_uids({change.key.user for change in repairs if not change.key.account})
+
+
+def _qos(changes: Sequence[Change]) -> Iterator[Command]:
+    wanted = [change for change in changes if change.kind == "qos" and change.action != "remove"]
+    yield from for_names(("add", "qos"), (change.qos for change in wanted if change.action == "add"))
+    # Lists of what to preempt shrink first, or Slurm sees a loop where two QOS swap places.
+    for change in wanted:
+        old, new = change.fields.get("preempt", (None, None))
+        if old and new and set(new) - set(old):
+            yield ("modify", "qos", "where", select("name", change.qos), "set", "preempt=")
+    for change in sorted(wanted, key=lambda change: _preempts_more(change.fields)):
+        if change.fields:
+            settings = assignments(change.fields, change.table)
+            yield ("modify", "qos", "where", select("name", change.qos), "set", *settings)
+
+
+def _preempts_more(fields: FieldChanges) -> bool:
+    old, new = fields.get("preempt", (None, None))
+    return bool(set(new or ()) - set(old or ()))
+
+
+def _loads(added: Sequence[Change], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
+    """A load for each cluster. Returns the users, new to a cluster, whose default there the load cannot choose."""
+    before, chooses = live.state, not live.slurmdbd.allows_no_default
+    recorded, undecided = set(before.users), []
+    for cluster in plan.clusters:
+        if here := [change for change in added if change.key.cluster == cluster]:
+            rows = Counter(change.key.user for change in here if change.key.user)
+            first = {
+                u: default for u in rows if u not in recorded and (default := plan.after.defaults.get((cluster, u)))
+            }
+            undecided += [
+                (cluster, u)
+                for u, n in rows.items()
+                if u in recorded and (n > 1 or not chooses) and (cluster, u) not in before.defaults
+            ]
+            recorded.update(rows)
+            yield Load(cluster, here, first, plan.spellings)
+    return undecided
+
+
+def _qos_cleared_first(edits: Sequence[Edit], after: State) -> tuple[list[Edit], list[Edit]]:
+    """The QOS fields to clear before the edits, and the edits with what must then be set again.
+
+    Slurm adds a relative list to the stored one, and refuses any step that leaves a default outside its list.
+    """
+    lists_change = any(fields.keys() & {"qos", "parent"} for _, fields in edits)
+    clearing: list[Edit] = []
+    rest: list[Edit] = []
+    for key, fields in edits:
+        cleared: dict[str, tuple[Any, Any]] = {}
+        old_list, new_list = fields.get("qos", (None, None))
+        if old_list and is_relative(new_list) and not set(old_list) <= set(new_list):
+            cleared["qos"] = (old_list, None)
+        kept_default = after.associations[key].get("defaultqos") if cleared else None
+        old_default, new_default = fields.get("defaultqos", (kept_default, kept_default))
+        if old_default and lists_change:
+            cleared["defaultqos"] = (old_default, None)
+            rest.append((key, {**fields, "defaultqos": (None, new_default)}))
+        else:
+            rest.append((key, fields))
+        clearing += [(key, cleared)] if cleared else []
+    return clearing, rest
+
+
+def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key, list[str]]:
+    """Own QOS lists below an account, each with the new default QOS from above that it shuts out."""
+    defaults = {key: f["defaultqos"][1] for key, f in edits if not key.user and f.get("defaultqos", (0, 0))[1]}
+    lacking = {}
+    for key, values in before.associations.items() if defaults else ():
+        if own := values.get("qos"):
+            above = {defaults[link] for link in list(before.lineage(key))[1:] if link in defaults}
+            if shut_out := sorted(q for q in above if (f"-{q}" in own if is_relative(own) else q not in own)):
+                lacking[key] = shut_out
+    return lacking
+
+
+def _records(changes: Sequence[Change]) -> Iterator[Command]:
+    records = [change for change in changes if change.kind in {"account_record", "user_record"}]
+    edits = (
+        ((c.kind.removesuffix("_record"), assignments(c.fields, c.table)), c.key.user or c.key.account) for c in records
+    )
+    for (entity, settings), names in grouped(edits):
+        if settings:
+            yield from for_names(("modify", entity, "where"), names, "set", *settings)
+    roles = [
+        (select("account", c.key.account), *c.fields["coordinators"]) for c in records if "coordinators" in c.fields
+    ]
+    for account, old, new in roles:
+        yield from for_names(("delete", "coordinator", account), sorted(set(old) - set(new)))
+    for account, old, new in roles:
+        yield from for_names(("add", "coordinator", account), sorted(set(new) - set(old)))

@@ -1,0 +1,114 @@
+"""Sends changes to sacctmgr, one process at a time. Only reading back tells whether they were made."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Change, Plan
+from sacctsync.model.state import Key
+from sacctsync.quirks.table import Quirk
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import database
+from sacctsync.slurm.write import deletion
+from sacctsync.slurm.write.commands import Command, as_input, grouped, respelled
+from sacctsync.slurm.write.creation import Load
+from sacctsync.slurm.write.order import building_steps
+
+# What one call may hold, so that one time limit suits them all.
+_COMMANDS_PER_CALL = 100
+_NAMES_PER_CALL = 2000
+# A load cannot be split without loss, and its time grows with the square of the associations in the database.
+_ROWS_PER_TIME_LIMIT = 10_000
+
+_REFUSAL = re.compile(
+    r"JobID = (\S+) +C = (\S+) +A = (.+?)(?: +U = (.+?))?(?: +P = (\S+))?(?: +Q = \S+)? *$", re.MULTILINE
+)
+
+Progress = Callable[[int, int], None]  # steps done, and steps in all
+
+
+@dataclass
+class Writer:
+    slurm: Slurm
+    progress: Progress
+    spellings: Mapping[str, str]
+    complaints: list[str] = field(default_factory=list)
+    refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
+
+    def build(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
+        self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
+
+    def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
+        if members := self._harmless([change.key for change in changes if change.kind == "user"], live):
+            going = [change for change in changes if change.key in members]
+            self._run(deletion.member_deletions(going, live, plan.after, database.read_ids(self.slurm)))
+        if accounts := [change.key for change in changes if change.kind == "account"]:
+            # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
+            untried = set(accounts)
+            while leaves := deletion.safe_to_delete(
+                untried, now := database.read_state(self.slurm, live.release), live.release
+            ):
+                self._run(deletion.account_deletions(sorted(self._harmless(leaves, live))))
+                untried -= set(leaves)
+            self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
+        self._run(deletion.qos_deletions(changes))
+
+    def _harmless(self, keys: Sequence[Key], live: Live) -> set[Key]:
+        if Quirk.PATHS.applies(live.release) or not keys:
+            return set(keys)
+        caught = deletion.caught_in_bounds(keys, database.read_bounds(self.slurm))
+        self.complaints += [
+            f"its lft and rgt columns are damaged, so deleting {key} would delete {other} too"
+            for key, other in sorted(caught.items())
+        ]
+        return set(keys) - caught.keys()
+
+    def _run(self, steps: Iterable[Load | Command], rows: int = 0) -> None:
+        calls = list(_calls(steps))
+        for done, call in enumerate(calls):
+            self.progress(done, len(calls))
+            if isinstance(call, Load):
+                patience = max(1, rows / _ROWS_PER_TIME_LIMIT) ** 2
+                output = self.slurm.run(
+                    "sacctmgr", "-i", "load", "file=/dev/stdin", stdin=call.file(), patience=patience
+                )
+            else:
+                lines = (as_input(respelled(command, self.spellings)) for command in call)
+                output = self.slurm.run("sacctmgr", "-i", stdin="".join(lines))
+            if said := re.sub(r".*Done adding cluster.*", "", output.stderr).strip():
+                self.complaints.append(output._replace(stderr=said).complaint)
+            for job, *names in _REFUSAL.findall(f"{output.stdout}\n{output.stderr}"):
+                key = Key(*(name.lower() for name in names))
+                self.refused[key] = (*self.refused.get(key, ()), job)
+
+
+def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
+    batch: list[Command] = []
+    names = 0
+    for step in steps:
+        if batch and (isinstance(step, Load) or len(batch) >= _COMMANDS_PER_CALL or names >= _NAMES_PER_CALL):
+            yield batch
+            batch, names = [], 0
+        if isinstance(step, Load):
+            yield step
+        else:
+            batch.append(step)
+            names += sum(word.count(",") for word in step) + 1
+    if batch:
+        yield batch
+
+
+def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
+    """The whole plan as commands for a person, who does not get the checks between them."""
+    removals = [change for change in plan.changes if change.action == "remove"]
+    steps = building_steps(plan.changes, live, plan)
+    commands = [command for step in steps for command in (step.commands() if isinstance(step, Load) else [step])]
+    rest = [change for change in removals if change.key._replace(partition="") not in plan.replaced]
+    commands += deletion.member_deletions(rest, live, plan.after)
+    yield from (respelled(command, plan.spellings) for command in (*commands, *deletion.stand_in_deletions(commands)))
+    accounts = [change.key for change in removals if change.kind == "account"]
+    for _, level in grouped((-live.state.depth(key), key) for key in accounts):
+        yield from deletion.account_deletions(level)
+    yield from deletion.record_deletions(accounts, plan.after, plan.after, live.release)
+    yield from deletion.qos_deletions(removals)

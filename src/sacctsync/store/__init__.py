@@ -1,0 +1,1 @@
+"""What sacctsync keeps in files: snapshots, the history and the state folder."""

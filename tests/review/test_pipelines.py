@@ -1,0 +1,95 @@
+"""The CI examples' own commands, against a local git repository and real Slurm."""
+
+import shlex
+
+import pytest
+import yaml
+
+from tests.review.forges import EXAMPLES, GitHub, GitLab, git
+
+DUMP = "assoc format=cluster,account,user,fairshare"
+
+
+@pytest.fixture(params=[GitHub, GitLab])
+def forge(request, site):
+    settings = {"groups": {"source": "file", "path": str(site.folder / "group")}, "prune": ["users"]}
+    repository = site.write("repository/sacctsync.yaml", settings).parent
+    git(repository, "init", "-q", "-b", "main")
+    forge = request.param(site, repository)
+    yield forge
+    forge.close()
+
+
+def commit(forge, accounts):
+    (forge.repository / "accounts.yaml").write_text(accounts)
+    git(forge.repository, "add", ".")
+    git(forge.repository, "commit", "-qm", "Change the accounts")
+    return git(forge.repository, "rev-parse", "HEAD")
+
+
+def propose(forge, accounts):
+    git(forge.repository, "checkout", "-qB", "change", "main")
+    head = commit(forge, accounts)
+    git(forge.repository, "checkout", "-q", "main")
+    return head
+
+
+def merge(forge, head):
+    git(forge.repository, "merge", "-q", "--no-ff", "-m", "Merge", head)
+    merged = git(forge.repository, "rev-parse", "HEAD")
+    forge.merged[merged] = head
+    return merged
+
+
+def run(forge, job, at, code=0):
+    actual, log = forge.run(job, at)
+    assert actual == code, log
+    return log
+
+
+def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab):
+    site.groups(phys="alice,bob", admins="mallory")
+    tree = "physics:\n  share: {}\n  groups: [{}]\n\n\n\noptics:\n  share: {}\n"
+    main = commit(forge, tree.format(10, "phys", 5))
+    run(forge, "snapshot", main)
+
+    log = run(forge, "review", propose(forge, "physics:\n  shaer: 10\n"), code=1)
+    assert "accounts.yaml:2: unknown key 'shaer'" in log
+    assert ("::error file=accounts.yaml,line=2::" in log) == isinstance(forge, GitHub)
+
+    head = propose(forge, tree.format(20, "phys", 5))
+    run(forge, "review", head)
+    assert forge.comments[-1].startswith("### Plan: 4 to add, 0 to change, 0 to remove.")
+    site.groups(phys="alice,carol", admins="mallory")
+    main = merge(forge, head)
+    run(forge, "apply", main)
+    assert lab.show("assoc account=physics format=user,fairshare") == ["alice|1", "carol|1", "|20"]
+    assert "No changes" in run(forge, "drift", main)
+
+    run(forge, "snapshot", main)
+    head = propose(forge, tree.format(20, "phys", 6))
+    run(forge, "review", head)
+    assert "share = 5 -> 6" in forge.comments[-1]
+    before = lab.show(DUMP)
+    pushed = commit(forge, tree.format(20, "phys, admins", 5))
+    assert "this commit came from no" in forge.run("apply", pushed)[1]
+    main = merge(forge, head)
+    assert "+ user mallory in physics on alpha" in run(forge, "apply", main, code=1)
+    assert lab.show(DUMP) == before
+    assert "mallory" in run(forge, "drift", main, code=2)
+
+    head = propose(forge, tree.format(20, "phys", 6))
+    run(forge, "review", head)
+    main = merge(forge, head)
+    run(forge, "apply", main)
+    assert "No changes" in run(forge, "drift", main)
+
+
+def test_the_pre_commit_hook_checks_the_files(files):
+    (hook,) = yaml.safe_load((EXAMPLES.parents[1] / ".pre-commit-hooks.yaml").read_text())
+    program, *words = shlex.split(hook["entry"])
+    assert (program, hook["pass_filenames"]) == ("sacctsync", False)
+    files.accounts("physics: {share: 10}")
+    assert "valid" in files.bare(*words).stdout
+    files.accounts("physics: {share: ten}")
+    assert "accounts.yaml:1" in files.bare(*words, code=1).stderr

@@ -1,0 +1,99 @@
+"""The history command, on a stored database of format 1."""
+
+import contextlib
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from sacctsync.store import history
+
+TEXT = r"""
+2026-01-07 02:00:00 UTC  unfinished  run 8c9d0e1f: daemon by sacctsync on head1
+  ! it is still writing, or was killed; any of these changes may have been made
+  + user carol in genomics on alpha [unknown]  # in group bio
+
+2026-01-06 02:00:00 UTC  failed  run 4e5f6a7b: daemon by sacctsync on head1, commit 222222222222
+  ! reading back does not show 1 change
+  - user bob in physics (partition debug) on alpha [not made]  # not in group hpc
+      maxjobs was 3
+  ~ default account of bob on alpha  # leaves physics
+      defaultaccount = physics -> genomics
+
+2026-01-05 09:00:00 UTC  applied  run 0a1b2c3d: apply by alice as root on head1, commit 111111111111 with uncommitted edits
+  + qos urgent  # declared at qos.yaml:1
+      usagefactor = 2.5
+      flags = denyonlimit
+  ~ account physics  # accounts.yaml:2
+      description = old\x1b[2J -> physics
+      coordinators = alice -> alice, bob
+  ~ account physics on alpha  # accounts.yaml:3
+      parent = free -> root
+      maxwall = 06:00:00 -> 3-00:00:00
+      grptres = none -> cpu=8,mem=2G
+"""  # noqa: E501
+
+
+@pytest.fixture
+def database(files):
+    files.settings(state_dir=".")
+    with contextlib.closing(sqlite3.connect(files.folder / "history.db")) as connection:
+        connection.executescript(Path(__file__).with_name("format-1.sql").read_text())
+        yield connection
+
+
+def listed(offline, *words):
+    return json.loads(offline("history", "--format", "json", *words).stdout)["runs"]
+
+
+def test_format_1_opens_whole(database, offline):
+    assert offline("history").stdout == TEXT.lstrip()
+    runs = listed(offline)[::-1]
+    assert [tuple(run.values())[:-1] for run in runs] == [row[1:] for row in database.execute("SELECT * FROM runs")]
+    stored = [json.loads(text) for (text,) in database.execute("SELECT fields FROM changes")]
+    assert [change["fields"] for run in runs for change in run["changes"]] == stored
+
+
+def test_format_1_takes_new_runs_and_is_what_is_written_today(database, files):
+    runs = history.read_runs(files.folder, set(), set(), 0)
+    for folder in (files.folder, files.folder / "new"):
+        history.open_run(folder, runs[-1], keep=0)
+        assert history.read_runs(folder, set(), set(), 1) == runs[-1:]
+    with contextlib.closing(sqlite3.connect(files.folder / "new/history.db")) as new:
+        for query in ("SELECT sql FROM sqlite_master", "PRAGMA user_version"):
+            assert new.execute(query).fetchall() == database.execute(query).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("words", "kinds"),
+    [
+        ("--user BOB", ["user", "default_account", "account_record"]),
+        ("--user alice", []),
+        ("--account genomics", ["user", "default_account"]),
+        ("--account genomics --user bob", ["default_account"]),
+        ("--user bob --user carol --limit 2", ["user", "user", "default_account"]),
+        ("--user %", []),
+    ],
+)
+def test_filters(database, offline, words, kinds):
+    assert [change["kind"] for run in listed(offline, *words.split()) for change in run["changes"]] == kinds
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ("PRAGMA user_version = 2", "it has format 2, from a newer sacctsync"),
+        ("PRAGMA application_id = 0", "another program's database"),
+        ("UPDATE changes SET fields = '{'", "cannot read the history"),
+    ],
+)
+def test_a_database_that_cannot_be_read_is_a_clear_error(database, offline, damage, words):
+    database.executescript(damage)
+    assert words in offline("history", code=1).stderr
+
+
+def test_no_history_is_no_error_and_creates_nothing(files, offline):
+    files.settings(state_dir="state")
+    assert offline("history").stdout == "The history in state has no changes.\n"
+    assert not (files.folder / "state").exists()
