@@ -43,9 +43,10 @@ def test_the_daemon_logs_the_warning(files):
     assert WARNING.format("sacctsync.yaml") in json.loads(first)["event"]
 
 
-def test_empty_settings_are_valid_with_a_warning(files):
+def test_empty_settings_are_a_warning_by_hand_and_stop_a_daemon(files):
     warning = "sacctsync.yaml is empty, so every setting has its default"
     files.write("sacctsync.yaml", "")
-    assert warning in files.run("daemon", "--once", code=1).stderr  # there is no accounts file yet
     files.accounts("lab:")
+    for words in ([], ["--once"]):
+        assert "sacctsync.yaml: it is empty; restore it" in files.run("daemon", *words, code=1, timeout=60).stderr
     assert warning in files.run("validate").stderr

@@ -35,6 +35,9 @@ class Cycle:
         self._serving, self._allow_removals = serving, allow_removals
         self._good: _Files | None = None  # the newest that gave a plan
         self.settings = inputs.settings()  # the newest that were valid
+        if self.settings.written == {}:  # as after a save on a full disk
+            message = "it is empty; restore it, or write one key, such as prune: [], to run on the defaults"
+            raise FileError([Problem(Place(self.settings.place().file), message)])
 
     def run(self, run_id: str) -> Report:
         report = Report(run_id, time.time())
@@ -56,7 +59,7 @@ class Cycle:
         """Raises FileError also for valid settings that cannot follow those in force."""
         old, new = self.settings, self._inputs.settings()
         if old.written and not new.written:  # as after a save on a full disk
-            message = "it is now empty or gone; restore it, or restart the daemon to run on the defaults"
+            message = "it is now empty or gone; restore it"
             raise FileError([Problem(Place(old.place().file), message)])
         if new.state_dir.resolve() != old.state_dir.resolve():  # it holds the lock and the pause
             message = f"state_dir cannot change from {old.state_dir} to {new.state_dir} without a restart"

@@ -21,7 +21,7 @@ from sacctsync.errors import SyncError
 from sacctsync.log import logger
 from sacctsync.monitoring.health import Health, Report
 from sacctsync.monitoring.publisher import Reporter
-from sacctsync.run.observe import Inputs, warn_if_empty
+from sacctsync.run.observe import Inputs
 from sacctsync.run.reconcile import new_run_id
 
 _READING_PATIENCE = 5  # seconds that a stop waits for a run that only reads
@@ -51,7 +51,6 @@ class Service:
         """Return how the run of --once went; "ok" after a stop."""
         self._follow_settings()
         settings = self._cycle.settings
-        warn_if_empty(settings)
         if not self._once:
             logger().info("started", version=__version__, dry_run=self._dry_run, state_dir=str(settings.state_dir))
             if "state_dir" not in settings.model_fields_set:
