@@ -15,11 +15,13 @@ from sacctsync.slurm.read.scontrol.conf import settings_of
 
 def read_slurmdbd(slurm: Slurm) -> tuple[Release, SlurmdbdConf]:
     client = parse_version("sacctmgr", slurm.read("sacctmgr", "--version"))
-    settings = settings_of(slurm.read("sacctmgr", "show", "config"))
+    output = slurm.run("sacctmgr", "show", "config")
+    if "SLURMDBD_VERSION" not in (settings := settings_of(output.stdout)):  # without slurmdbd it still exits 0
+        raise SlurmError(f"sacctmgr failed to show slurmdbd's version: {output._replace(stdout='').complaint}")
     service_users = {settings.get(key, "").partition("(")[0] for key in ("SlurmUser", "SlurmUserId")}
     with suppress(KeyError):
         service_users.add(pwd.getpwuid(os.geteuid()).pw_name)
-    return Release(parse_version("slurmdbd", settings.get("SLURMDBD_VERSION", "")), client), SlurmdbdConf(
+    return Release(parse_version("slurmdbd", settings["SLURMDBD_VERSION"]), client), SlurmdbdConf(
         preserves_case="preservecaseuser" in settings.get("Parameters", "").lower(),
         allows_no_default=settings.get("AllowNoDefAcct", "").lower() == "yes",
         service_users=tuple(sorted(name.lower() for name in service_users if name)),
