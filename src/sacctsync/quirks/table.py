@@ -16,8 +16,9 @@ _STILL: Version = (999,)
 class Span(NamedTuple):
     since: Version
     until: Version  # the first release without it
-    # A word needs sacctmgr to know it too. A danger is also assumed of a release that has not been run.
-    nature: Literal["word", "behaviour", "danger"]
+    # A word needs sacctmgr to know it too, and a check is sacctmgr's own.
+    # A danger is also assumed of a release that has not been run.
+    nature: Literal["word", "check", "behaviour", "danger"]
     evidence: str
 
 
@@ -45,9 +46,9 @@ class Quirk(Enum):
     KEEPS_DEFAULT_ROWS = Span((23, 11), (25, 11, 6), "danger",
         "No association in a user's default account is deleted while they have another on the cluster, even in that "
         "account. Read in _check_is_def_acct_before_remove; run on 23.02.8, 23.11.11, 25.05.8 and 25.11.7.")
-    DEFAULT_QOS_IN_EVERY_LIST = Span(_EVER, (24, 11), "behaviour",
-        "An account's default QOS is refused unless every list below has it, even one with a default of its own. Run "
-        "on 22.05.8 and 24.11.5.")
+    DEFAULT_QOS_IN_EVERY_LIST = Span(_EVER, (23, 11), "check",
+        "An account's default QOS is refused unless each member's list has it, even one with a default of its own. "
+        "Read in sacctmgr_check_default_qos, which commit 05585ec2cf removes; run on all nine releases.")
 
     SYSFS_COUNTS_ONCE = Span(_EVER, (23, 2), "behaviour",
         "The sysfs plugin's totals equal the kernel's counters. Run on 22.05.8.")
@@ -59,7 +60,7 @@ class Quirk(Enum):
         since, until, nature, _ = self.value
         if nature == "danger" and is_untried(release):
             return True
-        return since <= (release.older if nature == "word" else release.slurmdbd) < until
+        return since <= (release.older if nature in {"word", "check"} else release.slurmdbd) < until
 
 
 def is_untried(release: Release) -> bool:
