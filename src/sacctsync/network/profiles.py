@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sacctsync.errors import SlurmError
-from sacctsync.model.release import Release, format_version
+from sacctsync.model.release import Release
 from sacctsync.network.counting import Amounts, Series, Traffic
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
@@ -73,8 +73,7 @@ def _correction(release: Release) -> str:
     swap = "Corrected: the sysfs plugin swaps packets and bytes"
     if Quirk.SYSFS_COUNTS_TWICE.applies(release):
         return f"{swap}, and counts both twice."
-    doubt = f" Not corrected: on {format_version(release.slurmdbd[:2])} it may count both twice."
-    return f"{swap}." + ("" if Quirk.SYSFS_COUNTS_ONCE.applies(release) else doubt)
+    return f"{swap}."
 
 
 class _UnreadableError(Exception):

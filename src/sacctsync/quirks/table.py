@@ -50,10 +50,9 @@ class Quirk(Enum):
         "An account's default QOS is refused unless each member's list has it, even one with a default of its own. "
         "Read in sacctmgr_check_default_qos, which commit 05585ec2cf removes; run on all nine releases.")
 
-    SYSFS_COUNTS_ONCE = Span(_EVER, (23, 2), "behaviour",
-        "The sysfs plugin's totals equal the kernel's counters. Run on 22.05.8.")
-    SYSFS_COUNTS_TWICE = Span((24, 11), _STILL, "behaviour",
-        "The sysfs plugin's totals are twice the kernel's counters. Run on 24.11.5 and 26.05.5.")
+    SYSFS_COUNTS_TWICE = Span((23, 2), _STILL, "behaviour",
+        "The sysfs plugin's totals are twice the kernel's counters, since slurmstepd hands it the list of interfaces "
+        "twice. Read in slurmstepd.c and acct_gather.c; run on all nine releases.")
     # fmt: on
 
     def applies(self, release: Release) -> bool:
