@@ -12,6 +12,14 @@ from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, 
 from tests.lab.random_sites import association_ids
 
 
+def deletes_by_prefix(lab):
+    return (23, 11) <= lab.slurmdbd < (24, 5, 4)
+
+
+def move_away_and_back(lab, account, *parents):
+    lab.sacctmgr(*(f"modify account where name={account} cluster=alpha set parent={parent}" for parent in parents))
+
+
 @pytest.mark.all_versions
 def test_deleting_the_former_ancestor_of_a_moved_tree_spares_it(site, lab):
     tree = "child: {parent: moved, users: [alice]}\ngrandchild: {parent: child, users: [bob]}\nnew: {share: 2}\n"
@@ -31,8 +39,13 @@ def test_an_account_under_which_slurm_still_files_others_is_held(site, lab):
     site.apply()
     lab.sacctmgr("modify account where name=moved cluster=alpha set parent=new")
     site.accounts(tree + "moved: {parent: new}")
-    assert "Slurm would delete user alice in child too" in site.apply("--prune", code=3).stdout
+    said = site.apply("--prune", code=3).stdout
+    assert "Slurm would delete user alice in child too" in said
+    assert "move account child away and back" in said
     assert lab.members("child") == ["alice"]
+    move_away_and_back(lab, "child", "new", "moved")
+    site.apply("--prune")
+    assert (lab.members("child"), "old" in lab.accounts()) == (["alice"], False)
 
 
 @pytest.mark.all_versions
@@ -95,8 +108,37 @@ def test_a_user_whose_name_matches_another_may_leave_one_account_of_two(site, la
     site.accounts("a: {share: 2, users: [j_doe, j.doe]}\nb: {share: 2, users: [j_doe]}")
     site.apply()
     site.accounts("a: {share: 2, users: [j.doe]}\nb: {share: 2, users: [j_doe]}")
+    if deletes_by_prefix(lab):
+        said = site.apply("--prune", code=3).stdout
+        assert "upgrade slurmdbd to 24.05.4" in said
+        assert "rename" not in said  # that would take account b from them
+        assert lab.show("assoc account=a format=user,grpsubmitjobs") == ["j.doe|", "j_doe|0", "|"]
+    else:
+        site.apply("--prune")
+        assert lab.members("a") == ["j.doe"]
+    assert lab.members("b") == ["j_doe"]
+
+
+@pytest.mark.versions(since="23.11")
+def test_the_advice_of_each_hold_releases_it(site, lab):
+    lab.spoiled = True
+    keep = "top: {share: 2}\nlab11: {share: 2, users: [carol]}\n"
+    site.accounts(keep + "a: {share: 2, users: [j_doe, j.doe]}\nlab_1: {share: 2, users: [carol]}")
+    site.apply()
+    ids = association_ids(lab)
+    keep += "a: {share: 2, users: [j.doe]}\n"
+    site.accounts(keep + "lab_1: {share: 2}")
+    said = site.apply("--prune", code=3).stdout
+    assert "rename user j_doe in Slurm first" in said
+    assert ("move account lab_1 under another parent first" in said) == deletes_by_prefix(lab)
+    lab.sacctmgr("modify user where name=j_doe set newname=j-left")
+    site.accounts(keep + "lab_1: {share: 2, parent: top}")
+    if deletes_by_prefix(lab):  # a rename leaves the old path there
+        assert "move account a away and back" in site.apply("--prune", code=3).stdout
+        move_away_and_back(lab, "a", "top", "root")
     site.apply("--prune")
-    assert (lab.members("a"), lab.members("b")) == (["j.doe"], ["j_doe"])
+    gone = {("a", "j_doe", ""), ("lab_1", "carol", "")}
+    assert association_ids(lab) == {key: number for key, number in ids.items() if key not in gone}
 
 
 def test_of_two_leavers_the_one_whose_name_matches_the_other_waits_a_run(site, lab):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.quirks.prediction import DeleteAssociation, side_effects
+from sacctsync.quirks.prediction import DeleteAssociation, last_associations, side_effects
 
 Cause = tuple[str, str]  # a stable code, and words
 
@@ -22,13 +22,14 @@ class Risks(NamedTuple):
 def bystanders(state: State, release: Release, unwanted: Set[Key], held: Set[Key]) -> Risks:
     risks, going = Risks({}, {}, {}), unwanted - held
     effects = side_effects(state, release, [DeleteAssociation(key) for key in going])
+    leavers = last_associations(state, [key for key in unwanted if key.user])
     for key in going:
         effect = effects[DeleteAssociation(key)]
         others = {other for other in effect.associations if key not in state.lineage(other)}
         # What goes in the same commands is safe. Another member's removal may yet be refused, so it goes a run earlier.
         along = {other for other in others if other in unwanted and (not key.user or other[:3] == key[:3])}
         if staying := others - along - going:
-            risks.held[key] = _cause(state, key, min(staying))
+            risks.held[key] = _cause(state, key, min(staying), key.user in leavers)
         elif idle := effect.users - {key.user} - {other.user for other in others}:
             words = f"Slurm would delete user {min(idle)} too, who has no association"
             risks.held[key] = "namesake", f"{words}; rename user {key.user} in Slurm first"
@@ -39,14 +40,20 @@ def bystanders(state: State, release: Release, unwanted: Set[Key], held: Set[Key
     return risks
 
 
-def _cause(state: State, key: Key, other: Key) -> Cause:
+def _cause(state: State, key: Key, other: Key, leaves: bool) -> Cause:
+    """Only a user who `leaves` Slurm can be renamed without harm."""
     is_namesake = key.user and other.user != key.user
+    renew = f"move account {(other if other in state.misfiled else key).account} away and back"
+    upgrade = "upgrade slurmdbd to 24.05.4 or later"
     if other in state.misfiled:
-        advice = f"it still files that under {state.misfiled[other]}, from before a move or a rename"
+        advice = f"it still files that under {state.misfiled[other]}, from before a move or a rename; {renew}"
     elif key in state.misfiled:
-        advice = f"it still files this one under {state.misfiled[key]}; move the account away and back to renew that"
+        advice = f"it still files this one under {state.misfiled[key]}; {renew} to renew that"
     elif other[:3] == key[:3]:
-        advice = "this release cannot delete the one alone; upgrade it, or keep '*' among the member's partitions"
+        kept = key.partition or "'*'"
+        advice = f"this release cannot delete the one alone; {upgrade}, or keep {kept} among the member's partitions"
+    elif is_namesake and not leaves:
+        advice = f"this release cannot delete the one alone; {upgrade}"
     elif is_namesake:
         advice = f"rename user {key.user} in Slurm first"
     else:
