@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.lab.random_sites")
+pytest.register_assert_rewrite("tests.lab.database", "tests.lab.random_sites")

@@ -2,14 +2,18 @@
 
 ACCOUNTS = [f"a{n}" for n in range(9)]
 USERS = [f"u{n}" for n in range(8)]
+# Slurm takes each of the names with a _ for another here, or for a path: bio/lab, or u0's partition debug.
+COLLIDING_ACCOUNTS = ["a0", "a1", "a2", "lab_1", "lab11", "bio", "lab", "bio_lab", "debug"]
+COLLIDING_USERS = ["u0", "u1", "u2", "u3", "u4", "first_last", "first.last", "u0_debug"]
+LOOKALIKES = {"lab11": "lab_1", "lab": "bio_lab"}  # a role on the second can reach the first
 QOS = {"low": {"priority": 1}, "high": {"priority": 9}}
 NO_GUARDS = {"max_removals": 10**6, "max_removal_percent": 100, "max_account_percent": 100}
 
 
-def random_site(random):
+def random_site(random, accounts=ACCOUNTS, users=USERS):
     """The contents of an accounts.yaml. Any account may be above any other."""
     site = {"free": {"maxwall": 360, "maxnodes": 1}}
-    for name in random.sample(ACCOUNTS, random.randint(3, len(ACCOUNTS))):
+    for name in random.sample(accounts, random.randint(3, len(accounts))):
         choices = {
             "parent": ["root", *site, *list(site)[-2:] * 3],
             "share": [0, 1, 5, 40, "parent"],
@@ -32,9 +36,27 @@ def random_site(random):
             {"partitions": ["debug"]},
             {"partitions": ["*", "main"]},
         ]
-        account["users"] = {user: random.choice(members) for user in random.sample(USERS, random.randint(0, 4))}
+        account["users"] = {user: random.choice(members) for user in random.sample(users, random.randint(0, 4))}
         site[name] = account
     return site
+
+
+def colliding_site(random, earlier):
+    """The contents of an accounts.yaml and a users.yaml. Half of the accounts that stay keep most of their members."""
+    site = random_site(random, COLLIDING_ACCOUNTS, COLLIDING_USERS)
+    if "lab" in site and "bio" in list(site)[: list(site).index("lab")]:
+        site["lab"]["parent"] = "bio"
+    rows = [None, None, {"partitions": ["debug"]}, {"partitions": ["main", "debug"]}, {"partitions": ["*", "debug"]}]
+    for name, account in site.items():
+        if name in earlier and random.random() < 0.5:
+            staying = (user for user in earlier[name].get("users", ()) if random.random() < 0.8)
+            account["users"] = {user: random.choice(rows) for user in staying}
+    members = sorted({user for account in site.values() for user in account.get("users", ())})
+    for account in site.values():
+        if members and random.random() < 0.3:
+            account["coordinators"] = [random.choice(members)]
+    admins = (user for user in members if random.random() < 0.25)
+    return site, {user: {"adminlevel": random.choice(["operator", "administrator"])} for user in admins}
 
 
 def expected_rows(site):
@@ -79,13 +101,15 @@ def entries(text):
     return dict(entry.split("=") for entry in text.split(",") if entry)
 
 
-def assert_slurm_matches(lab, site):
-    expected = expected_rows(site)
+def assert_slurm_matches(lab, site, held=frozenset()):
+    """`held` rows may be there or not."""
+    expected = {key: row for key, row in expected_rows(site).items() if key not in held}
     columns = "account,user,partition,parentname,share,maxwall,maxjobs,qos,defaultqos,maxtres,grptres"
     rows = (row.split("|") for row in lab.show(f"assoc cluster=alpha format={columns}"))
     stored = {tuple(row[:3]): [*row[3:9], entries(row[9]), entries(row[10])] for row in rows if row[0] != "root"}
     enforced = {key: record for key, record in lab.enforced().items() if key[0] != "root"}
-    assert stored.keys() == expected.keys() == enforced.keys()
+    assert stored.keys() == enforced.keys()
+    assert stored.keys() - held == expected.keys()
     for key, row in expected.items():
         maxtres = {name: str(amount) for name, amount in row["maxtres"].items()}
         grptres = {name: "2G" if name == "mem" else str(amount) for name, amount in row["grptres"].items()}
