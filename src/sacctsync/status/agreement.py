@@ -80,9 +80,10 @@ def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
         yield Finding("admin-undeclared", f"user {user}: is an {level}, which the files do not grant", user=user)
 
 
-def stray_role_findings(live: Live) -> Iterator[Finding]:
+def stray_role_findings(live: Live, declared: State) -> Iterator[Finding]:
     for (account, user), others in stray_roles(live.state, live.release, given_roles(live.state, live.release)).items():
-        yield Finding("stray-role", stray_role_words(account, user, others), user=user)
+        if unmeant := [other for other in others if user not in declared.coordinators.get(other, ())]:
+            yield Finding("stray-role", stray_role_words(account, user, unmeant), user=user)
 
 
 def block_findings(cluster: str, state: State) -> Iterator[Finding]:

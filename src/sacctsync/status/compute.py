@@ -34,7 +34,7 @@ def compute_status(
         findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
             unwanted = agreement.not_wanted(site, wanted, live)
-    findings += agreement.stray_role_findings(live)
+    findings += agreement.stray_role_findings(live, declared)
     selection = Selection(scope, live, declared) if scope else None
 
     clusters = []
