@@ -24,6 +24,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     replaced = sorted(plan.replaced & {change.key._replace(partition="") for change in added})
     yield from making_room(replaced, live)
     newcomers_defaults = yield from _loads(added, live, plan)
+    yield from _without_defaults(added, before, after)
 
     edits = [(c.key, c.fields) for c in changes if c.action == "modify" and c.kind in {"account", "user"}]
     for change in added:
@@ -52,6 +53,14 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     repairs = [change for change in changes if change.kind == "controller"]
     yield from refresh_limits([change for change in repairs if change.key.account], after, live.release)
     yield from refresh_uids({change.key.user for change in repairs if not change.key.account})
+
+
+def _without_defaults(added: Sequence[Change], before: State, after: State) -> Iterator[Command]:
+    """The controller takes a new user's first account for their default. It hears of a clearing only if one was set."""
+    new = {(c.key.cluster, c.key.user): c.key.account for c in added if c.key.user and c.key.user not in before.users}
+    for (cluster, account), users in grouped(((who[0], new[who]), who[1]) for who in new if who not in after.defaults):
+        yield from set_default(users, cluster, account)
+        yield from for_names(("modify", "user", "where"), users, select("cluster", cluster), "set", "defaultaccount=")
 
 
 def _qos(changes: Sequence[Change]) -> Iterator[Command]:
