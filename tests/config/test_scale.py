@@ -89,3 +89,20 @@ def test_the_accounts_are_not_gone_through_for_each_one(files):
     orphans = Walked({name: record.model_copy(update={"parent": "gone"}) for name, record in site.accounts.items()})
     assert len(tree.resolve(orphans, site.places["accounts"], "alpha", site.settings)[1]) == 200
     assert max(resolved.walks, orphans.walks) < 5
+
+
+def test_removing_accounts_with_like_names_costs_the_same_each(files, offline):
+    files.settings(prune=["users", "accounts"])
+
+    def plan():
+        said = offline("plan", "--state", "snapshot.json", "--format", "commands").stdout
+        assert f"{size // 10} to remove" in said
+
+    work = []
+    for size in (200, 200, 800):  # the first run also imports
+        names = [f"pi_{n:05}" for n in range(size)]
+        files.accounts(dict.fromkeys(names))
+        write_snapshot(files)
+        files.accounts(dict.fromkeys(names[size // 10 :]))
+        work.append(calls(plan))
+    assert work[2] < 4.4 * work[1]
