@@ -5,4 +5,4 @@ qos: qos.yaml
 users: users.yaml
 clusters: [alpha]
 groups: {source: file, path: group}   # at a real site: {source: nss}, the default, or LDAP
-prune: [users]
+prune: [users, values]                # remove leavers, and clear a limit whose line is deleted
