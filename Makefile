@@ -5,7 +5,7 @@ PYTEST_ARGS ?= -n 3
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable
 EXAMPLE := config/example
 
-.PHONY: bench demo demo-live test lint lock schema snapshot soak
+.PHONY: bench check demo demo-live test lint lock schema snapshot soak
 
 demo: $(VENV)/.product
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
@@ -14,6 +14,10 @@ demo: $(VENV)/.product
 
 demo-live: $(VENV)/.product
 	@PATH="$(abspath $(BIN)):$$PATH" tests/lab/demo live
+
+# The tests that need no root: no Slurm lab, slapd or namespace.
+check: lint
+	$(BIN)/pytest -n 2 -m "not system"
 
 test: lint
 	$(BIN)/pytest $(PYTEST_ARGS)

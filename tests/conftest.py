@@ -15,6 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# Whatever starts Slurm, slapd or a namespace depends on one of these fixtures.
+_SYSTEM_FIXTURES = {"labs", "slapd", "nss_module"}
+
+
+def pytest_itemcollected(item):
+    if not _SYSTEM_FIXTURES.isdisjoint(item.fixturenames):
+        item.add_marker("system")
+
+
 def pytest_generate_tests(metafunc):
     if "version" in metafunc.fixturenames:
         chosen = metafunc.definition.get_closest_marker("versions")

@@ -45,7 +45,7 @@ def test_the_alerts_fire_for_cause_only():
 
 
 def test_the_alerts_and_the_reference_name_the_metrics_that_exist():
-    source = (ROOT / "src/sacctsync/run/metrics.py").read_text()
+    source = (ROOT / "src/sacctsync/monitoring/metrics.py").read_text()
     exported = {f"sacctsync_{name}" for name in re.findall(r'_gauges?\("(\w+)"', source)} | {"sacctsync_changes_total"}
     assert set(re.findall(r"sacctsync_\w+", (ROOT / "config/prometheus/alerts.yaml").read_text())) < exported
     assert set(re.findall(r"sacctsync_\w+", (ROOT / "docs/daemon.md").read_text())) == exported

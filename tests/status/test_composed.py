@@ -14,15 +14,13 @@ from sacctsync.model.controller import Buffer, Controller, SlurmConf
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.render.status.json import status_json
-from sacctsync.render.status.markdown import status_markdown
-from sacctsync.render.status.text import status_text
+from sacctsync.render.status.formats import status_json, status_markdown, status_text
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
 from sacctsync.slurm.read.scontrol.nodes import parse_nodes
 from sacctsync.status.compute import compute_status
 from sacctsync.status.findings import CODES
 from sacctsync.status.report import Capacity, HalfLife, Recovery
-from tests.slurm.composed import assoc_mgr, association, node, qos
+from tests.slurm.read.composed import assoc_mgr, association, node, qos
 
 WEEK = 7 * 86400
 CONF = SlurmConf(WEEK, 300, "none", ("associations", "limits"))

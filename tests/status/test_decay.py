@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.model.controller import SlurmConf
-from sacctsync.status.decay import decay_seconds, next_reset, recovery
+from sacctsync.status.quotas import decay_seconds, next_reset, recovery
 from sacctsync.status.report import Recovery
 
 WEEK = 7 * 86400

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sacctsync.status.max_drained import parse_max_drained
+from sacctsync.status.drained import parse_max_drained
 
 SUFFIXES = {"": 1, "k": 1024, "KiB": 1024, "KB": 1000, "M": 2**20, "gb": 10**9, "T": 2**40, "PB": 10**15}
 PLAIN = st.dictionaries(st.sampled_from(["cpu", "mem"]), st.tuples(st.integers(0, 10**9), st.just("")))

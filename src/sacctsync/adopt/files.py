@@ -1,4 +1,4 @@
-"""The files of a live site, and what they cannot say."""
+"""Turns a live site into files, and lists what the files cannot express."""
 
 import glob
 import math
@@ -8,8 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sacctsync.adopt.members import GroupFinder, Rows, member_keys
-from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
+from sacctsync.adopt.writing import (
+    UNWRITABLE,
+    Block,
+    GroupFinder,
+    WrittenRows,
+    as_yaml,
+    member_keys,
+    typed,
+    with_overrides,
+    written,
+)
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
@@ -75,7 +84,7 @@ class _Importer:
         return _is_key(key.account) and not ignore.account(key.account) and user_fits and is_name(key.partition or "p")
 
     def accounts(self) -> dict[str, Block | None]:
-        members: dict[Key, dict[str, Rows]] = {key: {} for key in self._keys if not key.user}
+        members: dict[Key, dict[str, WrittenRows]] = {key: {} for key in self._keys if not key.user}
         for key in self._keys:
             if key.user:
                 members[key.of_account].setdefault(self._spelled(key.user), {})[key.partition] = self._written(key)

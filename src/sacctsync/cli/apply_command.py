@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sacctsync.cli import exit_codes, options
+from sacctsync.cli.output import echo, echo_json, progress_bar
 from sacctsync.cli.plan_command import plan_exit_code, plan_options, reviewer, run_plan
+from sacctsync.errors import SyncError
 
 if TYPE_CHECKING:
     from sacctsync.model.plan import Plan
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 )
 @click.option("--dry-run", is_flag=True, help="Only plan.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed anywhere but on a terminal.")
-def command(dry_run: bool, yes: bool, **arguments: Any) -> int:
+def apply_command(dry_run: bool, yes: bool, **arguments: Any) -> int:
     """Plan, write, and read back.
 
     \b
@@ -44,9 +46,7 @@ def _apply(
     reviewed: Path | None,
     **inputs: Any,
 ) -> int:
-    from sacctsync.cli.output import echo, echo_json, progress_bar
     from sacctsync.config.revision import revision_of
-    from sacctsync.errors import SyncError
     from sacctsync.monitoring.publisher import published
     from sacctsync.render.plan.applied import applied_text, result_document
     from sacctsync.render.plan.json import plan_document

@@ -13,7 +13,7 @@ from sacctsync.cli import exit_codes, options
 @click.option("--dry-run", is_flag=True, help="Only report drift.")
 @click.option("--once", is_flag=True, help="Make one run and exit, as for a timer: 0 if ok, 1 if failing, 3 if held.")
 @options.allow_removals
-def command(dry_run: bool, once: bool, allow_removals: int, **inputs: Any) -> int:
+def daemon_command(dry_run: bool, once: bool, allow_removals: int, **inputs: Any) -> int:
     """Reconcile now, and then on the schedule.
 
     The files are read anew, and fetched if the settings name a repository, before each run. SIGHUP starts a run.

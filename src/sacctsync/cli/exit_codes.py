@@ -1,4 +1,4 @@
-"""The exit codes. A command returns one."""
+"""The exit codes. A command returns one, or None for DONE."""
 
 DONE = 0
 ERROR = 1

@@ -1,7 +1,6 @@
 """The entry point: the list of commands, and how failures become exit codes."""
 
 import gc
-import importlib
 import os
 import sys
 
@@ -9,36 +8,35 @@ import click
 
 from sacctsync import __version__
 from sacctsync.cli import exit_codes
+from sacctsync.cli.apply_command import apply_command
+from sacctsync.cli.daemon_command import daemon_command
+from sacctsync.cli.export_commands import import_command, snapshot_command
+from sacctsync.cli.file_commands import schema_command, show_command, validate_command
+from sacctsync.cli.plan_command import plan_command
+from sacctsync.cli.report_commands import history_command, network_command, status_command
 from sacctsync.errors import FileError, SyncError
 
-# Each is the `command` of the module cli/NAME_command.py.
-COMMANDS = (
-    "validate",
-    "show",
-    "plan",
-    "apply",
-    "snapshot",
-    "import",
-    "schema",
-    "status",
-    "network",
-    "daemon",
-    "history",
-)
+COMMANDS = [
+    validate_command,
+    show_command,
+    plan_command,
+    apply_command,
+    snapshot_command,
+    import_command,
+    schema_command,
+    status_command,
+    network_command,
+    daemon_command,
+    history_command,
+]
 
 
-class _Commands(click.Group):
+class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"sacctsync.cli.{cmd_name}_command").command
-        return command
+        return list(self.commands)  # click would sort them
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_InOrderOfUse, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="sacctsync", message="%(prog)s %(version)s")
 def sacctsync() -> None:
     """Slurm accounts as code: make the accounting database match reviewed files and the site's groups.

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sacctsync.cli import exit_codes, options
+from sacctsync.cli.output import echo, echo_json
+from sacctsync.errors import UnreviewedError
 
 if TYPE_CHECKING:
     from sacctsync.config.site import Site
@@ -30,7 +32,7 @@ def plan_options(command: options.F) -> options.F:
 
 @click.command("plan")
 @plan_options
-def command(**arguments: Any) -> int:
+def plan_command(**arguments: Any) -> int:
     """Show what apply would change, and why.
 
     \b
@@ -51,7 +53,6 @@ def run_plan(
     reviewed: Path | None = None,
     **arguments: Any,
 ) -> int:
-    from sacctsync.cli.output import echo, echo_json
     from sacctsync.render.plan.json import plan_document
     from sacctsync.render.plan.text import plan_text
     from sacctsync.run.observe import Inputs, observe_for
@@ -85,8 +86,6 @@ def reviewer(
     site: "Site", reviewed: Path | None, *, as_json: bool, verbose: bool
 ) -> Callable[["Plan", "Live", "Groups"], "Plan"]:
     """What a plan goes through before it is shown: it gains its impact, and is compared with the reviewed one."""
-    from sacctsync.cli.output import echo_json
-    from sacctsync.errors import UnreviewedError
     from sacctsync.impact.assess import with_impact
     from sacctsync.render.plan.applied import unreviewed_text
     from sacctsync.render.plan.json import change_document, plan_document

@@ -30,7 +30,6 @@ def _as_field(name: str) -> PlainValidator:
     return PlainValidator(ASSOCIATION_FIELDS[name].kind.parse)
 
 
-_SCALAR = described(kinds.Kind.schema)
 Percent = Annotated[float, from_text(_percent), described(kinds.Factor.schema)]
 
 
@@ -64,8 +63,10 @@ class Rules(Model):
     """What an account gets where it says nothing."""
 
     free: Name = Field(default="free", description="The parent of accounts whose share is 1")
-    share: Annotated[Any, _as_field("share"), _SCALAR] = Field(default=1, description="The default share")
-    maxwall: Annotated[Any, _as_field("maxwall"), _SCALAR] = Field(
+    share: Annotated[Any, _as_field("share"), described(kinds.Kind.schema)] = Field(
+        default=1, description="The default share"
+    )
+    maxwall: Annotated[Any, _as_field("maxwall"), described(kinds.Kind.schema)] = Field(
         default_factory=lambda: 3 * 1440, description="The default maxwall directly under root"
     )
     parent: bool = Field(default=True, description="false puts every account without a parent under root")

@@ -9,8 +9,7 @@ from pathlib import Path
 from sacctsync.config import records
 from sacctsync.config.base import M, Model, Reading, check
 from sacctsync.config.declared import Declarations, declared, qos_problems
-from sacctsync.config.document import Map, read_document
-from sacctsync.config.folder import read_records
+from sacctsync.config.document import MAX_DEPTH, Map, read_document
 from sacctsync.config.settings import Settings
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
@@ -48,7 +47,7 @@ class Site:
         return ((record, cluster) for record in overridable for cluster in record.model_extra or {})
 
     def refuse_mistyped_keys(self, known_clusters: Collection[str]) -> None:
-        """Only Slurm can tell whether a key such as `eos` is a cluster, or a slip for `qos`."""
+        """Only Slurm can tell whether a key such as `eos` is a cluster, or a typo for `qos`."""
         problems = [
             Problem(record.place(key), record.unknown_key(key))
             for record, key in self._overrides()
@@ -92,10 +91,10 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     problems = reading.problems
     problems += earlier_problems
     before = len(problems)
-    nodes = {"accounts": read_records(settings.accounts or Path(ACCOUNTS_FILE), reading, required="account")}
+    nodes = {"accounts": _read_records(settings.accounts or Path(ACCOUNTS_FILE), reading, required="account")}
     all_read = len(problems) == before
-    nodes["users"] = read_records(settings.users, reading)
-    nodes["qos"] = read_records(
+    nodes["users"] = _read_records(settings.users, reading)
+    nodes["qos"] = _read_records(
         settings.qos, reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
     )
     reading.listed_clusters = frozenset(settings.clusters).union(_listed_clusters(nodes["accounts"]))
@@ -179,3 +178,47 @@ def _undeclared_defaults(site: Site) -> Iterable[Problem]:
             if (account := layer.defaultaccount) and account not in known and not ignore.account(account):
                 message = f"defaultaccount: {account!r} is not declared{nearest(account, known)}"
                 yield Problem(layer.place("defaultaccount"), message)
+
+
+def _read_records(path: Path | None, reading: Reading, *, required: str = "") -> Map:
+    """The records in a file, or in every YAML file in and below a folder.
+
+    `required` names what each file must declare, since the records of a file emptied by mistake would be removed.
+    """
+    merged = Map(Place(str(path)))
+    files = [] if path is None else list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
+    if required and not files:
+        reading.problems.append(Problem(merged.place, f"it declares no {required}"))
+    for file in files:
+        if (node := read_document(file, reading.problems)) is None:
+            continue
+        if required and all(map(reading.skips, node)):
+            reading.problems.append(Problem(Place(str(file), 1), f"it declares no {required}"))
+        for key, value in node.items():
+            if not (reading.skips(key) and key in merged):
+                merged.put(node.spellings[key], value, node.places[key], reading.problems)
+    return merged
+
+
+def _yaml_files(folder: Path, problems: list[Problem], seen: set[Path], above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Each folder is read once, however many links lead to it. Not rglob, which passes over what it cannot read."""
+    real = folder.resolve()
+    if any(outer.is_relative_to(real) for outer in above):
+        problems.append(Problem(Place(str(folder)), "this link leads back to a folder that holds it"))
+        return
+    if len(above) > MAX_DEPTH:
+        problems.append(Problem(Place(str(folder)), f"folders are nested more than {MAX_DEPTH} levels deep"))
+        return
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        for entry in sorted(folder.iterdir()):
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir():
+                yield from _yaml_files(entry, problems, seen, (*above, real))
+            elif entry.suffix.lower() in {".yaml", ".yml"} or not entry.exists():  # reading a broken link reports it
+                yield entry
+    except OSError as error:
+        problems.append(Problem(Place(str(folder)), f"cannot read it: {error.strerror}"))

@@ -27,7 +27,7 @@ class NamedMember:
 
 @dataclass(frozen=True)
 class Account:
-    place: Place | None  # None: it is implied
+    place: Place | None  # None: no file declares it, but a rule needs it
     fields: Declarations  # with "parent", except for root
     groups: tuple[str, ...] = ()
     groups_place: Place | None = None
@@ -77,25 +77,25 @@ def resolve(
 def _account(name: str, record: records.Account, place: Place, cluster: str, problems: list[Problem]) -> Account:
     override, note = record.overrides.get(cluster), f"override for {cluster}"
 
-    def giver(key: str) -> records.Override:
+    def layer_of(key: str) -> records.Override:
         return override if override and key in override.model_fields_set else record
 
     fields = declared(record, On.ASSOCIATION, problems) | declared(override, On.ASSOCIATION, problems, note)
-    if parent := giver("parent").parent:
-        where = giver("parent").place("parent")
+    if parent := layer_of("parent").parent:
+        where = layer_of("parent").place("parent")
         if name == ROOT:
             problems.append(Problem(where, "root has no parent"))
         else:
-            fields["parent"] = Declared(parent, where, "" if giver("parent") is record else note)
-    everyone = giver("members").members
+            fields["parent"] = Declared(parent, where, "" if layer_of("parent") is record else note)
+    everyone = layer_of("members").members
     member_rows = _rows(everyone, None, problems)
-    users = giver("users").users
-    written = giver("users").written.get("users")
+    users = layer_of("users").users
+    written = layer_of("users").written.get("users")
     return Account(
         place,
         fields,
-        giver("groups").groups,
-        giver("groups").place("groups"),
+        layer_of("groups").groups,
+        layer_of("groups").place("groups"),
         {
             user: NamedMember(
                 written.spellings[user], written.places[user], _rows(everyone, own, problems) if own else member_rows
@@ -103,7 +103,7 @@ def _account(name: str, record: records.Account, place: Place, cluster: str, pro
             for user, own in users.items()
         },
         member_rows,
-        owns_members=name != ROOT or any(key in giver(key).model_fields_set for key in ("groups", "users")),
+        owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in ("groups", "users")),
     )
 
 

@@ -1,14 +1,15 @@
-"""Rings when a run is due."""
+"""Tells the daemon when a run is due."""
 
 import time
-from collections.abc import Callable, Iterator
-from datetime import UTC, date, datetime, timedelta
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.interval import IntervalTrigger
+from cronsim import CronSim
 
 from sacctsync.config.cron import Cron
 from sacctsync.config.service_settings import Schedule
@@ -25,29 +26,24 @@ class CrontabTrigger(BaseTrigger):  # type: ignore[misc]
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
         after = previous_fire_time or now
-        days = (after.astimezone().date() + timedelta(days) for days in count())
-        later = ([moment for moment in self._moments(day) if moment > after] for day in days if self._fits(day))
+        # cronsim gets no time zone. With one, it would skip or repeat the runs of `*/15 2 * * *` as the clocks change.
+        midnight = after.astimezone().replace(hour=0, minute=0, second=0, tzinfo=None)
+        days = groupby(CronSim(self._cron.expression, midnight - timedelta(seconds=1)), key=datetime.date)
+        later = ([moment for moment in self._moments(times) if moment > after] for _, times in days)
         return min(next(filter(None, later)))
 
-    def _fits(self, day: date) -> bool:
-        cron = self._cron
-        matches = (day.day in cron.days, day.isoweekday() % 7 in cron.weekdays)
-        return day.month in cron.months and (any if cron.either_day else all)(matches)
-
-    def _moments(self, day: date) -> Iterator[datetime]:
-        """When the clocks go back, only a schedule for every hour runs in the repeated one."""
-        for fold in (0, 1) if len(self._cron.hours) == 24 else (0,):
-            for hour in self._cron.hours:
-                for minute in self._cron.minutes:
-                    local = datetime(day.year, day.month, day.day, hour, minute, fold=fold)  # noqa: DTZ001
-                    yield datetime.fromtimestamp(local.timestamp(), UTC)
+    def _moments(self, local_times: Iterable[datetime]) -> Iterator[datetime]:
+        """When the clocks go back, only a schedule for every hour runs again in the repeated hour."""
+        for local in local_times:
+            for fold in (0, 1) if self._cron.every_hour else (0,):
+                yield datetime.fromtimestamp(local.replace(fold=fold).timestamp(), UTC)
 
 
 def due_after_step(schedule: Schedule, due: datetime, step: timedelta, now: datetime) -> datetime:
     """When the next run is due, once the host's clock has been stepped to `now`."""
     if schedule.cron is None:
         return min(due + step, now + timedelta(seconds=schedule.every))
-    if len(schedule.cron.hours) == 24 or step < -_LONGEST_REPEAT:
+    if schedule.cron.every_hour or step < -_LONGEST_REPEAT:
         return min(due, CrontabTrigger(schedule.cron).get_next_fire_time(None, now))
     return due
 
@@ -57,11 +53,11 @@ def _wall_clock_offset() -> timedelta:
 
 
 class Clock:
-    def __init__(self, ring: Callable[[], None]) -> None:
-        self._ring = ring
+    def __init__(self, on_due: Callable[[], None]) -> None:
+        self._on_due = on_due
         self._schedule: Schedule | None = None
         self._offset = _wall_clock_offset()
-        # Ringing takes no time, so it needs no pool. However late it is, it rings, and once.
+        # The callback returns at once, so it needs no thread pool. Overdue runs are never dropped, but become one.
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": DebugExecutor()},
@@ -74,10 +70,10 @@ class Clock:
         if old is None or (old.every, old.cron) != (schedule.every, schedule.cron):
             cron = schedule.cron
             trigger = CrontabTrigger(cron) if cron else IntervalTrigger(seconds=schedule.every, timezone=UTC)
-            self._scheduler.add_job(self._ring, trigger, id="run", replace_existing=True)
+            self._scheduler.add_job(self._on_due, trigger, id="run", replace_existing=True)
 
     def notice_step(self) -> None:
-        """Call this every few seconds. APScheduler goes by the host's clock, and would sit out a step back."""
+        """Call this every few seconds. APScheduler goes by the host's clock, so a step back would delay a run."""
         step = _wall_clock_offset() - self._offset
         if self._schedule and abs(step) >= _SMALLEST_STEP:
             self._offset += step

@@ -49,7 +49,7 @@ class Cycle:
             report = replace(report, broken=str(error))
         try:
             return self._reconcile(report, self._good) if self._good else report
-        except FileError as error:  # Slurm has changed under them
+        except FileError as error:  # Slurm has changed since these files last gave a plan
             return replace(report, error="" if str(error) == report.broken else f"the last good files fail: {error}")
 
     def _newest_settings(self) -> Settings:

@@ -61,7 +61,7 @@ def _update(settings: Settings, source: Git, folder: Path) -> None:
 
 
 def _refuse_links(listing: str, settings: Settings) -> None:
-    """Links and submodules are not followed. Among the files, one would read as accounts that were removed."""
+    """Links and submodules are not followed. The accounts behind one would look as if they were removed."""
     named = filter(None, (settings.accounts, settings.qos, settings.users))
     ours = [path.relative_to(settings.fetched) for path in named if path.is_relative_to(settings.fetched)]
     for line in listing.split("\0"):

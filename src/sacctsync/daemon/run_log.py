@@ -1,12 +1,34 @@
-"""A run's one line in the log, and its line in `systemctl status`."""
+"""What the daemon tells systemd and its journal: its state, and one log line for each run."""
 
+import contextlib
+import os
+import socket
 from datetime import datetime
 
 from sacctsync.log import logger
 from sacctsync.monitoring.health import Report
-from sacctsync.render.plan.entries import change_lines, first
+from sacctsync.render.plan.entries import change_lines, first, printable
 
-_MOST, _WIDTH = 20, 1000
+_MAX_LINES, _MAX_WIDTH = 20, 1000
+
+
+class Systemd:
+    """Talks to systemd, as sd_notify(3) describes."""
+
+    def __init__(self) -> None:
+        # Taken out of the environment, so that no child process can send in the daemon's name.
+        address = os.environ.pop("NOTIFY_SOCKET", "")
+        microseconds = os.environ.pop("WATCHDOG_USEC", "")
+        self._address = f"\0{address[1:]}" if address.startswith("@") else address
+        self.watchdog = int(microseconds) / 1e6 if microseconds.isdecimal() else 0  # seconds
+
+    def notify(self, **fields: object) -> None:
+        if not self._address:
+            return
+        text = "".join(f"{name}={printable(str(value))[:500]}\n" for name, value in fields.items())
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.settimeout(1)
+            channel.sendto(text.encode(), self._address)
 
 
 class RunLog:
@@ -25,20 +47,14 @@ class RunLog:
             "warnings": [warning for warning in warnings if warning not in self._warned],
         }
         self._warned = frozenset(warnings)
-        log = (
-            logger().error
-            if report.health == "failing"
-            else logger().warning
-            if problems or report.impact
-            else logger().info
-        )
-        log(
+        level = "error" if report.health == "failing" else "warning" if problems or report.impact else "info"
+        getattr(logger(), level)(
             "run ended",
             state=report.health,
             summary=report.counts,
             seconds=round(report.ended - report.started, 2),
             **({"commit": report.revision.commit} if report.revision.commit else {}),
-            **{name: first(lines, _MOST, _WIDTH) for name, lines in lists.items() if lines},
+            **{name: first(lines, _MAX_LINES, _MAX_WIDTH) for name, lines in lists.items() if lines},
         )
 
 

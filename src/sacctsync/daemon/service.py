@@ -15,8 +15,7 @@ from sacctsync import __version__
 from sacctsync.daemon.clock import Clock
 from sacctsync.daemon.cycle import Cycle
 from sacctsync.daemon.listener import Listener
-from sacctsync.daemon.notify import Systemd
-from sacctsync.daemon.run_log import RunLog, status_line
+from sacctsync.daemon.run_log import RunLog, Systemd, status_line
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
 from sacctsync.monitoring.health import Health, Report
@@ -24,7 +23,7 @@ from sacctsync.monitoring.publisher import Reporter
 from sacctsync.run.observe import Inputs, warn_if_empty
 from sacctsync.run.reconcile import new_run_id
 
-_READING_PATIENCE = 5  # seconds that a stop waits for a run that only reads
+_WAIT_FOR_READ = 5  # seconds that a stop waits for a run that only reads
 _STOP_EXTENSION = 60  # seconds that systemd is asked for, again and again, while a write goes on
 
 
@@ -32,7 +31,7 @@ class Service:
     def __init__(self, inputs: Inputs, *, once: bool, dry_run: bool, allow_removals: int) -> None:
         self._once, self._dry_run = once, dry_run
         self._systemd = Systemd()
-        self._events = queue.SimpleQueue[int]()  # signals, or 0 from the worker; the one queue safe in a handler
+        self._events = queue.SimpleQueue[int]()  # signals, or 0 from the worker; only SimpleQueue is safe in a handler
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, frame: self._events.put(number))
         self._cycle = Cycle(inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals)
@@ -42,9 +41,9 @@ class Service:
         self._reporter = Reporter(self._listener.exposition if self._listener else None, dry_run=dry_run)
         self._log = RunLog()
         self._worker = threading.Thread(target=self._work, daemon=True)
-        self._gate = threading.Lock()  # decides between a stop and the start of a write
+        self._stop_lock = threading.Lock()  # decides between a stop and the start of a write
         self._stopping = self._writing = self._finished = self._stuck = False
-        self._deadline: float | None = None  # by when the run must show its next sign of life
+        self._deadline: float | None = None  # the run counts as stuck if its current step lasts beyond this
         self._health: Health = "failing"
 
     def serve(self) -> Health:
@@ -88,7 +87,7 @@ class Service:
         return not stuck
 
     def _stop(self) -> None:
-        with self._gate:
+        with self._stop_lock:
             self._stopping, writing = True, self._writing
         self._due.set()
         self._systemd.notify(STOPPING=1, STATUS="finishing the write in hand" if writing else "stopping")
@@ -96,7 +95,7 @@ class Service:
             if self._is_alive():
                 self._systemd.notify(EXTEND_TIMEOUT_USEC=_STOP_EXTENSION * 10**6)
             self._next_event()
-        self._worker.join(_READING_PATIENCE)
+        self._worker.join(_WAIT_FOR_READ)
         logger().info("stopped")
         if self._worker.is_alive():
             # It waits for Slurm, git or the lock, and may not write any more. A normal exit would wait with it.
@@ -104,7 +103,7 @@ class Service:
             os._exit(0)
 
     def _may_write(self) -> bool:
-        with self._gate:
+        with self._stop_lock:
             self._writing = not (self._dry_run or self._stopping)
             return self._writing
 

@@ -1,14 +1,21 @@
 """The members of groups, from whichever source the settings name."""
 
-from collections.abc import Collection, Iterable
+import importlib.util
+import json
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from sacctsync.config.group_settings import FileSource, GroupSource, NssSource
+from sacctsync import process
+from sacctsync.config.group_settings import FileSource, GroupSource, LdapSource, NssSource
+from sacctsync.errors import SyncError
 from sacctsync.groups.group_file import GroupFile
-from sacctsync.groups.ldap.servers import ask_servers
-from sacctsync.groups.nss.service import NameService
 from sacctsync.groups.present_members import PresentMembers
-from sacctsync.groups.reading import SourceError, collect
+from sacctsync.groups.reading import GroupError, SourceError, collect
 from sacctsync.model.live import Groups
+
+_NSS_PROBE = Path(__file__).with_name("nss.py")
 
 
 def look_up(
@@ -31,7 +38,68 @@ def look_up(
             return collect(GroupFile(source.path, known_users), names, discover)
         if isinstance(source, NssSource):
             return collect(NameService(source, names, known_users, present, discover), names, discover)
-        return ask_servers(source, names, discover)
+        return _ask_ldap(source, names, discover)
     except SourceError as error:
         warnings = (f"no groups were discovered: {error}",) if discover else ()
         return Groups(failures=dict.fromkeys(sorted(names), str(error)), warnings=warnings)
+
+
+class NameService:
+    place = "the name service"
+    warnings = ()
+
+    def __init__(
+        self,
+        source: NssSource,
+        names: Collection[str],
+        known_users: Collection[str],
+        present: Iterable[PresentMembers],
+        discover: bool,
+    ) -> None:
+        question = {
+            "names": sorted(names),
+            "known_users": sorted(known_users),
+            "present": [(groups, sorted(users)) for groups, users in present],
+            "discover": discover,
+        }
+        probe = ["-I", "-S", str(_NSS_PROBE)]
+        self.names: dict[str, list[str] | None] = _ask_process(self.place, probe, question, source.timeout)
+
+    def members(self, group: str) -> list[str]:
+        members = self.names[group]
+        if members is None:
+            raise GroupError("the name service stopped answering for it while its members were looked up")
+        return members
+
+
+def _ask_ldap(source: LdapSource, names: Collection[str], discover: bool) -> Groups:
+    """The groups from the first LDAP server that gives a whole answer."""
+    if not importlib.util.find_spec("ldap"):
+        raise SyncError("groups from LDAP need python-ldap: install sacctsync with its ldap extra")
+    settings = {key: str(value) for key, value in source if value is not None}
+    causes: list[str] = []
+    for uri in source.uri:
+        question = {"settings": {**settings, "uri": uri}, "names": sorted(names), "discover": discover}
+        try:
+            answer = _ask_process(uri, ["-P", "-m", "sacctsync.groups.ldap.probe"], question, source.timeout)
+        except SourceError as error:
+            causes.append(str(error))
+            continue
+        if "error" in answer:
+            raise SyncError(answer["error"])
+        members = {name: frozenset(users) for name, users in answer["members"].items()}
+        fallbacks = (f"{uri} was used, since {cause}" for cause in causes)
+        return Groups(members, answer["failures"], (*fallbacks, *answer["warnings"]))
+    raise SourceError("; ".join(causes))
+
+
+def _ask_process(whom: str, arguments: Sequence[str], question: Mapping[str, Any], timeout: int) -> Any:
+    """Runs a probe in its own Python process, which can be killed if it hangs. Question and answer are JSON."""
+    try:
+        output = process.run([sys.executable, *arguments, str(timeout + 5)], timeout, json.dumps(question))
+    except process.ProcessError as error:
+        raise SourceError(f"asking {whom} failed: {error}") from error
+    if output.code:
+        cause = output.stderr.strip().rpartition("\n")[2] or f"exit code {output.code}"
+        raise SourceError(f"asking {whom} failed: {cause}")
+    return json.loads(output.stdout.rpartition("\n")[2])  # the last line, since a library may print too

@@ -1,4 +1,4 @@
-"""Who stays in Slurm only as long as a group has them."""
+"""The users in Slurm who keep an association only as long as they are in a group."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator

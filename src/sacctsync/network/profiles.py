@@ -13,7 +13,8 @@ from sacctsync.model.release import Release, format_version
 from sacctsync.network.counting import Amounts, Series, Traffic
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read.slurmdbd import parse_version
+from sacctsync.slurm.read.live import parse_version
+from sacctsync.slurm.read.scontrol.conf import settings_of
 
 _COLUMNS = ("PacketsIn", "PacketsOut", "InMB", "OutMB")
 _SWAPPED_UNIT = 65536
@@ -32,7 +33,7 @@ def read_traffic(slurm: Slurm, clusters: Sequence[str], since: datetime, folder:
 
 def _configured(slurm: Slurm, selection: Sequence[str]) -> tuple[Path, str]:
     """The cluster's profile folder and version."""
-    config = dict(re.findall(r"^(\w+) *= (.*)$", slurm.read("scontrol", *selection, "show", "config"), re.MULTILINE))
+    config = settings_of(slurm.read("scontrol", *selection, "show", "config"))
     if not (folder := config.get("ProfileHDF5Dir", "")).startswith("/"):
         raise SlurmError(
             f"cluster {config.get('ClusterName')} keeps no job profiles: "

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from sacctsync.network.counting import Traffic
+from sacctsync.render.columns import aligned
 
 _NOTE = "The counters are the node's, not the job's: they include whatever else used the node while a job ran."
 _KEYS = ("cluster", "account", "jobs", "profiled_jobs", "packets_in", "packets_out", "mib_in", "mib_out")
@@ -28,10 +29,7 @@ def _rows(traffic: Traffic) -> list[tuple[Any, ...]]:
 def traffic_text(traffic: Traffic) -> str:
     since = traffic.since.isoformat(" ", "seconds")
     table = [_HEADINGS, *(tuple(map(_shown, row)) for row in _rows(traffic))]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [f"Network traffic since {since}", ""]
-    lines += ["  ".join(f"{row[n]:{'<' if n < 2 else '>'}{width}}" for n, width in enumerate(widths)) for row in table]
-    lines += ["", *traffic_notes(traffic)]
+    lines = [f"Network traffic since {since}", "", *aligned(table, "<<>>>>>>"), "", *traffic_notes(traffic)]
     if not traffic.accounts:
         lines = [f"No job has ended since {since}."]
     elif not any(use.profiled_jobs for use in traffic.accounts.values()):

@@ -19,7 +19,7 @@ from sacctsync.planning.diff.values import differences
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import given_roles, stray_roles
 from sacctsync.status import half_lives
-from sacctsync.status.findings import Finding, about
+from sacctsync.status.findings import Finding, about, about_user
 
 # Free text limits nothing, and half-lives have a finding of their own.
 _NOT_LIMITS = {"comment", "description", half_lives.FIELD}
@@ -49,8 +49,7 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
     for name in state.qos.keys() - controller.qos.keys():
         yield Finding("limit-stale", f"QOS {name}: the controller does not have it", cluster, qos=name)
     for user in controller.users_without_uid:
-        text = f"user {user}: the controller finds no uid, and refuses all their jobs"
-        yield Finding("user-without-uid", text, cluster, user=user)
+        yield about_user(user, "user-without-uid", "the controller finds no uid, and refuses all their jobs", cluster)
 
 
 def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
@@ -77,7 +76,7 @@ def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
 
 def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
     for user, level in undeclared_admins(site, wanted, live.state).items() if site.settings.shared_records else ():
-        yield Finding("admin-undeclared", f"user {user}: is an {level}, which the files do not grant", user=user)
+        yield about_user(user, "admin-undeclared", f"is an {level}, which the files do not grant")
 
 
 def stray_role_findings(live: Live) -> Iterator[Finding]:

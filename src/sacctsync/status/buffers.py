@@ -57,4 +57,4 @@ def unwanted_findings(
             cause = f"its holder is no longer wanted: {unwanted[key]}" if key in unwanted else ""
         if cause:
             text = f"burst buffer {buffer.name} takes {format_size(buffer.size)}, but {cause}"
-            yield Finding("buffer-unwanted", f"{key}: {text}" if buffer.account else text, *key)
+            yield about(key, "buffer-unwanted", text) if buffer.account else Finding("buffer-unwanted", text, *key)

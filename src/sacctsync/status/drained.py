@@ -1,23 +1,24 @@
-"""Nodes and parts of nodes that are out of service, and the capacity that is left."""
+"""Nodes and parts of nodes that are out of service, their limits, and the capacity that is left."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from sacctsync.model.controller import Node
 from sacctsync.model.names import some
 from sacctsync.model.release import Release, format_version
 from sacctsync.model.state import State, Values
-from sacctsync.model.units import format_amount
+from sacctsync.model.units import format_amount, parse_size
 from sacctsync.quirks.table import Quirk
 from sacctsync.status.findings import Finding, about
-from sacctsync.status.max_drained import parse_max_drained
 from sacctsync.status.report import Capacity
 
 _DRAINED = frozenset({"drain", "fail"})
 _OUT = _DRAINED | {"down", "invalid_reg"}
 _STAMP = re.compile(r" \[[^\[\]]*@[^\[\]]*\]$")  # who drained it, and when
 _HELD_AT_ONCE = ("grptres", "maxtres", "maxtresperuser", "maxtresperaccount", "mintres")
+_LARGEST = 2**64 - 3  # the next two numbers mean "not set" and "infinite"
 
 
 def is_out(node: Node) -> bool:
@@ -77,7 +78,7 @@ def capacity_findings(cluster: str, state: State, capacities: Iterable[Capacity]
 
 
 def node_findings(cluster: str, nodes: Sequence[Node], release: Release, setting: str | None) -> Iterator[Finding]:
-    """Nodes of which the same is true share a finding."""
+    """Nodes with the same problem share one finding."""
     supported = Quirk.DRAINED_TRES.applies(release) or any(node.max_drained or node.drained for node in nodes)
     alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for node in nodes:
@@ -95,7 +96,7 @@ def node_findings(cluster: str, nodes: Sequence[Node], release: Release, setting
 
 
 def _facts(node: Node, setting: str | None) -> Iterator[tuple[str, str, str]]:
-    """The code, the TRES and the words of each."""
+    """The code, TRES and message of each finding about one node."""
     if not _DRAINED.isdisjoint(node.state):
         yield "node-drained", "", f"drained: {_STAMP.sub('', node.reason) or 'no reason is given'}"
     for entry in node.drained or ():
@@ -116,3 +117,43 @@ def _facts(node: Node, setting: str | None) -> Iterator[tuple[str, str, str]]:
         if wanted != limits:
             text = f"MaxDrainedTres is {node.max_drained or 'not set'} in slurm.conf, but max_drained_tres is {setting}"
             yield "max-drained-differs", "", text
+
+
+class MaxDrained(NamedTuple):
+    limits: dict[str, int]
+    ignored: dict[str, str]  # each entry that sets no limit, with the cause
+
+
+def parse_max_drained(text: str) -> MaxDrained:
+    """Reads MaxDrainedTres as Slurm 26.11 does."""
+    found = MaxDrained({}, {})
+    seen = set()
+    for entry in filter(None, map(str.strip, text.split(","))):
+        name, _, count = entry.lower().rpartition(":")
+        try:
+            if name and name in seen:
+                raise ValueError(f"an earlier entry names {name}")
+            seen.add(name)
+            found.limits[name] = _limit(name, count)
+        except ValueError as error:
+            found.ignored[entry] = str(error)
+    return found
+
+
+def _limit(name: str, count: str) -> int:
+    if not name or not count:
+        raise ValueError("an entry is NAME:COUNT")
+    if count.endswith("%"):
+        raise ValueError("there are no percentages")
+    if name in {"cpu", "mem"}:
+        if not (count.isascii() and count.isdigit()):
+            raise ValueError(f"{name} takes a plain number of {'MiB' if name == 'mem' else 'threads'}")
+    elif not name.startswith("gres/") or name == "gres/":
+        raise ValueError("the names are cpu, mem and gres/NAME")
+    try:
+        limit = parse_size(count)
+    except ValueError:
+        raise ValueError(f"{count!r} is not a count") from None
+    if limit > _LARGEST:
+        raise ValueError("the count is too large")
+    return limit

@@ -1,8 +1,10 @@
 """What a status can find. The codes are stable: people alert on them, and docs/status.md explains each."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sacctsync.model.names import some
 from sacctsync.model.state import Key
 
 # Worst first.
@@ -52,6 +54,7 @@ class Finding:
     qos: str = ""
     tres: str = ""
     nodes: tuple[str, ...] = ()
+    fact: str = field(default="", metadata={"json": False})  # the message without the user or account that it is about
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "severity", CODES[self.code])
@@ -60,7 +63,17 @@ class Finding:
     def rank(self) -> tuple[Any, ...]:
         return _RANKS[self.code], self.cluster, self.account, self.user, self.qos, self.nodes, self.message
 
+    def for_users(self, users: Sequence[str]) -> "Finding":
+        """The same finding, said of several users at once."""
+        account = f" in {self.account}" if self.account else ""
+        partition = f" (partition {self.partition})" if self.partition else ""
+        return replace(self, message=f"{some('user', users)}{account}{partition}: {self.fact}")
 
-def about(key: Key, code: str, message: str, tres: str = "") -> Finding:
+
+def about(key: Key, code: str, fact: str, tres: str = "") -> Finding:
     """A finding about an association."""
-    return Finding(code, f"{key}: {message}", *key, tres=tres)
+    return Finding(code, f"{key}: {fact}", *key, tres=tres, fact=fact)
+
+
+def about_user(user: str, code: str, fact: str, cluster: str = "") -> Finding:
+    return Finding(code, f"user {user}: {fact}", cluster, user=user, fact=fact)

@@ -38,20 +38,19 @@ def half_lives(levels: Sequence[Level], of_quotas: Sequence[str], conf: SlurmCon
     def of(tres: str) -> tuple[int | None, str]:
         if not known:
             return None, ""
-        if is_frozen(levels[0]):
+        if never_decays(levels[0]):
             return 0, "NoDecay"
         return (reported[tres], sources[tres]) if tres in reported else (conf.half_life if conf else None, GLOBAL)
 
     return tuple(HalfLife(tres, declared.get(tres), *of(tres)) for tres in sorted({*of_quotas, *declared, *reported}))
 
 
-def is_frozen(level: Level) -> bool:
-    """Whether this is a QOS whose usage never decays."""
+def never_decays(level: Level) -> bool:
     return "nodecay" in level.stored.get("flags", ())
 
 
 def differences(level: Level, found: Sequence[HalfLife]) -> Iterator[tuple[str, str, str]]:
-    """The code, the TRES and the words for each half-life that this level declares and the controller does not use."""
+    """The code, TRES and message for each half-life that this level declares and the controller does not use."""
     for life in found:
         if life.tres in _entries(level.declared) and life.reported not in (None, life.declared):
             text = f"the half-life of {life.tres} is declared as {show(life.declared)}"

@@ -1,16 +1,18 @@
-"""Usage against the quotas of one association or QOS."""
+"""Usage against the quotas of one association or QOS, and when a used-up quota has room again."""
 
+import math
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 
 from sacctsync.model.controller import SlurmConf
 from sacctsync.model.units import format_time
-from sacctsync.status.decay import recovery
-from sacctsync.status.half_lives import Level, half_lives, is_frozen
+from sacctsync.status.half_lives import Level, half_lives, never_decays
 from sacctsync.status.report import NEARLY, HalfLife, Quota, Recovery
 
 FIELDS = ("grptresmins", "grpwall")
 _ROUNDED_DOWN_TO = {"grptresmins": 1, "grpwall": 0.01}  # minutes, in what the controller prints
+_LN_2 = 0.693  # as Slurm has it
+_MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
 
 
 def quotas_of(
@@ -31,7 +33,7 @@ def quotas_of(
             ]
     lives = half_lives(levels, [tres for _, tres, _, _ in amounts if tres], conf)
     seconds = {life.tres: life.reported for life in lives}
-    seconds[""] = 0 if is_frozen(own) else conf.half_life if conf else None
+    seconds[""] = 0 if never_decays(own) else conf.half_life if conf else None
 
     def quota(field: str, tres: str, limit: int, used: float | None) -> Quota:
         if used is None or used < limit:
@@ -43,15 +45,17 @@ def quotas_of(
     return tuple(quota(*amount) for amount in amounts), lives
 
 
-def quota_facts(quotas: Sequence[Quota], conf: SlurmConf | None, reach: str = "") -> Iterator[tuple[str, str, str]]:
-    """The code, the TRES and the words of each finding. `reach` names who else a quota binds."""
+def quota_facts(
+    quotas: Sequence[Quota], conf: SlurmConf | None, shared_with: str = ""
+) -> Iterator[tuple[str, str, str]]:
+    """The code, TRES and message of each finding. `shared_with` names the other accounts under the quota."""
     for quota in quotas:
         if quota.used is None:
             continue
         name = f"{quota.field} {quota.tres}".strip()
-        amounts = f"{int(quota.used)} of {quota.limit} minutes{reach}"
+        amounts = f"{int(quota.used)} of {quota.limit} minutes{shared_with}"
         if not quota.limit:
-            yield "quota-zero", quota.tres, f"{name} is 0{reach}, so jobs that need it will never start"
+            yield "quota-zero", quota.tres, f"{name} is 0{shared_with}, so jobs that need it will never start"
         elif quota.recovery:
             text = f"{name} is used up, {amounts}; {outlook(quota.recovery)}"
             if conf and "safe" in conf.enforce and quota.recovery.by == "decay":
@@ -68,3 +72,39 @@ def outlook(way: Recovery) -> str:
         "never": "decay will never free it",
         "unknown": "when decay frees it is unknown",
     }[way.by]
+
+
+def recovery(used: float, limit: int, half_life: int | None, conf: SlurmConf | None, now: datetime) -> Recovery:
+    """The sooner of decay and the next reset. `used` is the most that the true usage can be."""
+    if not limit:
+        return Recovery("never")
+    if conf is None or half_life is None or conf.calc_period is None:
+        return Recovery("unknown")
+    ways = []
+    if half_life and conf.calc_period:
+        ways.append(Recovery("decay", decay_seconds(used, limit, half_life, conf.calc_period)))
+    # Slurm resets at the controller's midnight and does not tell its time zone. This machine's stands in for it.
+    if day := next_reset(conf.reset_period, now.astimezone().date()):
+        wait = datetime.combine(day, time()).timestamp() - now.timestamp()
+        ways.append(Recovery("reset", math.ceil(wait) + conf.calc_period, day))
+    return min(ways, key=lambda way: way.seconds or 0, default=Recovery("never"))
+
+
+def decay_seconds(used: float, limit: int, half_life: int, period: int) -> int:
+    """The longest wait until usage is under the limit. Slurm decays it in steps, one each period."""
+    if used < limit:
+        return 0
+    smooth = math.log(limit / used) / math.log1p(-_LN_2 / half_life)
+    return (math.floor(smooth / period) + 1) * period
+
+
+def next_reset(period: str, today: date) -> date | None:
+    """The day at whose start PriorityUsageResetPeriod next clears usage."""
+    if period == "daily":
+        return today + timedelta(days=1)
+    if period == "weekly":
+        return today + timedelta(days=7 - today.isoweekday() % 7)  # Sunday
+    if months := _MONTHS.get(period):
+        years, month = divmod(((today.month - 1) // months + 1) * months, 12)
+        return date(today.year + years, month + 1, 1)
+    return None

@@ -12,7 +12,7 @@ from sacctsync.model.state import Key, State
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus
 
-# Without these, what is shown of any account would mislead.
+# These findings are shown in every scope, since they cast doubt on the figures of every account.
 _ALWAYS = {"controller-down", "controller-absent", "unreadable", "limits-not-enforced"}
 
 

@@ -13,7 +13,7 @@ from sacctsync.status.findings import Finding, about
 from sacctsync.status.half_lives import Level
 from sacctsync.status.report import AssociationUse, QosUse
 
-_WORTH_A_ROW = frozenset({*quotas.FIELDS, half_lives.FIELD})
+_QUOTA_FIELDS = frozenset({*quotas.FIELDS, half_lives.FIELD})
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Usage:
             if not key.user:
                 for ancestor in list(self.state.lineage(key))[1:]:
                     accounts_below[ancestor].append(key.account)
-            if key in only if only is not None else not key.user or self._stands_out(key, values):
+            if key in only if only is not None else not key.user or self._has_own_quota(key, values):
                 parent = self.state.parent(key)
                 children[parent if parent in self.state.associations else None].append(key)
 
@@ -57,8 +57,10 @@ class Usage:
     def qos(self, only: Collection[str] | None) -> tuple[QosUse, ...]:
         return tuple(self._qos(name) for name in sorted(self.state.qos) if only is None or name in only)
 
-    def _stands_out(self, key: Key, values: Values) -> bool:
-        return not (_WORTH_A_ROW.isdisjoint(values) and _WORTH_A_ROW.isdisjoint(self.wanted.associations.get(key, ())))
+    def _has_own_quota(self, key: Key, values: Values) -> bool:
+        return not (
+            _QUOTA_FIELDS.isdisjoint(values) and _QUOTA_FIELDS.isdisjoint(self.wanted.associations.get(key, ()))
+        )
 
     def _association(self, key: Key, held_by: tuple[str, ...], below: list[str]) -> AssociationUse:
         stored, wanted, enforced = self.state.associations, self.wanted.associations, self.controller.associations
@@ -68,8 +70,8 @@ class Usage:
         ]
         own = levels[0]
         found, lives = quotas.quotas_of(levels, self.controller.conf, self.now)
-        reach = f" (shared with {some('account', below)})" if below else ""
-        facts = [*quotas.quota_facts(found, self.controller.conf, reach), *half_lives.differences(own, lives)]
+        shared_with = f" (shared with {some('account', below)})" if below else ""
+        facts = [*quotas.quota_facts(found, self.controller.conf, shared_with), *half_lives.differences(own, lives)]
         self.findings += [about(key, code, text, tres) for code, tres, text in facts]
         return AssociationUse(
             *key[1:],

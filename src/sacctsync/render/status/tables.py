@@ -1,13 +1,15 @@
 """A status as tables of words, which the text and the Markdown form both print."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
+from sacctsync.model.controller import Node, Pool
 from sacctsync.model.units import counts_mebibytes, format_size
 from sacctsync.status import half_lives
 from sacctsync.status.quotas import outlook
-from sacctsync.status.report import AssociationUse, ClusterStatus, QosUse
+from sacctsync.status.report import AssociationUse, BufferUse, Capacity, ClusterStatus, QosUse
 
+T = TypeVar("T")
 UNKNOWN = "unknown"
 
 
@@ -40,7 +42,7 @@ def heading(cluster: ClusterStatus) -> str:
 
 
 def tables(cluster: ClusterStatus) -> list[Table]:
-    """Those that have something to say."""
+    """The cluster's tables, without empty tables and blank columns."""
     quota = ("Quota", ">Used", ">Limit", ">Use", "Note")
     accounts = [
         row
@@ -48,14 +50,15 @@ def tables(cluster: ClusterStatus) -> list[Table]:
         for row in _with_quotas(("  " * use.depth + _name(use), str(use.share), _number(use.raw_usage)), use)
     ]
     qos = [row for use in cluster.qos for row in _with_quotas((use.name, _number(use.raw_usage)), use)]
+    nodes, buffer_use = _rows(cluster.nodes, _node), _rows(cluster.buffer_use, _buffer_use)
     every = [
         Table("Accounts", ("Account", ">Share", ">Raw usage", *quota), accounts),
         Table("QOS", ("QOS", ">Raw usage", *quota), qos),
         Table("Half-lives", ("Of", "TRES", "Declared", "Reported", "From"), list(_half_lives(cluster))),
-        Table("Capacity", ("TRES", ">In service", ">Total"), _capacity(cluster)),
-        Table("Out of service", ("Node", "State", "Drained TRES", "MaxDrainedTres", "Reason"), _nodes(cluster)),
-        Table("Burst buffer pools", ("Pool", ">Used", ">Free", ">Total"), _pools(cluster)),
-        Table("Burst buffer use", ("Account", "TRES", ">Used", ">Limit", ">Use"), _buffer_use(cluster)),
+        Table("Capacity", ("TRES", ">In service", ">Total"), _rows(cluster.capacity, _capacity)),
+        Table("Out of service", ("Node", "State", "Drained TRES", "MaxDrainedTres", "Reason"), nodes),
+        Table("Burst buffer pools", ("Pool", ">Used", ">Free", ">Total"), _rows(cluster.pools, _pool)),
+        Table("Burst buffer use", ("Account", "TRES", ">Used", ">Limit", ">Use"), buffer_use),
     ]
     return [table if table.rows is None else _without_blank_columns(table) for table in every if table.rows != []]
 
@@ -99,7 +102,7 @@ def _half_lives(cluster: ClusterStatus) -> Iterator[Row]:
     }
     for name, use in holders.items():
         for life in use.half_lives:
-            # The heading has the global one.
+            # The cluster's heading shows the global half-life.
             if life.declared is not None or life.source not in {half_lives.GLOBAL, ""}:
                 declared = "" if life.declared is None else half_lives.show(life.declared)
                 yield name, life.tres, declared, half_lives.show(life.reported), life.source
@@ -109,46 +112,25 @@ def _amount(tres: str, amount: int | None) -> str:
     return format_size(amount * 1024**2) if amount is not None and counts_mebibytes(tres) else _number(amount)
 
 
-def _capacity(cluster: ClusterStatus) -> list[Row] | None:
-    if cluster.capacity is None:
-        return None
-    return [(c.tres, _amount(c.tres, c.in_service), _amount(c.tres, c.total)) for c in cluster.capacity]
+def _rows(items: Iterable[T] | None, row: Callable[[T], Row]) -> list[Row] | None:
+    return None if items is None else list(map(row, items))
 
 
-def _nodes(cluster: ClusterStatus) -> list[Row] | None:
-    if cluster.nodes is None:
-        return None
-    return [
-        (
-            node.name,
-            "+".join(node.state),
-            UNKNOWN if node.drained is None else ",".join(f"{part.tres}={part.count}" for part in node.drained),
-            node.max_drained,
-            node.reason,
-        )
-        for node in cluster.nodes
-    ]
+def _capacity(capacity: Capacity) -> Row:
+    return capacity.tres, _amount(capacity.tres, capacity.in_service), _amount(capacity.tres, capacity.total)
 
 
-def _pools(cluster: ClusterStatus) -> list[Row] | None:
-    if cluster.pools is None:
-        return None
-    return [
-        (f"{p.plugin}/{p.name}", *("unlimited" if n is None else format_size(n) for n in (p.used, p.free, p.total)))
-        for p in cluster.pools
-    ]
+def _node(node: Node) -> Row:
+    drained = UNKNOWN if node.drained is None else ",".join(f"{part.tres}={part.count}" for part in node.drained)
+    return node.name, "+".join(node.state), drained, node.max_drained, node.reason
 
 
-def _buffer_use(cluster: ClusterStatus) -> list[Row] | None:
-    if cluster.buffer_use is None:
-        return None
-    return [
-        (
-            f"user {use.user} in {use.account}" if use.user else use.account,
-            use.tres,
-            format_size(use.used),
-            "" if use.limit is None else format_size(use.limit),
-            Fraction(use.used / use.limit) if use.limit else "",
-        )
-        for use in cluster.buffer_use
-    ]
+def _pool(pool: Pool) -> Row:
+    sizes = ("unlimited" if size is None else format_size(size) for size in (pool.used, pool.free, pool.total))
+    return f"{pool.plugin}/{pool.name}", *sizes
+
+
+def _buffer_use(use: BufferUse) -> Row:
+    holder = f"user {use.user} in {use.account}" if use.user else use.account
+    limit = "" if use.limit is None else format_size(use.limit)
+    return holder, use.tres, format_size(use.used), limit, Fraction(use.used / use.limit) if use.limit else ""

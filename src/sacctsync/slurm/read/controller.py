@@ -8,9 +8,8 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
 from sacctsync.slurm.read.scontrol.burst import parse_burst
-from sacctsync.slurm.read.scontrol.conf import parse_conf, takes_ids_from_clients
+from sacctsync.slurm.read.scontrol.conf import parse_conf, parse_partitions, parse_reservations, takes_ids_from_clients
 from sacctsync.slurm.read.scontrol.nodes import parse_nodes
-from sacctsync.slurm.read.scontrol.partitions import parse_partitions, parse_reservations
 
 
 def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
@@ -65,5 +64,5 @@ def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, 
 
 
 def _only(cluster: str, local: bool) -> tuple[str, ...]:
-    """Options that select one cluster, also in a federation. -M needs slurmdbd, which the local one can do without."""
+    """Options that select one cluster, also in a federation. -M needs slurmdbd, and --local does not."""
     return ("--local",) if local else ("-M", cluster)

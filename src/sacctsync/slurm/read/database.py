@@ -38,7 +38,7 @@ def read_ids(slurm: Slurm) -> dict[Key, str]:
 
 
 def read_bounds(slurm: Slurm) -> dict[Key, range]:
-    """Before paths, each association has a span of numbers. Slurm deletes with it whatever starts in that span."""
+    """Each association's lft to rgt, on releases without lineage. Deleting it deletes all that start in that span."""
     rows = tables.rows(show(slurm, "assoc", f"{_NAMES},lft,rgt", "woplimits").lower(), 6)
     return {Key(*names): range(int(left), int(right) + 1) for *names, left, right in rows}
 
@@ -145,7 +145,7 @@ def _users(
 
 
 def _misfiled(text: str, state: State, name: Callable[[str], str]) -> dict[Key, str]:
-    """Moves leave old paths behind on some releases, and so does renaming a user."""
+    """The associations whose stored lineage is out of date, as after a rename or, on some releases, a move."""
     account_path = cache(state.path)
     rows = ((Key(*map(name, names)), path) for *names, path in tables.rows(text.lower(), 5))
     return {key: path for key, path in rows if path != account_path(key.of_account) + key.below_account}

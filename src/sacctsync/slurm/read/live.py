@@ -1,20 +1,25 @@
-"""Reads the whole live state: the database, and each served cluster's controller."""
+"""Reads the whole live state: Slurm's version, the database, and each served cluster's controller."""
 
+import os
+import pwd
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
 from sacctsync.errors import SlurmError
 from sacctsync.model.controller import Controller
-from sacctsync.model.live import Live
+from sacctsync.model.live import Live, SlurmdbdConf
 from sacctsync.model.names import nearest
+from sacctsync.model.release import Release, Version
+from sacctsync.quirks.table import why_unsupported
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.controller import read_associations_again, read_controller
-from sacctsync.slurm.read.slurmdbd import read_slurmdbd
+from sacctsync.slurm.read.scontrol.conf import settings_of
 
 T = TypeVar("T")
 
@@ -60,7 +65,7 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
 
 
 def read_again(slurm: Slurm, live: Live, *, database_too: bool = True) -> Live:
-    """What a write can change, read anew. The time and the jobs stay, so that a new plan decides as the first did."""
+    """Reads again what a write can change. The time and the jobs stay, so that a new plan decides like the first."""
     with ThreadPoolExecutor(4) as pool:
         state = pool.submit(database.read_state, slurm, live.release) if database_too else None
         controllers, outages = {}, dict(live.outages)
@@ -81,10 +86,9 @@ def _attempt(read: Callable[[], T]) -> T | SlurmError:
 
 
 def _controllers_cluster(slurm: Slurm) -> str:
-    match = re.search(r"^ClusterName\s*= (\S+)", slurm.read("scontrol", "show", "config"), re.MULTILINE)
-    if not match:
+    if not (name := settings_of(slurm.read("scontrol", "show", "config")).get("ClusterName")):
         raise SlurmError("scontrol show config names no cluster")
-    return match[1].lower()
+    return name.lower()
 
 
 def _configured_cluster(slurm: Slurm) -> str:
@@ -92,3 +96,26 @@ def _configured_cluster(slurm: Slurm) -> str:
     output = _attempt(lambda: slurm.run("sacct", "-vvvv", "--noheader", "--jobs=1"))
     match = None if isinstance(output, SlurmError) else re.search(r"Clusters requested:\s*(\S+)", output.stderr)
     return match[1].lower() if match else ""
+
+
+def read_slurmdbd(slurm: Slurm) -> tuple[Release, SlurmdbdConf]:
+    """Which Slurm this is, and the few settings of slurmdbd that change a plan."""
+    client = parse_version("sacctmgr", slurm.read("sacctmgr", "--version"))
+    settings = settings_of(slurm.read("sacctmgr", "show", "config"))
+    service_users = {settings.get(key, "").partition("(")[0] for key in ("SlurmUser", "SlurmUserId")}
+    with suppress(KeyError):
+        service_users.add(pwd.getpwuid(os.geteuid()).pw_name)
+    return Release(parse_version("slurmdbd", settings.get("SLURMDBD_VERSION", "")), client), SlurmdbdConf(
+        preserves_case="preservecaseuser" in settings.get("Parameters", "").lower(),
+        allows_no_default=settings.get("AllowNoDefAcct", "").lower() == "yes",
+        service_users=tuple(sorted(name.lower() for name in service_users if name)),
+    )
+
+
+def parse_version(program: str, text: str) -> Version:
+    if not (match := re.search(r"(\d+)\.(\d+)\.(\d+)", text)):
+        raise SlurmError(f"cannot read the version of {program} from {text.strip()!r}")
+    version = tuple(map(int, match.groups()))
+    if refusal := why_unsupported(program, version):
+        raise SlurmError(refusal)
+    return version

@@ -21,7 +21,7 @@ def with_new_uids(slurm: Slurm, live: Live, wanted_users: Set[str]) -> Live:
 
 
 def _resolving(slurm: Slurm, names: Collection[str]) -> set[str]:
-    """squeue is asked, since it resolves names as Slurm does, where Slurm's commands run. It names those that fail."""
+    """The names that have a uid. squeue looks them up as Slurm does, and complains of each that it cannot find."""
     found, ordered = set(), sorted(names)
     for start in range(0, len(ordered), _NAMES_PER_CALL):
         asked = {_NO_ONE, *ordered[start : start + _NAMES_PER_CALL]}

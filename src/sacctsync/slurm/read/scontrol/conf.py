@@ -1,9 +1,10 @@
-"""Reads the few settings of `scontrol show config` that decide what usage does."""
+"""Reads what slurm.conf and the administrators set up: settings, partitions and reservations."""
 
 import re
+from collections.abc import Iterator
 
 from sacctsync.model import units
-from sacctsync.model.controller import SlurmConf
+from sacctsync.model.controller import Partition, Reservation, SlurmConf
 
 _SETTING = re.compile(r"^(\w+) *= *(.*?) *$", re.MULTILINE)
 
@@ -34,3 +35,36 @@ def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
 
     reset = settings.get("PriorityUsageResetPeriod", "none").lower()
     return SlurmConf(seconds("PriorityDecayHalfLife"), seconds("PriorityCalcPeriod"), reset, enforce), tuple(unreadable)
+
+
+def parse_partitions(text: str) -> tuple[Partition, ...]:
+    return tuple(
+        Partition(
+            pairs["PartitionName"].lower(),
+            "".join(_names(pairs, "QoS")),
+            _names(pairs, "AllowQos", "DenyQos"),
+            _names(pairs, "AllowAccounts"),
+            _names(pairs, "DenyAccounts"),
+        )
+        for pairs in _records(text, "PartitionName")
+    )
+
+
+def parse_reservations(text: str) -> tuple[Reservation, ...]:
+    return tuple(
+        Reservation(pairs["ReservationName"], *(_names(pairs, key) for key in ("Accounts", "Users", "QOS")))
+        for pairs in _records(text, "ReservationName")
+    )
+
+
+def _records(text: str, first_key: str) -> Iterator[dict[str, str]]:
+    for line in text.splitlines():
+        if line.startswith(f"{first_key}="):
+            # A value runs to the next key, since names can hold spaces. A comment comes last, and overrides nothing.
+            yield dict(reversed(re.findall(r"(\w+)=(.*?)(?= +\w+=| *$)", line)))
+
+
+def _names(pairs: dict[str, str], *keys: str) -> tuple[str, ...]:
+    lists = (pairs.get(key, "") for key in keys)
+    names = {name.lstrip("-") for text in lists if text not in {"ALL", "N/A", "(null)"} for name in text.split(",")}
+    return tuple(sorted(name.lower() for name in names if name))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sacctsync.model.controller import Drained
 from sacctsync.slurm.read.scontrol.nodes import parse_drained_tres, parse_nodes
-from tests.slurm import composed
+from tests.slurm.read import composed
 
 WORDS = st.sampled_from(["ecc", " ", ",", "fan 2", "gres/gpu:not_found", "State=DOWN", "mem:4"])
 # Parentheses pair up, and what they hold may look like an entry.

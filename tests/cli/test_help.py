@@ -8,7 +8,7 @@ from sacctsync import __version__
 from sacctsync.cli.main import COMMANDS
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [command.name for command in COMMANDS])
 def test_each_command_has_an_example(offline, command):
     assert f"sacctsync {command}" in offline(command, "--help").stdout.partition("Example")[2]
 
@@ -20,7 +20,9 @@ def test_version(offline):
 def test_help_imports_nothing_heavy(files):
     imported = files.bare("--help", env={**files.env, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "click" in imported
-    assert [name for name in ("pydantic", "yaml", "structlog", "rich", "apscheduler") if name in imported] == []
+    assert [
+        name for name in ("pydantic", "yaml", "structlog", "rich", "apscheduler", "cronsim") if name in imported
+    ] == []
 
 
 def test_the_shell_completes_commands_and_options(files):

@@ -1,9 +1,30 @@
+"""The commands that copy the live state into files: snapshot and import."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sacctsync.cli import exit_codes, options
+from sacctsync.cli import options
+from sacctsync.cli.output import echo
+
+
+@click.command("snapshot")
+@options.site
+def snapshot_command(**inputs: Any) -> None:
+    """Print the live state, for --state.
+
+    It holds its time, the jobs, the groups that the files name, and any others that the group source lists.
+
+    \b
+    Example:
+      sacctsync snapshot -c sacctsync.yaml > snapshot.json
+    """
+    from sacctsync.run.observe import Inputs, observe_everything
+    from sacctsync.store.snapshot import snapshot_text
+
+    given = Inputs(**inputs)
+    click.echo(snapshot_text(*observe_everything(given.settings(), given.optional_site())))
 
 
 @click.command("import")
@@ -12,7 +33,7 @@ from sacctsync.cli import exit_codes, options
 @options.cluster
 @options.groups
 @options.timeout
-def command(out: Path, **inputs: Any) -> int:
+def import_command(out: Path, **inputs: Any) -> None:
     """Write files from the live state.
 
     Their plan is empty. Where an account's members are exactly a group's, the group is named. Nothing is
@@ -22,7 +43,6 @@ def command(out: Path, **inputs: Any) -> int:
     Example:
       sacctsync import --cluster alpha --cluster beta --out site/
     """
-    from sacctsync.cli.output import echo
     from sacctsync.model.names import counted
     from sacctsync.render.plan.entries import printable
     from sacctsync.render.plan.text import join_sections, plan_text
@@ -34,4 +54,3 @@ def command(out: Path, **inputs: Any) -> int:
     notes = ["Not expressed:", *(f"  - {printable(note)}" for note in adoption.notes)] if adoption.notes else []
     proof = f"The plan is empty: sacctsync plan -c {out / SETTINGS_FILE} --prune"
     echo(join_sections([[wrote], notes, [plan_text(plan) if plan.changes or plan.held else proof]]))
-    return exit_codes.DONE

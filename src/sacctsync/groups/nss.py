@@ -53,34 +53,34 @@ def probe(names: list[str], known_users: list[str], present: Present, discover: 
         listed[group.gr_name, group.gr_gid].update(group.gr_mem)
 
     enumerated = {user.pw_name: user for user in reversed(pwd.getpwall())}  # the first entry of a name counts
-    # Members are asked for too: one group's newcomer may have another as primary group, and they bring the
-    # spelling that Slurm has lost.
+    # Listed members are looked up too: a new member of one group may have another as their primary group, and the
+    # list has the letter case of their name, which Slurm does not keep.
     candidates = set(known_users).union(*(listed[group.gr_name, group.gr_gid] for group in groups.values()))
-    hidden = list(_found(pwd.getpwnam, sorted(candidates - set(enumerated))).values())
+    unlisted = list(_found(pwd.getpwnam, sorted(candidates - set(enumerated))).values())
     # Local groups still resolve when the service that holds their users is down.
     people = [user for name, user in enumerated.items() if name in candidates and user.pw_uid >= _FIRST_PERSON]
-    if not people and not hidden and (unknown := len(candidates - set(enumerated))) >= _TOO_MANY_UNKNOWN:
+    if not people and not unlisted and (unknown := len(candidates - set(enumerated))) >= _TOO_MANY_UNKNOWN:
         sys.exit(f"it knows none of {unknown} users, so it seems to be down")
-    holders: dict[int, set[str]] = defaultdict(set)
-    for user in (*enumerated.values(), *hidden):
-        holders[user.pw_gid].add(user.pw_name)
+    users_by_gid: dict[int, set[str]] = defaultdict(set)
+    for user in (*enumerated.values(), *unlisted):
+        users_by_gid[user.pw_gid].add(user.pw_name)
 
     def members(group: grp.struct_group) -> set[str]:
-        return {*group.gr_mem, *listed[group.gr_name, group.gr_gid], *holders[group.gr_gid]}
+        return {*group.gr_mem, *listed[group.gr_name, group.gr_gid], *users_by_gid[group.gr_gid]}
 
     # sssd can list only some of a group's members, so a leaver's own list of groups has the last word.
     found = {name: members(entry) for name in names if (entry := groups.get(name) or groups.get(name.lower()))}
     leavers = _leavers(present, found)
-    asked = {user.pw_name: user for user in (*enumerated.values(), *hidden) if user.pw_name.lower() in leavers}
-    # With its ignore_group_members no group lists anyone, and only each user's own list tells.
+    asked = {user.pw_name: user for user in (*enumerated.values(), *unlisted) if user.pw_name.lower() in leavers}
+    # With sssd's ignore_group_members no group lists anyone, so each user's own list of groups is needed.
     if discover or not all(group.gr_mem for group in groups.values()):
-        asked |= {user.pw_name: user for user in hidden}
+        asked |= {user.pw_name: user for user in unlisted}
     for user in asked.values():
         for gid in os.getgrouplist(user.pw_name, user.pw_gid):
-            holders[gid].add(user.pw_name)
+            users_by_gid[gid].add(user.pw_name)
 
     if discover:
-        unseen = sorted(set(holders) - {group.gr_gid for group in enumerated_groups})
+        unseen = sorted(set(users_by_gid) - {group.gr_gid for group in enumerated_groups})
         for group in (*enumerated_groups, *_found(grp.getgrgid, unseen).values()):
             groups.setdefault(group.gr_name, group)
     # If the service went down meanwhile, users have been missed.
@@ -89,5 +89,5 @@ def probe(names: list[str], known_users: list[str], present: Present, discover: 
 
 
 if __name__ == "__main__":
-    signal.alarm(int(sys.argv[1]))  # in case whoever would kill this process is killed first
+    signal.alarm(int(sys.argv[1]))  # ends this process even if its parent is killed before the time limit
     sys.stdout.write("\n" + json.dumps(probe(**json.load(sys.stdin))))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sacctsync.errors import SlurmError
 from sacctsync.model.state import Key
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
-from tests.slurm import composed
+from tests.slurm.read import composed
 
 PHYS = Key("alpha", "phys")
 TRES = st.sampled_from(["cpu", "mem", "node", "billing", "gres/gpu", "gres/gpu:a100", "bb/lua"])

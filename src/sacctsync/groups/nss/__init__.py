@@ -1,1 +1,0 @@
-"""Groups from the system's name service."""

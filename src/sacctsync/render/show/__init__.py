@@ -1,1 +1,0 @@
-"""The resolved files, for sacctsync show."""
