@@ -7,7 +7,7 @@ import pytest
 from sacctsync.config import tree
 from sacctsync.model.names import nearest
 from sacctsync.render.show import tree_lines
-from sacctsync.run.observe import Inputs
+from sacctsync.run.inputs import Inputs
 from tests.review.states import write_snapshot
 
 

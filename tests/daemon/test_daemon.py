@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from sacctsync.config.revision import Revision
-from sacctsync.run.observe import Inputs
+from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import Run, reconcile
 from tests.daemon.running import Gate, free_port, samples
 from tests.lab.site import COMMAND

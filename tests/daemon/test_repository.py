@@ -6,7 +6,7 @@ import pytest
 from sacctsync.config.revision import revision_of
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import SyncError
-from sacctsync.run.observe import Inputs
+from sacctsync.run.inputs import Inputs
 from tests.daemon.running import git
 
 

@@ -5,15 +5,15 @@ import pytest
 
 from sacctsync.config.service_settings import Webhook
 from sacctsync.errors import SyncError
-from sacctsync.monitoring.health import Report
-from sacctsync.monitoring.publisher import Reporter
+from sacctsync.monitoring.publisher import Publisher
+from sacctsync.monitoring.summary import RunSummary
 from sacctsync.monitoring.webhook import message, send
-from sacctsync.run.observe import Inputs
+from sacctsync.run.inputs import Inputs
 from tests.daemon.running import free_port
 
 
 def test_foreign_text_is_neither_markup_nor_a_mention():
-    text = message(Report("1", 0, error="```\n<!channel> @here <@U1> &lt;!all&gt; \x1b[0m" + "x" * 9000), "ok")
+    text = message(RunSummary("1", 0, error="```\n<!channel> @here <@U1> &lt;!all&gt; \x1b[0m" + "x" * 9000), "ok")
     headline, opening, *inside, closing = text.splitlines()
     assert (headline, opening, closing) == ("sacctsync is failing: the run did not finish.", "```", "```")
     assert "channel" in inside[1]
@@ -39,7 +39,7 @@ def test_a_refused_connection_and_a_bad_file_are_told_without_the_url(tmp_path, 
 
 def test_a_state_is_told_once_even_if_nothing_can_be_stored(files, chat):
     path = files.settings(webhook={"url": chat.url}, state_dir="group/state", metrics={"textfile": "group/x.prom"})
-    reporter = Reporter()
+    publisher = Publisher()
     for error in ("disk full", "disk still full", ""):
-        reporter.tell(Inputs(config=path).settings(), Report("1", time.time(), error=error))
+        publisher.tell(Inputs(config=path).settings(), RunSummary("1", time.time(), error=error))
     assert [line.partition(":")[0] for line in chat.headlines()] == ["sacctsync is failing", "sacctsync is ok again"]

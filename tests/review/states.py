@@ -8,7 +8,7 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.run.observe import Inputs
+from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
 

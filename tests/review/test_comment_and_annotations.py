@@ -4,9 +4,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from sacctsync.model.change import Change
 from sacctsync.model.controller import Job
-from sacctsync.model.impact import Impact
-from sacctsync.model.plan import Change, Plan, Waiting
+from sacctsync.model.plan import Code, Impact, Notice, Plan, Waiting
 from sacctsync.model.state import Key, State
 from sacctsync.render.plan.markdown import plan_markdown
 from tests.review.states import write_snapshot
@@ -17,10 +17,18 @@ def outside_code(markdown):
 
 
 def plan_with(text):
-    change = Change("modify", "account", Key(text, text), {"comment": (text, text)}, text)
-    members = [Change("remove", "user", Key(text, text, f"{text}{n}"), {}, text) for n in range(9)]
-    waiting, impact = (Waiting(members[0], "jobs", text),), (Impact("job-stranded", change.key, f"job {text}"),)
-    return Plan((text,), State(), (change, *members), waiting, waiting, (text,), impact=impact)
+    change = Change("modify", Key(text, text), {"comment": (text, text)}, text)
+    members = [Change("remove", Key(text, text, f"{text}{n}"), {}, text) for n in range(9)]
+    waiting, impact = (Waiting(members[0], Code.JOBS, text),), (Impact("job-stranded", change.subject, f"job {text}"),)
+    return Plan(
+        (text,),
+        State(),
+        changes=(change, *members),
+        deferred=waiting,
+        held=waiting,
+        warnings=(Notice(text),),
+        impact=impact,
+    )
 
 
 @given(st.lists(st.sampled_from(["```", "\n", "\r", " ", "</details>", "@all", "/close", "x" * 99, "\u2028"])))
@@ -44,12 +52,14 @@ def test_counts_come_first_then_removals_and_impact_and_the_rest_is_folded(files
 
 def test_a_huge_plan_fits_in_a_comment_and_says_what_is_missing():
     many = [
-        Change(action, "account", Key("alpha", f"{action}-é{n}"), {}, "é" * 40)
+        Change(action, Key("alpha", f"{action}-é{n}"), {}, "é" * 40)
         for action in ("add", "remove")
         for n in range(5000)
     ]
     impact = (Impact("job-stranded", Key("alpha", "a"), "job 7 will not start"),)
-    comment = plan_markdown(Plan(("alpha",), State(), tuple(many), warnings=("w" * 100_000,), impact=impact))
+    comment = plan_markdown(
+        Plan(("alpha",), State(), changes=tuple(many), warnings=(Notice("w" * 100_000),), impact=impact)
+    )
     assert 55_000 < len(comment.encode()) < 65_536
     assert "job 7 will not start" in comment
     assert comment.count("more lines did not fit") == 2

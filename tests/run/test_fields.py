@@ -49,7 +49,7 @@ QOS = {
     "limitfactor": FACTOR,
     "description": TEXT,
 }
-RECORD = {"description": TEXT, "organization": TEXT}
+RECORD = {"description": TEXT, "organization": TEXT, "flags": [("UsersAreCoords", "UsersAreCoords"), ([], ""), ""]}
 USER = {"adminlevel": [("operator", "Operator"), ("Admin", "Administrator"), "None"]}
 SINCE = {"comment": (23, 2), "maxtresrunminsperuser": (24, 5), "maxtresrunminsperaccount": (24, 5)}
 COLUMNS = {"minpriothreshold": "minpriothresh"}
@@ -100,13 +100,14 @@ def test_association_fields(site, lab):
 @pytest.mark.all_versions
 def test_qos_and_record_fields(site, lab):
     samples = present(QOS, lab)
+    record = {name: steps for name, steps in RECORD.items() if name != "flags" or lab.client >= (24, 5)}
     site.settings(prune=["values"])
     for step in range(3):
         site.qos({"one": None, "two": None, **written(samples, step)})
-        site.accounts({name: {"share": 2, "users": ["alice"], **own} for name, own in written(RECORD, step).items()})
+        site.accounts({name: {"share": 2, "users": ["alice"], **own} for name, own in written(record, step).items()})
         site.users({"alice": written(USER, step)["adminlevel"]})
         site.apply()
-        for entity, table in (("qos", samples), ("account", RECORD), ("user", USER)):
+        for entity, table in (("qos", samples), ("account", record), ("user", USER)):
             for name, steps in table.items():
                 [row] = lab.show(
                     f"{entity} name={'alice' if entity == 'user' else name} format={COLUMNS.get(name, name)}"

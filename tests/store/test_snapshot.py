@@ -33,6 +33,8 @@ def test_format_1_opens_whole():
     ]
 
     def holds(new, old):
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
         return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
 
     assert holds(json.loads(snapshot_text(live, groups)), json.loads(FORMAT_1.read_text()))

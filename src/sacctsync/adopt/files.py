@@ -26,8 +26,9 @@ from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
+from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.defaults import default_by_rule
-from sacctsync.planning.diff.records import DEFAULT_QOS, stray_role_words, without_slurms_defaults
+from sacctsync.planning.diff.records import DEFAULT_QOS, without_slurms_defaults
 from sacctsync.quirks.roles import given_roles, stray_roles
 
 

@@ -51,7 +51,7 @@ def _apply(
     from sacctsync.render.plan.applied import applied_text, result_document
     from sacctsync.render.plan.json import plan_document
     from sacctsync.render.plan.text import plan_text
-    from sacctsync.run.observe import Inputs
+    from sacctsync.run.inputs import Inputs
     from sacctsync.run.reconcile import PAUSE_FILE, Run, reconcile
 
     as_json = output_format == "json"
@@ -72,16 +72,16 @@ def _apply(
             run,
             partial(reconcile, site, approve, run, allow_removals=allow_removals, progress=progress, review=review),
         )
-    plan, result = outcome.plan, outcome.result
+    plan = outcome.plan
     if as_json:
-        failed = [*result.not_made, *result.not_enforced]
-        echo_json(plan_document(plan) | result_document(outcome.ending, result.plan, failed, [*result.lost]))
+        failed = [*outcome.not_made, *outcome.not_enforced]
+        echo_json(plan_document(plan) | result_document(outcome.ending, outcome.final, failed, [*outcome.lost]))
     elif outcome.ending in {"unchanged", "paused"}:
         echo(plan_text(plan, unfolded=verbose))
     elif outcome.ending == "applied":
-        echo(applied_text(plan, result.plan, outcome.made))
+        echo(applied_text(plan, outcome.final, outcome.made))
     if outcome.ending == "paused":
         echo(f"Nothing was written: runs only report while {site.settings.state_dir / PAUSE_FILE} exists.", err=True)
     if outcome.ending in {"declined", "failed"}:
         raise SyncError(outcome.failure or "not confirmed, so nothing was written")
-    return exit_codes.HELD if outcome.held else plan_exit_code(result.plan, exit_code and outcome.ending == "paused")
+    return exit_codes.HELD if outcome.held else plan_exit_code(outcome.final, exit_code and outcome.ending == "paused")

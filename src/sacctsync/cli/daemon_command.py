@@ -27,7 +27,7 @@ def daemon_command(dry_run: bool, once: bool, allow_removals: int, **inputs: Any
     if allow_removals and not once:
         raise click.UsageError("--allow-removals needs --once: a guard is lifted for one run, not for good")
     from sacctsync.daemon.service import Service
-    from sacctsync.run.observe import Inputs
+    from sacctsync.run.inputs import Inputs
 
     health = Service(Inputs(**inputs), once=once, dry_run=dry_run, allow_removals=allow_removals).serve()
     return {"ok": exit_codes.DONE, "held": exit_codes.HELD, "failing": exit_codes.ERROR}[health]

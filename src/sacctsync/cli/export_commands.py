@@ -20,7 +20,8 @@ def snapshot_command(**inputs: Any) -> None:
     Example:
       sacctsync snapshot -c sacctsync.yaml > snapshot.json
     """
-    from sacctsync.run.observe import Inputs, observe_everything
+    from sacctsync.run.inputs import Inputs
+    from sacctsync.run.observe import observe_everything
     from sacctsync.store.snapshot import snapshot_text
 
     given = Inputs(**inputs)
@@ -47,7 +48,7 @@ def import_command(out: Path, **inputs: Any) -> None:
     from sacctsync.render.plan.entries import printable
     from sacctsync.render.plan.text import join_sections, plan_text
     from sacctsync.run.importing import import_site
-    from sacctsync.run.observe import SETTINGS_FILE, Inputs
+    from sacctsync.run.inputs import SETTINGS_FILE, Inputs
 
     adoption, plan = import_site(Inputs(**inputs), out)
     wrote = f"Wrote {counted(adoption.accounts, 'account')} to {out}: {', '.join(adoption.files)}."

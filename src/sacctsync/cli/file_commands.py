@@ -29,23 +29,23 @@ def validate_command(output_format: str, **inputs: Any) -> None:
       sacctsync validate -c sacctsync.yaml
     """
     from sacctsync.model.names import counted
-    from sacctsync.planning.checks import offline_warnings
-    from sacctsync.render.annotations import error_annotation, warning_annotation
+    from sacctsync.planning.warnings import offline_warnings
+    from sacctsync.render.annotations import annotation
     from sacctsync.render.plan.text import warning_lines
-    from sacctsync.run.observe import Inputs
+    from sacctsync.run.inputs import Inputs
 
     annotate, repository = output_format == "github", Path(os.environ.get("GITHUB_WORKSPACE", "."))
     try:
         site = Inputs(**inputs).site()
     except FileError as error:
         for problem in error.problems if annotate else ():
-            echo(error_annotation(problem, repository))
+            echo(annotation("error", problem, repository))
         raise  # the log shows an annotation without its place, and GitHub keeps only the first few
     warnings = offline_warnings(site)
     for line in warning_lines(warnings):
         echo(line, err=True)
     for warning in warnings if annotate else ():
-        echo(warning_annotation(warning, repository))
+        echo(annotation("warning", warning, repository))
     parts = [counted(len(site.accounts), "account")]
     parts += [f"{len(site.qos):,} QOS"] * bool(site.qos) + [counted(len(site.users), "user")] * bool(site.users)
     echo(f"The files are valid: {', '.join(parts)}.")
@@ -67,10 +67,10 @@ def show_command(account: str | None, user: str | None, output_format: str, **in
       sacctsync show physics
       sacctsync show --user alice
     """
-    from sacctsync.planning.checks import offline_warnings
+    from sacctsync.planning.warnings import offline_warnings
     from sacctsync.render.plan.text import join_sections, warning_lines
     from sacctsync.render.show import cluster_heading, show_account, show_tree
-    from sacctsync.run.observe import Inputs
+    from sacctsync.run.inputs import Inputs
 
     if account and user:
         raise click.UsageError("give ACCOUNT or --user, not both")

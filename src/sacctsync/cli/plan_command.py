@@ -55,7 +55,8 @@ def run_plan(
 ) -> int:
     from sacctsync.render.plan.json import plan_document
     from sacctsync.render.plan.text import plan_text
-    from sacctsync.run.observe import Inputs, observe_for
+    from sacctsync.run.inputs import Inputs
+    from sacctsync.run.observe import observe_for
     from sacctsync.run.reconcile import plan_for
 
     inputs = Inputs(**arguments)

@@ -34,7 +34,8 @@ def status_command(
       sacctsync status --format json --exit-code
     """
     from sacctsync.render.status.formats import status_json, status_markdown, status_text
-    from sacctsync.run.observe import Inputs, observe_for
+    from sacctsync.run.inputs import Inputs
+    from sacctsync.run.observe import observe_for
     from sacctsync.status.compute import compute_status
     from sacctsync.status.scope import Scope
 
@@ -91,7 +92,8 @@ def network_command(since: datetime, profile_dir: Path | None, output_format: st
     """
     from sacctsync.network.profiles import read_traffic
     from sacctsync.network.report import traffic_csv, traffic_json, traffic_notes, traffic_text
-    from sacctsync.run.observe import Inputs, slurm_of
+    from sacctsync.run.inputs import Inputs
+    from sacctsync.run.observe import slurm_of
 
     settings = Inputs(**inputs).settings()
     if profile_dir and len(settings.clusters) > 1:
@@ -130,7 +132,7 @@ def history_command(
       sacctsync history --user alice --limit 0 --format json
     """
     from sacctsync.render.history import history_document, history_text
-    from sacctsync.run.observe import Inputs
+    from sacctsync.run.inputs import Inputs
     from sacctsync.store.history import read_runs
 
     state_dir = Inputs(**inputs).settings().state_dir

@@ -1,8 +1,9 @@
 """The settings for running unattended: schedule, metrics, git, webhook and history."""
 
 import ipaddress
+import os
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple, Self
 from urllib.parse import urlsplit
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sacctsync.config.base import FilePath, Model, Seconds, TimeLimit, described, from_text, up_to
 from sacctsync.config.cron import Cron, parse_cron
+from sacctsync.errors import SyncError
 
 _DAY = 86400
 
@@ -132,3 +134,26 @@ class History(Model):
     """The record of what runs have changed."""
 
     keep: Seconds = Field(default=730 * _DAY, description="Older runs are dropped; 0 keeps them all")
+
+
+def secret_path(key: str, file: Path | None, credential: str | None) -> Path | None:
+    """From the settings KEY_file and KEY_credential."""
+    if not credential:
+        return file
+    if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+        raise SyncError(f"{key}_credential needs $CREDENTIALS_DIRECTORY: give the unit a LoadCredential= line")
+    return Path(folder, credential)
+
+
+def read_url(source: SecretUrl) -> str:
+    path = secret_path("url", source.url_file, source.url_credential)
+    if path is None:
+        return source.url or ""
+    try:
+        url = path.read_text(encoding="utf-8", errors="replace").strip()
+        source.check_url(url)
+    except OSError as error:
+        raise SyncError(f"cannot read the URL from {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise SyncError(f"{path}: {error}") from None
+    return url

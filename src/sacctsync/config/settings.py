@@ -16,8 +16,9 @@ from sacctsync.config.service_settings import Git, History, Metrics, Schedule, W
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.names import ROOT, is_addressable
+from sacctsync.model.plan import Prune
 
-_PRUNE = kinds.Choices("users accounts qos values admins", clear="")
+_PRUNE = kinds.Choices(" ".join(Prune), clear="")
 
 
 def _percent(text: str) -> float:

@@ -13,8 +13,8 @@ from sacctsync.errors import FileError, Place, Problem, SyncError
 from sacctsync.impact.assess import with_impact
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
-from sacctsync.monitoring.health import Report
-from sacctsync.run.observe import Inputs
+from sacctsync.monitoring.summary import RunSummary
+from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import Expect, Run, reconcile
 
 # These are taken from the newest valid settings even while the files are broken. The others say what the files
@@ -39,21 +39,21 @@ class Cycle:
             message = "it is empty; restore it, or write one key, such as prune: [], to run on the defaults"
             raise FileError([Problem(Place(self.settings.place().file), message)])
 
-    def run(self, run_id: str) -> Report:
-        report = Report(run_id, time.time())
+    def run(self, run_id: str) -> RunSummary:
+        summary = RunSummary(run_id, time.time())
         try:
             self._expect(self.settings.slurm.timeout)
             self.settings = self._newest_settings()
-            report = replace(report, unfetched=self._fetch())
+            summary = replace(summary, unfetched=self._fetch())
             self._expect(self.settings.slurm.timeout)
             newest = _Files(load_site(self.settings), revision_of(self.settings))
-            return self._reconcile(report, newest)
+            return self._reconcile(summary, newest)
         except (FileError, OSError) as error:
-            report = replace(report, broken=str(error))
+            summary = replace(summary, broken=str(error))
         try:
-            return self._reconcile(report, self._good) if self._good else report
+            return self._reconcile(summary, self._good) if self._good else summary
         except FileError as error:  # Slurm has changed since these files last gave a plan
-            return replace(report, error="" if str(error) == report.broken else f"the last good files fail: {error}")
+            return replace(summary, error="" if str(error) == summary.broken else f"the last good files fail: {error}")
 
     def _newest_settings(self) -> Settings:
         """Raises FileError also for valid settings that cannot follow those in force."""
@@ -75,10 +75,10 @@ class Cycle:
             return str(error)
         return ""
 
-    def _reconcile(self, report: Report, files: _Files) -> Report:
+    def _reconcile(self, summary: RunSummary, files: _Files) -> RunSummary:
         """Raises FileError if the files do not suit this Slurm, and then nothing was written."""
-        site = self._without_pruning(files.site) if report.broken or report.unfetched else files.site
-        report = replace(report, site=site, revision=files.revision)
+        site = self._without_pruning(files.site) if summary.broken or summary.unfetched else files.site
+        summary = replace(summary, site=site, revision=files.revision)
         metrics, planned = self.settings.metrics, False
         detail = bool(metrics.textfile or (self._serving and metrics.listen))
 
@@ -87,17 +87,17 @@ class Cycle:
             planned = True
             return self._may_write()
 
-        run = Run("daemon", files.revision, detail, self._expect, report.run_id)
+        run = Run("daemon", files.revision, detail, self._expect, summary.run_id)
         try:
             outcome = reconcile(site, approve, allow_removals=self._allow_removals, run=run, review=_with_impact)
-            report = replace(report, outcome=outcome)
+            summary = replace(summary, outcome=outcome)
         except (SyncError, OSError) as error:
             if isinstance(error, FileError) and not planned:
                 raise
-            report = replace(report, error=str(error))
-        if planned or report.outcome:
+            summary = replace(summary, error=str(error))
+        if planned or summary.outcome:
             self._good = files
-        return report
+        return summary
 
     def _without_pruning(self, site: Site) -> Site:
         newest = {name: getattr(self.settings, name) for name in _ALWAYS_NEWEST}

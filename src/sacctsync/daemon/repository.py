@@ -14,8 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from sacctsync import process
 from sacctsync.config.revision import fetched_commit
-from sacctsync.config.secrets import read_url
-from sacctsync.config.service_settings import Git
+from sacctsync.config.service_settings import Git, read_url
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.process import user_name

@@ -6,7 +6,7 @@ import socket
 from datetime import datetime
 
 from sacctsync.log import logger
-from sacctsync.monitoring.health import Report
+from sacctsync.monitoring.summary import RunSummary
 from sacctsync.render.plan.entries import change_lines, first, printable
 
 _MAX_LINES, _MAX_WIDTH = 20, 1000
@@ -35,30 +35,30 @@ class RunLog:
     def __init__(self) -> None:
         self._warned: frozenset[str] = frozenset()
 
-    def write(self, report: Report) -> None:
+    def write(self, summary: RunSummary) -> None:
         """A plan's warning is logged when it appears, not on every run."""
-        warnings = report.outcome.result.plan.warnings if report.outcome else tuple(self._warned)
-        problems = report.problems
+        warnings = list(map(str, summary.outcome.final.warnings) if summary.outcome else self._warned)
+        problems = summary.problems
         lists = {
             "problems": problems,
-            "made": change_lines(report.made),
-            "impact": report.impact,
-            "pending": change_lines(report.pending),
+            "made": change_lines(summary.made),
+            "impact": summary.impact,
+            "pending": change_lines(summary.pending),
             "warnings": [warning for warning in warnings if warning not in self._warned],
         }
         self._warned = frozenset(warnings)
-        level = "error" if report.health == "failing" else "warning" if problems or report.impact else "info"
+        level = "error" if summary.health == "failing" else "warning" if problems or summary.impact else "info"
         getattr(logger(), level)(
             "run ended",
-            state=report.health,
-            summary=report.counts,
-            seconds=round(report.ended - report.started, 2),
-            **({"commit": report.revision.commit} if report.revision.commit else {}),
+            state=summary.health,
+            summary=summary.counts,
+            seconds=round(summary.ended - summary.started, 2),
+            **({"commit": summary.revision.commit} if summary.revision.commit else {}),
             **{name: first(lines, _MAX_LINES, _MAX_WIDTH) for name, lines in lists.items() if lines},
         )
 
 
-def status_line(report: Report) -> str:
-    ended = datetime.fromtimestamp(report.ended).astimezone()
-    problems = [" ".join(problem.split()) for problem in report.problems]
-    return "; ".join([f"{report.health} at {ended:%Y-%m-%d %H:%M:%S}: {report.counts}", *problems])
+def status_line(summary: RunSummary) -> str:
+    ended = datetime.fromtimestamp(summary.ended).astimezone()
+    problems = [" ".join(problem.split()) for problem in summary.problems]
+    return "; ".join([f"{summary.health} at {ended:%Y-%m-%d %H:%M:%S}: {summary.counts}", *problems])

@@ -18,9 +18,9 @@ from sacctsync.daemon.listener import Listener
 from sacctsync.daemon.run_log import RunLog, Systemd, status_line
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.monitoring.health import Health, Report
-from sacctsync.monitoring.publisher import Reporter
-from sacctsync.run.observe import Inputs
+from sacctsync.monitoring.publisher import Publisher
+from sacctsync.monitoring.summary import Health, RunSummary
+from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import new_run_id
 
 _WAIT_FOR_READ = 5  # seconds that a stop waits for a run that only reads
@@ -38,7 +38,7 @@ class Service:
         self._due = threading.Event()  # however often it is set during a run, one run follows
         self._clock = None if once else Clock(self._due.set)
         self._listener = None if once else Listener()
-        self._reporter = Reporter(self._listener.exposition if self._listener else None, dry_run=dry_run)
+        self._publisher = Publisher(self._listener.exposition if self._listener else None, dry_run=dry_run)
         self._log = RunLog()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._stop_lock = threading.Lock()  # decides between a stop and the start of a write
@@ -127,21 +127,23 @@ class Service:
         run_id, started = new_run_id(), time.time()
         with bound_contextvars(run=run_id):
             try:
-                report = self._cycle.run(run_id)
+                summary = self._cycle.run(run_id)
             except Exception as error:
                 logger().exception("a fault in sacctsync")
-                report = Report(run_id, started, error=f"a fault in sacctsync ({type(error).__name__}); see the log")
+                summary = RunSummary(
+                    run_id, started, error=f"a fault in sacctsync ({type(error).__name__}); see the log"
+                )
             settings = self._cycle.settings
             self._expect(settings.slurm.timeout + (settings.webhook.timeout if settings.webhook else 0))
             try:
                 self._follow_settings()
             except SyncError as error:
                 logger().error("the metrics are not served", problem=str(error))
-            report = replace(report, ended=time.time(), next_run=self._clock.next_run if self._clock else None)
-            self._health = report.health
-            self._reporter.tell(settings, report)
-            self._systemd.notify(STATUS=status_line(report))
-            self._log.write(report)
+            summary = replace(summary, ended=time.time(), next_run=self._clock.next_run if self._clock else None)
+            self._health = summary.health
+            self._publisher.tell(settings, summary)
+            self._systemd.notify(STATUS=status_line(summary))
+            self._log.write(summary)
 
     def _follow_settings(self) -> None:
         if self._clock and self._listener:

@@ -7,9 +7,8 @@ from sacctsync.impact.jobs import stranded_jobs
 from sacctsync.impact.limits import limits_around
 from sacctsync.impact.shares import share_shifts
 from sacctsync.impact.usage import erased_usage, limits_below_use
-from sacctsync.model.impact import Code, Impact
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Plan
+from sacctsync.model.plan import Impact, ImpactCode, Plan
 
 
 def with_impact(plan: Plan, live: Live) -> Plan:
@@ -19,10 +18,10 @@ def with_impact(plan: Plan, live: Live) -> Plan:
     found: list[Impact] = []
     edits = [change for change in plan.changes if change.action == "modify"]
     for cluster in plan.clusters:
-        ours = [change for change in edits if change.key.cluster == cluster or change.kind == "qos"]
+        ours = [change for change in edits if change.names.cluster == cluster or change.names.qos]
         if ours and cluster in live.controllers:
             around = limits_around(cluster, live, plan.after, ours)
             found += [*stranded_jobs(*around), *limits_below_use(*around, ours)]
     found += erased_usage(plan, live)
     found += share_shifts(live.state, plan)
-    return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(Code).index(impact.code))))
+    return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(ImpactCode).index(impact.code))))

@@ -7,28 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from sacctsync.impact.limits import QUOTAS, Limit, Limits, Measure, measures
+from sacctsync.impact.limits import Limit, Limits, Measure, measures
 from sacctsync.model.controller import Job
-from sacctsync.model.impact import Impact
+from sacctsync.model.fields import LIMITS, QUOTAS
 from sacctsync.model.names import some
+from sacctsync.model.plan import Impact
 from sacctsync.model.state import Key
 
-_OF_EVERY_ANCESTOR = frozenset({"grptres", "grptresrunmins", "grpjobs", *QUOTAS})
-# Each limit that can keep a job from ever starting, by what it is compared with.
-_ASKED = {
-    "maxwall": "minutes",
-    "maxnodes": "nodes",
-    "maxtrespernode": "tres per node",
-    **dict.fromkeys(("maxtres", "mintres", "grptres", "maxtresperuser", "maxtresperaccount"), "tres"),
-    **dict.fromkeys(("maxtresmins", "grptresrunmins"), "tres minutes"),
-    **dict.fromkeys(("maxtresrunminsperuser", "maxtresrunminsperaccount"), "tres minutes"),
-    **dict.fromkeys(("maxjobs", "grpjobs", "maxjobsperuser", "maxjobsperaccount"), "jobs"),
-    **dict.fromkeys(QUOTAS, "quota"),
+# The limits that can keep a queued job from ever starting.
+_STRANDING = {
+    name for name, limit in LIMITS.items() if limit.counts not in {"submitted jobs", "accruing jobs", "priority"}
 }
-_SCALED_BY_LIMITFACTOR = frozenset({"maxnodes", "maxtres", "grptres"})
-# A QOS's limit takes the place of the association's of the same name, and of these.
-_ALSO_OVERRIDES = {"maxjobsperuser": "maxjobs", "maxjobsperaccount": "maxjobs"}
-
+_OF_EVERY_ANCESTOR = {name for name in _STRANDING if LIMITS[name].per == "group"}
 _TIME_DOUBT = "a job submitted without --time gets the new limit as its own instead"
 _PARTITION_DOUBT = "a partition's QOS decides"
 
@@ -100,7 +90,7 @@ def _obstacles(limits: Limits, job: Job, key: Key, partition_qos: str) -> Iterat
             is_free = limit.field == "grptresmins" and not factor  # Slurm then disregards the usage so far
             if needs_it and (0 if is_free else limits.used(limit.holder)[limit.field, limit.tres]) >= limit.amount:
                 yield limit
-        elif limit.field == "mintres":
+        elif LIMITS[limit.field].is_floor:
             if job.tres and job.tres.get(limit.tres, 0) < limit.amount:
                 yield limit
         elif _asked(job, limit, cost) > limit.amount:
@@ -118,7 +108,7 @@ def _asked(job: Job, limit: Limit, cost: float) -> float:
         "tres minutes": amount * minutes * cost if amount and cost else 0,
         "jobs": 1,
     }
-    return asked[_ASKED[limit.field]]
+    return asked[LIMITS[limit.field].counts]
 
 
 def _binding(limits: Limits, job: Job, key: Key, partition_qos: str) -> Iterator[Limit]:
@@ -129,17 +119,19 @@ def _binding(limits: Limits, job: Job, key: Key, partition_qos: str) -> Iterator
     settled: set[Measure] = set()
     for name in order:
         values = limits.of(name)
-        for (field, tres), amount in measures(values, _ASKED).items():
+        for (field, tres), amount in measures(values, _STRANDING).items():
             # A Relative QOS gives its TRES as percentages of the cluster's.
             relative = "relative" in values.get("flags", ()) and (tres or field == "maxnodes")
             if (field, tres) not in settled and not relative:
                 yield Limit(name, field, tres, amount)
-            settled |= {(field, tres), (_ALSO_OVERRIDES.get(field, field), tres)}
+            settled |= {(field, tres), (LIMITS[field].overrides or field, tres)}
     factor = next(filter(None, (limits.of(name).get("limitfactor") for name in order)), 1)
     for link in limits.state.lineage(key):
-        for (field, tres), amount in measures(limits.of(link), _ASKED if link == key else _OF_EVERY_ANCESTOR).items():
+        for (field, tres), amount in measures(
+            limits.of(link), _STRANDING if link == key else _OF_EVERY_ANCESTOR
+        ).items():
             if (field, tres) not in settled:
-                scaled = int(amount * factor) if field in _SCALED_BY_LIMITFACTOR else amount
+                scaled = int(amount * factor) if LIMITS[field].scaled else amount
                 yield Limit(_setter(limits, link, field, tres), field, tres, scaled)
 
 
@@ -158,7 +150,7 @@ def _impact(cluster: str, verdict: _Verdict, jobs: list[Job]) -> Impact:
     elif limit.field in QUOTAS:
         cause = f"{limit} is used up"
     else:
-        cause = f"under {limit}" if limit.field == "mintres" else f"over {limit}"
+        cause = f"under {limit}" if LIMITS[limit.field].is_floor else f"over {limit}"
     subject = f"{some('job', ids)} of {some('user', list(dict.fromkeys(job.user for job in jobs)))}"
     if not jobs[0].pending:
         effect = f"will be ended on reaching {limit}, unless AccountingStorageEnforce has safe"

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sacctsync.model.change import Change, ControllerCopy, changes_to
 from sacctsync.model.controller import Controller
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change
 from sacctsync.model.state import Key, State, Values
 from sacctsync.model.units import format_amount, format_time
-
-QUOTAS = ("grptresmins", "grpwall")
 
 Measure = tuple[str, str]  # a field, and a TRES or ""
 Holder = Key | str  # an association, or the name of a QOS
@@ -81,8 +79,8 @@ class Limits:
 
 def limits_around(cluster: str, live: Live, after: State, edits: Sequence[Change]) -> tuple[Limits, Limits]:
     controller = live.controllers[cluster]
-    stale = {change.key for change in edits if change.kind == "controller"}
-    moved = {change.key for change in edits if "parent" in change.fields}
+    stale = {change.subject.key for change in changes_to(ControllerCopy, edits)}
+    moved = {change.subject for change in changes_to(Key, edits) if "parent" in change.fields}
     carried = _carried(controller, live.state, after, moved)
     return Limits(cluster, controller, live.state, stale), Limits(cluster, controller, after, (), carried)
 

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Collection
 
-from sacctsync.model.impact import Impact, Share
+from sacctsync.model.change import Change, changes_to
 from sacctsync.model.names import ROOT
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Impact, Plan, Share
 from sacctsync.model.state import Key, State
 
 _ROOTS_SHARE = Share(fair_tree=0, classic=1)  # as sshare has it
@@ -15,7 +15,7 @@ _NOTHING = Share(0, 0)
 
 def share_shifts(before: State, plan: Plan) -> list[Impact]:
     """The largest shift in an account's part of its cluster comes first."""
-    clusters = {change.key.cluster for change in plan.changes if _can_shift(change)}
+    clusters = {change.subject.cluster for change in changes_to(Key, plan.changes) if _can_shift(change)}
     if not clusters:
         return []
     old, new = normalized_shares(before, clusters), normalized_shares(plan.after, clusters)
@@ -31,8 +31,7 @@ def _shift(old: Share | None, new: Share | None) -> float:
 
 def _can_shift(change: Change) -> bool:
     # A member competes with the child accounts of their account.
-    in_tree = change.kind in {"account", "user"}
-    return in_tree and (change.action != "modify" or "share" in change.fields or "parent" in change.fields)
+    return change.action != "modify" or "share" in change.fields or "parent" in change.fields
 
 
 def normalized_shares(state: State, clusters: Collection[str]) -> dict[Key, Share]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from sacctsync.impact.limits import QUOTAS, Holder, Limit, Limits, measures
+from sacctsync.impact.limits import Holder, Limit, Limits, measures
 from sacctsync.model import marks
-from sacctsync.model.impact import Impact
+from sacctsync.model.change import Change, changes_to
+from sacctsync.model.fields import LIMITS, QUOTAS
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Impact, Plan
 from sacctsync.model.state import Key
 from sacctsync.model.units import format_hours
 
-_GROUP_LIMITS = frozenset({"grptres", "grptresrunmins", "grpjobs", "grpsubmitjobs", *QUOTAS})
+_GROUP_LIMITS = {name for name, limit in LIMITS.items() if limit.per == "group" and limit.counts != "accruing jobs"}
 
 
 def limits_below_use(before: Limits, after: Limits, edits: Sequence[Change]) -> Iterator[Impact]:
-    holders: list[Holder] = [change.qos or change.key for change in edits if change.fields.keys() & _GROUP_LIMITS]
+    named = (change.names for change in edits if change.fields.keys() & _GROUP_LIMITS)
+    holders: list[Holder] = [names.qos or Key(*names[:4]) for names in named]
     for holder in dict.fromkeys([*holders, *sorted(after.carried)]):
         values, used = after.of(holder), after.used(holder)
         limits_before, used_before = measures(before.of(holder), _GROUP_LIMITS), before.used(holder)
@@ -35,7 +37,7 @@ def raw_usage(live: Live, key: Key) -> float:
 
 def erased_usage(plan: Plan, live: Live) -> list[Impact]:
     """The largest comes first."""
-    used = {change.key: raw_usage(live, change.key) for change in plan.changes if change.action == "remove"}
+    used = {change.subject: raw_usage(live, change.subject) for change in changes_to(Key, plan.changes, "remove")}
     return [
         Impact(
             "usage-erased",

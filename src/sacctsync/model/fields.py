@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Flag, auto
+from typing import Literal, NamedTuple
 
 from sacctsync.model import kinds
 from sacctsync.model.kinds import Value
@@ -13,6 +14,22 @@ class On(Flag):
     QOS = auto()
     ACCOUNT_RECORD = auto()
     USER_RECORD = auto()
+
+
+Counts = Literal[
+    "minutes", "nodes", "tres", "tres per node", "tres minutes", "jobs", "submitted jobs", "accruing jobs",
+    "usage", "priority",
+]  # fmt: skip
+
+
+class Bounds(NamedTuple):
+    """How a field limits jobs."""
+
+    counts: Counts
+    per: Literal["job", "user", "account", "group"]  # a group limit is shared by everything below its holder
+    is_floor: bool = False
+    scaled: bool = False  # by a QOS's limitfactor
+    overrides: str = ""  # on a QOS, it also takes the place of this limit of the association
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,7 @@ class Field:
     word: str = ""  # sacctmgr's word, where that is not the name
     aliases: tuple[str, ...] = ()
     entry: str = ""  # the field is this one entry of the TRES list named by `word`
+    bounds: Bounds | None = None
 
     @property
     def column(self) -> str:
@@ -58,29 +76,34 @@ TABLE = (
     Field("share", kinds.Share(), _A, "Fair-share weight, or `parent`", "SharesRaw", default=1, word="fairshare",
           aliases=("fairshare", "shares")),
     Field("maxwall", _MINUTES, _BOTH, "Longest time limit of a job", "MaxWallPJ", inherited=True,
-          aliases=("maxwalldurationperjob",)),
+          aliases=("maxwalldurationperjob",), bounds=Bounds("minutes", "job")),
     Field("maxnodes", _COUNT, _BOTH, "Most nodes in a job", "MaxTRESPJ", inherited=True, word="maxtresperjob",
-          entry="node", aliases=("maxnodesperjob",)),
+          entry="node", aliases=("maxnodesperjob",), bounds=Bounds("nodes", "job", scaled=True)),
     Field("maxtres", _TRES, _BOTH, "Most TRES in a job", "MaxTRESPJ", inherited=True, word="maxtresperjob",
-          aliases=("maxtresperjob",)),
-    Field("maxtrespernode", _TRES, _BOTH, "Most TRES on each node of a job", "MaxTRESPN", inherited=True),
+          aliases=("maxtresperjob",), bounds=Bounds("tres", "job", scaled=True)),
+    Field("maxtrespernode", _TRES, _BOTH, "Most TRES on each node of a job", "MaxTRESPN", inherited=True,
+          bounds=Bounds("tres per node", "job")),
     Field("maxtresmins", _TRES, _BOTH, "Most TRES-minutes in a job", "MaxTRESMinsPJ", inherited=True,
-          word="maxtresminsperjob", aliases=("maxtresminsperjob",)),
-    Field("maxjobs", _COUNT, _A, "Most running jobs of each user", "MaxJobs", inherited=True),
+          word="maxtresminsperjob", aliases=("maxtresminsperjob",), bounds=Bounds("tres minutes", "job")),
+    Field("maxjobs", _COUNT, _A, "Most running jobs of each user", "MaxJobs", inherited=True,
+          bounds=Bounds("jobs", "user")),
     Field("maxjobsaccrue", _COUNT, _A, "Most jobs of each user that gain age priority", "MaxJobsAccrue",
-          inherited=True),
+          inherited=True, bounds=Bounds("accruing jobs", "user")),
     Field("maxsubmitjobs", _COUNT, _A, "Most running and pending jobs of each user", "MaxSubmitJobs", inherited=True,
-          aliases=("maxsubmit",)),
-    Field("grpjobs", _COUNT, _BOTH, "Most running jobs in all", "GrpJobs"),
-    Field("grpjobsaccrue", _COUNT, _BOTH, "Most jobs in all that gain age priority", "GrpJobsAccrue"),
+          aliases=("maxsubmit",), bounds=Bounds("submitted jobs", "user")),
+    Field("grpjobs", _COUNT, _BOTH, "Most running jobs in all", "GrpJobs", bounds=Bounds("jobs", "group")),
+    Field("grpjobsaccrue", _COUNT, _BOTH, "Most jobs in all that gain age priority", "GrpJobsAccrue",
+          bounds=Bounds("accruing jobs", "group")),
     Field("grpsubmitjobs", _COUNT, _BOTH, "Most running and pending jobs in all", "GrpSubmitJobs",
-          aliases=("grpsubmit",)),
-    Field("grptres", _TRES, _BOTH, "Most TRES in use at once", "GrpTRES"),
-    Field("grptresmins", _TRES, _BOTH, "Quota of TRES-minutes", "GrpTRESMins"),
-    Field("grptresrunmins", _TRES, _BOTH, "Most TRES-minutes committed to running jobs", "GrpTRESRunMins"),
-    Field("grpwall", _MINUTES, _BOTH, "Quota of wall-clock time", "GrpWall"),
+          aliases=("grpsubmit",), bounds=Bounds("submitted jobs", "group")),
+    Field("grptres", _TRES, _BOTH, "Most TRES in use at once", "GrpTRES", bounds=Bounds("tres", "group", scaled=True)),
+    Field("grptresmins", _TRES, _BOTH, "Quota of TRES-minutes", "GrpTRESMins", bounds=Bounds("usage", "group")),
+    Field("grptresrunmins", _TRES, _BOTH, "Most TRES-minutes committed to running jobs", "GrpTRESRunMins",
+          bounds=Bounds("tres minutes", "group")),
+    Field("grpwall", _MINUTES, _BOTH, "Quota of wall-clock time", "GrpWall", bounds=Bounds("usage", "group")),
     Field("minpriothreshold", _COUNT, _BOTH, "Lowest priority that reserves resources", "MinPrioThresh",
-          inherited=True, word="minpriothresh", aliases=("minpriothresh",)),
+          inherited=True, word="minpriothresh", aliases=("minpriothresh",),
+          bounds=Bounds("priority", "job", is_floor=True)),
     Field("tresdecayhalflife", kinds.HalfLives(), _BOTH, "Half-life of each TRES's usage; 0 is never",
           "TresDecayHalfLife", inherited=True, since=(26, 11)),
     Field("priority", _COUNT, _A, "Added to the priority of jobs", "Priority", inherited=True),
@@ -98,26 +121,32 @@ TABLE = (
     Field("usagefactor", _FACTOR, _Q, "Multiplies the usage that jobs are charged", default=1.0),
     Field("usagethreshold", _FACTOR, _Q, "Lowest fair-share factor that may run jobs"),
     Field("limitfactor", _FACTOR, _Q, "Multiplies the association's TRES limits"),
-    Field("mintres", _TRES, _Q, "Least TRES in a job", "MinTRESPJ", word="mintresperjob", aliases=("mintresperjob",)),
-    Field("maxjobsperuser", _COUNT, _Q, "Most running jobs of a user", aliases=("maxjobspu", "maxjobs")),
-    Field("maxjobsperaccount", _COUNT, _Q, "Most running jobs of an account", aliases=("maxjobspa",)),
+    Field("mintres", _TRES, _Q, "Least TRES in a job", "MinTRESPJ", word="mintresperjob", aliases=("mintresperjob",),
+          bounds=Bounds("tres", "job", is_floor=True)),
+    Field("maxjobsperuser", _COUNT, _Q, "Most running jobs of a user", aliases=("maxjobspu", "maxjobs"),
+          bounds=Bounds("jobs", "user", overrides="maxjobs")),
+    Field("maxjobsperaccount", _COUNT, _Q, "Most running jobs of an account", aliases=("maxjobspa",),
+          bounds=Bounds("jobs", "account", overrides="maxjobs")),
     Field("maxjobsaccrueperuser", _COUNT, _Q, "Most jobs of a user that gain age priority",
-          aliases=("maxjobsaccruepu",)),
+          aliases=("maxjobsaccruepu",), bounds=Bounds("accruing jobs", "user")),
     Field("maxjobsaccrueperaccount", _COUNT, _Q, "Most jobs of an account that gain age priority",
-          aliases=("maxjobsaccruepa",)),
+          aliases=("maxjobsaccruepa",), bounds=Bounds("accruing jobs", "account")),
     Field("maxsubmitjobsperuser", _COUNT, _Q, "Most running and pending jobs of a user",
-          aliases=("maxsubmitjobspu", "maxsubmitpu", "maxsubmitjobs")),
+          aliases=("maxsubmitjobspu", "maxsubmitpu", "maxsubmitjobs"), bounds=Bounds("submitted jobs", "user")),
     Field("maxsubmitjobsperaccount", _COUNT, _Q, "Most running and pending jobs of an account",
-          aliases=("maxsubmitjobspa", "maxsubmitpa")),
-    Field("maxtresperuser", _TRES, _Q, "Most TRES that a user holds at once", aliases=("maxtrespu",)),
-    Field("maxtresperaccount", _TRES, _Q, "Most TRES that an account holds at once", aliases=("maxtrespa",)),
+          aliases=("maxsubmitjobspa", "maxsubmitpa"), bounds=Bounds("submitted jobs", "account")),
+    Field("maxtresperuser", _TRES, _Q, "Most TRES that a user holds at once", aliases=("maxtrespu",),
+          bounds=Bounds("tres", "user")),
+    Field("maxtresperaccount", _TRES, _Q, "Most TRES that an account holds at once", aliases=("maxtrespa",),
+          bounds=Bounds("tres", "account")),
     Field("maxtresrunminsperuser", _TRES, _Q, "Most TRES-minutes committed to a user's running jobs", since=(24, 5),
-          aliases=("maxtresrunminspu",)),
+          aliases=("maxtresrunminspu",), bounds=Bounds("tres minutes", "user")),
     Field("maxtresrunminsperaccount", _TRES, _Q, "Most TRES-minutes committed to an account's running jobs",
-          since=(24, 5), aliases=("maxtresrunminspa",)),
-
+          since=(24, 5), aliases=("maxtresrunminspa",), bounds=Bounds("tres minutes", "account")),
     Field("description", _TEXT, On.ACCOUNT_RECORD | On.QOS, "Free text"),
     Field("organization", _TEXT, On.ACCOUNT_RECORD, "Free text"),
+    Field("flags", kinds.AccountFlags(), On.ACCOUNT_RECORD, "UsersAreCoords makes every member a coordinator",
+          since=(24, 5)),
     Field("adminlevel", _ADMIN_LEVEL, On.USER_RECORD, "none, operator or administrator", default="none"),
 )
 # fmt: on
@@ -125,3 +154,6 @@ TABLE = (
 FIELDS: dict[On, dict[str, Field]] = {on: {field.name: field for field in TABLE if on in field.on} for on in On}
 ASSOCIATION_FIELDS = FIELDS[On.ASSOCIATION]
 QOS_FIELDS = FIELDS[On.QOS]
+LIMITS = {field.name: field.bounds for field in TABLE if field.bounds}
+CEILINGS = frozenset(name for name, limit in LIMITS.items() if not limit.is_floor)
+QUOTAS = tuple(name for name, limit in LIMITS.items() if limit.counts == "usage")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sacctsync.model.fields import ASSOCIATION_FIELDS
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, State, Values, once_per_record
 
 _INHERITED = frozenset(name for name, field in ASSOCIATION_FIELDS.items() if field.inherited)
 
@@ -33,21 +33,14 @@ class Effective:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._accounts: dict[Key, Values] = {}
-        # Members share their records, so an account has few distinct results however many members it has.
-        self._members: dict[tuple[str, str, int], Values] = {}
+        self._accounts: dict[tuple[str, str], Values] = {}
+        self._inherit = once_per_record(inherit)
 
     def __getitem__(self, key: Key) -> Values:
-        if key.user:
-            own = self._state.associations[key]
-            alike = (key.cluster, key.account, id(own))
-            if alike not in self._members:
-                self._members[alike] = inherit(own, self[key.of_account])
-            return self._members[alike]
-        if key not in self._accounts:
-            values: Values = {}
-            for link in reversed(list(self._state.lineage(key))):
-                if link not in self._accounts:
-                    self._accounts[link] = inherit(self._state.associations.get(link, {}), values)
-                values = self._accounts[link]
-        return self._accounts[key]
+        if (values := self._accounts.get(key[:2])) is None:
+            values = {}
+            for link in reversed(list(self._state.lineage(key.of_account))):
+                if link[:2] not in self._accounts:
+                    self._accounts[link[:2]] = inherit(self._state.associations.get(link, {}), values)
+                values = self._accounts[link[:2]]
+        return self._inherit(self._state.associations[key], values) if key.user else values

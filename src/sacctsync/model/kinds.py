@@ -182,6 +182,16 @@ class Choices(Names):
         return str(self.choice.from_text(text))
 
 
+class AccountFlags(Choices):
+    """sacctmgr prints, and takes, a word of its own for the absence of the one flag."""
+
+    def __init__(self) -> None:
+        super().__init__("UsersAreCoords", clear="nousersarecoords")
+
+    def read(self, text: str) -> Value:
+        return tuple(word for word in text.lower().split(",") if word in self.choice.spellings)
+
+
 class QosList(Names):
     """QOS names, either all bare (the list itself) or all signed (changes to the parent's list)."""
 

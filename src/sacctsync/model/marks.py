@@ -73,6 +73,10 @@ def find(values: Values, purpose: Purpose) -> Mark | None:
     return next((mark for mark in parse(values["comment"])[0] if mark.purpose == purpose), None)
 
 
+def purposes(values: Values) -> set[Purpose]:
+    return {mark.purpose for mark in parse(values.get("comment") or "")[0]}
+
+
 def blocked_since(values: Values) -> datetime | None:
     mark = find(values, Purpose.BLOCK)
     return mark.since if mark else None

@@ -1,91 +1,155 @@
 """A plan is data: every output format, and the writer, starts from these types."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple, ParamSpec
 
-from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On
-from sacctsync.model.impact import Impact
+from sacctsync.errors import Place
+from sacctsync.model.change import Action, Change
 from sacctsync.model.state import Key, State
 
-Action = Literal["add", "modify", "remove"]
-Kind = Literal[
-    "account",  # an account's association on one cluster
-    "user",  # a user's association
-    "default_account",
-    "account_record",  # what all clusters share of an account
-    "user_record",
-    "qos",
-    "controller",  # the controller's stale copy of an association
-    "members",  # only ever held: all leavers of an account whose group is unreadable
-]
-FieldChanges = Mapping[str, tuple[Any, Any]]  # name to (from, to)
 
-NO_KEY = Key("", "")
-_TABLES = {"qos": QOS_FIELDS, "account_record": FIELDS[On.ACCOUNT_RECORD], "user_record": FIELDS[On.USER_RECORD]}
+class Code(StrEnum):
+    """Why a change waits. The words are stable, and docs/removals.md explains each."""
+
+    JOBS = "jobs"
+    BUFFERS = "buffers"
+    GRACE = "grace"
+    CONTROLLER_DOWN = "controller-down"
+    OVERDUE = "overdue"
+    UNSTOPPABLE = "unstoppable"
+    GROUP_UNREADABLE = "group-unreadable"
+    EMPTY_GROUP = "empty-group"
+    ACCOUNT_LOSS = "account-loss"
+    TOO_MANY = "too-many"
+    SLIP = "slip"
+    LAST_ASSOCIATION = "last-association"
+    IGNORED_CONTENTS = "ignored-contents"
+    HELD_CONTENTS = "held-contents"
+    PARTITION = "partition"
+    RESERVATION = "reservation"
+    BYSTANDER = "bystander"
+    NAMESAKE = "namesake"
+    STRAY_ROLE = "stray-role"
 
 
-class Change(NamedTuple):
-    action: Action
-    kind: Kind
-    key: Key  # without a cluster for what all clusters share
-    fields: FieldChanges
-    why: str
-    qos: str = ""
-
-    @property
-    def subject(self) -> tuple[Kind, Key, str]:
-        return self.kind, self.key, self.qos
-
-    @property
-    def table(self) -> Mapping[str, Field]:
-        """The rows for its fields. parent, coordinators and defaultaccount have none."""
-        return _TABLES.get(self.kind, ASSOCIATION_FIELDS)
-
-    @property
-    def title(self) -> str:
-        return {
-            "qos": f"qos {self.qos}",
-            "default_account": f"default account of {self.key.user}",
-            "user_record": f"user {self.key.user}",
-            "controller": f"controller's copy of {self.key if self.key.account else f'user {self.key.user}'}",
-            "members": f"members of {self.key.account}",
-        }.get(self.kind, str(self.key))
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.title}" + (f" on {self.key.cluster}" if self.key.cluster else "")
+class Cause(NamedTuple):
+    code: Code
+    words: str
 
 
 class Waiting(NamedTuple):
-    """A change that is deferred or held."""
-
     change: Change
-    code: str
+    code: Code
     cause: str
     since: datetime | None = None  # when its block began
+
+
+class Deferred(Waiting):
+    """Time will clear the cause, and a later run makes the change."""
+
+
+class Held(Waiting):
+    """A person has to look."""
+
+
+class Prune(StrEnum):
+    USERS = "users"
+    ACCOUNTS = "accounts"
+    QOS = "qos"
+    VALUES = "values"
+    ADMINS = "admins"
 
 
 class Unpruned(NamedTuple):
     """Something that the files do not declare, as the change that would remove it."""
 
-    word: str  # of `prune`
+    word: Prune
     change: Change
 
-    @property
-    def size(self) -> int:
-        return len(self.change.fields) or 1
+
+class Notice(NamedTuple):
+    message: str
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.place else self.message
 
 
-@dataclass(frozen=True)
-class Plan:
-    clusters: tuple[str, ...]
-    after: State  # the database once the changes are made
+Item = Change | Waiting | Unpruned | Notice
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """What one stage of the planner adds to the plan."""
+
     changes: tuple[Change, ...] = ()
     deferred: tuple[Waiting, ...] = ()
     held: tuple[Waiting, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     left: tuple[Unpruned, ...] = ()
+
+    def __add__(self, other: "Part") -> "Part":
+        return Part(**{name: items + getattr(other, name) for name, items in vars(self).items()})
+
+    @property
+    def waiting(self) -> tuple[Waiting, ...]:
+        return self.deferred + self.held
+
+
+def stage(find: Callable[P, Iterable[Item]]) -> Callable[P, Part]:
+    """Lets a stage yield its changes, holds and notices in any order."""
+
+    def sort(*args: P.args, **kwargs: P.kwargs) -> Part:
+        found: dict[type, list[Any]] = {kind: [] for kind in (Change, Deferred, Held, Notice, Unpruned)}
+        for item in find(*args, **kwargs):
+            found[type(item)].append(item)
+        changes, deferred, held, warnings, left = map(tuple, found.values())
+        return Part(changes=changes, deferred=deferred, held=held, warnings=warnings, left=left)
+
+    return sort
+
+
+# Worst first.
+ImpactCode = Literal[
+    "quota-below-usage",
+    "job-cut-short",
+    "job-stranded",
+    "job-may-be-stranded",
+    "running-over-limit",
+    "usage-erased",
+    "share-shift",
+]
+
+
+class Share(NamedTuple):
+    """An account's NormShares in sshare, from 0 to 1."""
+
+    fair_tree: float  # its part among its siblings
+    classic: float  # its part of the whole cluster
+
+
+class Impact(NamedTuple):
+    code: ImpactCode
+    key: Key  # the association that holds the limit or the share; only a cluster where a QOS holds it
+    message: str
+    qos: str = ""
+    field: str = ""
+    tres: str = ""
+    limit: int | None = None
+    used: float | None = None
+    jobs: tuple[str, ...] = ()
+    shares: tuple[Share | None, Share | None] = (None, None)  # before and after; None where the account is not
+
+
+@dataclass(frozen=True)
+class Plan(Part):
+    clusters: tuple[str, ...]
+    after: State  # the database once the changes are made
     allowance_needed: int = 0  # the --allow-removals that lifts what it can lift
     spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
     ignored: frozenset[Key] = frozenset()  # of accounts, and of members with a QOS list: no refresh may touch these
@@ -94,10 +158,8 @@ class Plan:
     impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
 
     @property
-    def left_counts(self) -> dict[str, int]:
-        counts: dict[str, int] = {}
-        for item in self.left:
-            counts[item.word] = counts.get(item.word, 0) + item.size
+    def left_counts(self) -> dict[Prune, int]:
+        counts = Counter(item.word for item in self.left for _ in item.change.fields or [None])
         return dict(sorted(counts.items()))
 
     def count(self, action: Action) -> int:

@@ -1,14 +1,33 @@
 """The accounting database's contents. The wanted state and the live one share these types."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sacctsync.model.names import ROOT
 
 # Field name to value (see kinds.Value). A live record lacks what is not set. A wanted one holds the
 # fields that the files own, with None for those that must not be set. Records are shared: never change one.
 Values = Mapping[str, Any]
+
+
+T = TypeVar("T")
+
+
+def once_per_record(function: Callable[..., T]) -> Callable[..., T]:
+    """Remembers results by which objects the arguments are.
+
+    Members with equal values share one record, so a large site has few. Their results are then shared too.
+    """
+    results: dict[tuple[int, ...], tuple[T, object]] = {}
+
+    def remembered(*records: object) -> T:
+        identity = (*map(id, records),)
+        if (found := results.get(identity)) is None:
+            found = results[identity] = function(*records), records  # kept, so that no other object gets their ids
+        return found[0]
+
+    return remembered
 
 
 class Key(NamedTuple):
@@ -18,6 +37,10 @@ class Key(NamedTuple):
     account: str
     user: str = ""
     partition: str = ""
+
+    @property
+    def kind(self) -> str:
+        return "user" if self.user else "account"
 
     @property
     def of_account(self) -> "Key":

@@ -8,12 +8,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from sacctsync import __version__
-from sacctsync.monitoring.health import HEALTHS, Report
+from sacctsync.model.change import ACTIONS
+from sacctsync.monitoring.summary import HEALTHS, RunSummary
 from sacctsync.status.compute import compute_status
 from sacctsync.status.findings import CODES
 from sacctsync.status.report import Quota, Status
-
-_ACTIONS = ("add", "modify", "remove")
 
 
 class Exposition(Collector):
@@ -28,18 +27,18 @@ class Exposition(Collector):
     def text(self) -> str:
         return generate_latest(self.registry).decode()
 
-    def update(self, report: Report, last_success: float, totals: Mapping[str, int] | None) -> None:
+    def update(self, summary: RunSummary, last_success: float, totals: Mapping[str, int] | None) -> None:
         """What a failed run could not learn is left out, not shown as zero."""
-        metrics = list(_of_run(report, last_success))
+        metrics = list(_of_run(summary, last_success))
         if totals is not None:
             counter = CounterMetricFamily("sacctsync_changes", "Changes made since the start.", labels=["action"])
-            for action in _ACTIONS:
+            for action in ACTIONS:
                 counter.add_metric([action], totals.get(action, 0))
             metrics.append(counter)
         try:
-            if (site := report.site) and (outcome := report.outcome):
-                metrics += _of_plan(report)
-                metrics += _of_status(compute_status(site.settings, site, outcome.result.live, outcome.groups))
+            if (site := summary.site) and (outcome := summary.outcome):
+                metrics += _of_plan(summary)
+                metrics += _of_status(compute_status(site.settings, site, outcome.live, outcome.groups))
         finally:
             self._metrics = metrics
 
@@ -59,25 +58,25 @@ def _info(commit: str) -> Metric:
     return _gauges("info", "The version, and the commit of the files.", "version commit", {(__version__, commit): 1})
 
 
-def _of_run(report: Report, last_success: float) -> Iterator[Metric]:
-    yield _info(report.revision.commit or "")
-    yield _gauges("state", "1 for the last run's state.", "state", {(h,): h == report.health for h in HEALTHS})
-    yield _gauge("last_run_timestamp_seconds", "When the last run ended.", report.ended)
+def _of_run(summary: RunSummary, last_success: float) -> Iterator[Metric]:
+    yield _info(summary.revision.commit or "")
+    yield _gauges("state", "1 for the last run's state.", "state", {(h,): h == summary.health for h in HEALTHS})
+    yield _gauge("last_run_timestamp_seconds", "When the last run ended.", summary.ended)
     yield _gauge("last_success_timestamp_seconds", "When a run last ended ok or held; 0 if none has.", last_success)
-    yield _gauge("last_run_duration_seconds", "How long the last run took.", report.ended - report.started)
-    yield _gauge("files_broken", "1 if the newest files or settings cannot be used.", bool(report.broken))
-    yield _gauge("fetch_failed", "1 if the repository could not be fetched.", bool(report.unfetched))
-    if report.next_run:
-        yield _gauge("next_run_timestamp_seconds", "When the daemon's next run is due.", report.next_run)
+    yield _gauge("last_run_duration_seconds", "How long the last run took.", summary.ended - summary.started)
+    yield _gauge("files_broken", "1 if the newest files or settings cannot be used.", bool(summary.broken))
+    yield _gauge("fetch_failed", "1 if the repository could not be fetched.", bool(summary.unfetched))
+    if summary.next_run:
+        yield _gauge("next_run_timestamp_seconds", "When the daemon's next run is due.", summary.next_run)
 
 
-def _of_plan(report: Report) -> Iterator[Metric]:
-    made = Counter[str](change.action for change in report.made)
-    yield _gauges("last_run_changes", "Changes that the last run made.", "action", {(a,): made[a] for a in _ACTIONS})
-    yield _gauge("pending_changes", "Changes that the last run left unmade: the drift.", len(report.pending))
-    yield _gauge("deferred_changes", "Removals that wait for jobs, buffers or grace.", len(report.deferred))
-    yield _gauge("held_changes", "Changes that wait for a person.", len(report.held))
-    yield _gauge("paused", "1 while the file 'paused' keeps runs from writing.", report.paused)
+def _of_plan(summary: RunSummary) -> Iterator[Metric]:
+    made = Counter[str](change.action for change in summary.made)
+    yield _gauges("last_run_changes", "Changes that the last run made.", "action", {(a,): made[a] for a in ACTIONS})
+    yield _gauge("pending_changes", "Changes that the last run left unmade: the drift.", len(summary.pending))
+    yield _gauge("deferred_changes", "Removals that wait for jobs, buffers or grace.", len(summary.deferred))
+    yield _gauge("held_changes", "Changes that wait for a person.", len(summary.held))
+    yield _gauge("paused", "1 while the file 'paused' keeps runs from writing.", summary.paused)
 
 
 def _of_status(status: Status) -> Iterator[Metric]:

@@ -9,10 +9,9 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from sacctsync.config.secrets import read_url
-from sacctsync.config.service_settings import Webhook
+from sacctsync.config.service_settings import Webhook, read_url
 from sacctsync.errors import SyncError
-from sacctsync.monitoring.health import Report
+from sacctsync.monitoring.summary import RunSummary
 from sacctsync.render.plan.entries import change_lines, first, printable
 
 # A code block stops markup, but not a backtick, nor Slack's <!channel> and <url|link>. The two services read
@@ -29,20 +28,20 @@ _INERT = str.maketrans(
 _TURNED = {"ok": "sacctsync is ok again", "held": "sacctsync needs a person", "failing": "sacctsync is failing"}
 
 
-def message(report: Report, announced: str) -> str:
+def message(summary: RunSummary, announced: str) -> str:
     """Only our own words and numbers stand outside the code block. It all fits Slack's 4,000 characters."""
-    turned = report.health != announced
-    problems = [line.strip() for problem in report.problems for line in problem.splitlines()] if turned else []
-    origin = f"run {report.run_id} on {socket.gethostname()}"
-    if commit := report.revision.commit:
+    turned = summary.health != announced
+    problems = [line.strip() for problem in summary.problems for line in problem.splitlines()] if turned else []
+    origin = f"run {summary.run_id} on {socket.gethostname()}"
+    if commit := summary.revision.commit:
         origin += f", commit {commit[:12]}"
     lines = [
-        *first(list(map(printable, problems + report.impact)), 5, 300),
-        *first(change_lines(report.made), 14, 150),
+        *first(list(map(printable, problems + summary.impact)), 5, 300),
+        *first(change_lines(summary.made), 14, 150),
         printable(origin),
     ]
     block = "\n".join(lines).replace("->", "\N{RIGHTWARDS ARROW}").translate(_INERT)
-    return f"{_TURNED[report.health] if turned else 'sacctsync'}: {report.counts}.\n```\n{block}\n```"
+    return f"{_TURNED[summary.health] if turned else 'sacctsync'}: {summary.counts}.\n```\n{block}\n```"
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):

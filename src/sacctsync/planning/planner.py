@@ -1,120 +1,79 @@
-"""The planner: a pure function of the files, the groups and the live state."""
+"""The planner: a pure function of the files, the groups and the live state. It reads as a list of stages."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sacctsync.config.site import Site
-from sacctsync.errors import FileError
 from sacctsync.model import marks
+from sacctsync.model.change import Change, Names, changes_to
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan, Unpruned, Waiting
+from sacctsync.model.plan import Part, Plan
 from sacctsync.model.state import Key, State
-from sacctsync.planning import checks
-from sacctsync.planning.diff.associations import additions_and_edits, is_ignored, unwanted
+from sacctsync.planning.checks import refuse_unfit
+from sacctsync.planning.diff.associations import additions_and_edits
+from sacctsync.planning.diff.coordinators import settle_roles
 from sacctsync.planning.diff.defaults import settle_defaults
-from sacctsync.planning.diff.records import Records, qos_removals
-from sacctsync.planning.diff.replacements import at_deletion, replacements, waiting_additions
+from sacctsync.planning.diff.leavers import is_ignored, unwanted_associations
+from sacctsync.planning.diff.records import record_changes, unused_account_records
+from sacctsync.planning.diff.replacements import after_their_removals, replacements
 from sacctsync.planning.diff.stale import repairs
+from sacctsync.planning.diff.unused_qos import qos_removals
 from sacctsync.planning.diff.values import carry_out
-from sacctsync.planning.guards.judge import Holds, holds
-from sacctsync.planning.guards.newcomers import with_newcomers_marked, without_newcomers
-from sacctsync.planning.guards.references import dangling_names
-from sacctsync.planning.guards.slips import unknown_partitions
-from sacctsync.planning.removals import can_block, sort_removals
+from sacctsync.planning.guards.additions import admit
+from sacctsync.planning.guards.blocks import sure_to_go, with_blocks
+from sacctsync.planning.guards.case import Case
+from sacctsync.planning.guards.timing import time_removals
+from sacctsync.planning.guards.verdict import judge
 from sacctsync.planning.wanted import Wanted
-from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
+from sacctsync.planning.warnings import plan_warnings
 
 
 def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
-    left: list[Unpruned] = []
-    warnings = list(wanted.warnings)
+    # 1. What differs between the files and Slurm.
+    edits = additions_and_edits(site, wanted, live.state)
+    with_edits = carry_out(live.state, edits.changes)
+    roles, about_roles = settle_roles(site, wanted, live, with_edits)
+    records = record_changes(site, wanted, live, with_edits, roles)
+    unwanted = unwanted_associations(site, wanted, live.state, site.settings.prune)
+    asked, as_asked = edits.changes + records.changes, carry_out(with_edits, records.changes)
+    refuse_unfit(site, wanted, live, as_asked)
 
-    changes = list(additions_and_edits(site, wanted, live.state, left))
-    grown = carry_out(live.state, changes)
-    records = Records(site, wanted, live, grown, left)
-    shared = records.changes()
-    changes, grown = changes + shared, carry_out(grown, shared)
-    candidates = list(unwanted(site, wanted, live, left, warnings))
-    problems = list(checks.problems(site, live, grown))
-    if problems := problems or list(checks.unusable_default_qos(site, wanted, live.state, grown)):
-        raise FileError(problems)
-    warnings += [*checks.still_binding(site, live.clusters, grown), *records.warnings]
+    # 2. What the guards let through.
+    leavers = {change.subject: change for change in changes_to(Key, unwanted.changes)}
+    case = Case(site, wanted, live, as_asked, roles, leavers, replacements(live, asked, leavers.keys()))
+    verdict = judge(case, allow_removals)
+    admitted = admit(asked, case, verdict)
+    admitted_case = replace(case, with_additions=carry_out(live.state, admitted.changes)) if admitted.held else case
+    timed = time_removals(admitted_case, verdict)
+    going = sure_to_go(case, timed)
+    removals = with_blocks(admitted_case, timed, going)
+    building = after_their_removals(admitted.changes, case.replaced, removals)
+    after = carry_out(live.state, building.changes + removals.changes)
 
-    replaced = replacements(live, changes, candidates)
-
-    def judge(before: State, state: State) -> Holds:
-        state = at_deletion(state, replaced)
-        return holds(site, wanted, replace(live, state=before), state, records.coordinators, candidates, allow_removals)
-
-    holding, allowed, held = _under_guards(judge, wanted, live, changes, grown)
-    if allowed != changes:
-        changes, grown = allowed, carry_out(live.state, allowed)
-    removals = sort_removals(site, live, grown, candidates, holding, replaced)
-    known = {item.change.subject for item in held}
-    held += [item for item in waiting_additions(replaced, removals.held) if item.change.subject not in known]
-    deferred = [*removals.deferred, *waiting_additions(replaced, removals.deferred)]
-    if later := {item.change.subject for item in (*held, *deferred) if item.change.action == "add"}:
-        changes = [change for change in changes if change.subject not in later]
-        grown = carry_out(live.state, changes)
-    after = carry_out(grown, removals.blocks + removals.now)
-    leaving = [change.key for change in removals.now]
+    # 3. What follows from that.
+    removed = {change.subject for change in changes_to(Key, timed.changes)}
     ignored, blocked = _ignored_and_blocked(site, after, live.clusters)
-    closed = removals.closed | blocked
-    defaults = settle_defaults(
-        wanted,
-        live.state,
-        after,
-        leaving,
-        closed,
-        frozen=bool(holding.only_additions),
-        optional=live.slurmdbd.allows_no_default,
-    )
-    changes += removals.blocks + removals.now + defaults.changes
-    if not holding.only_additions:
-        going, waiting = qos_removals(site, live, after, left, warnings)
-        after, deferred = carry_out(after, going), deferred + waiting
-        changes += [*going, *repairs(site, live, after)]
-    warnings += [*removals.warnings, *defaults.warnings, *checks.warnings(site, wanted, live, changes)]
-    warnings += [*unknown_partitions(site, live), *checks.access_warnings(site, live, after, records.coordinators)]
+    defaults, new_defaults = settle_defaults(wanted, live, after, removed, going | blocked, frozen=bool(verdict.freeze))
+    tidying = Part() if verdict.freeze else qos_removals(site, live, after) + repairs(site, live, after)
+    unused, about_unused = unused_account_records(site, live, after, removed)
 
-    warnings += dangling_names(live, after, set(leaving))
-    after = replace(after, defaults=defaults.accounts)
-    if site.settings.shared_records:
-        after = _without_unused_records(after, removals.now, live, warnings)
-    spellings = {user: spelled for user, spelled in wanted.spellings.items() if user not in live.state.users}
+    remarks = replace(edits + unwanted + admitted + about_roles + records, changes=())
+    found = remarks + building + removals + new_defaults + tidying + about_unused
+    accounts = {name: values for name, values in after.accounts.items() if name not in unused}
+    new_spellings = {user: name for user, name in wanted.spellings.items() if user not in live.state.users}
     return Plan(
-        live.clusters,
-        after,
-        tuple(_in_reading_order(changes, grown)),
-        tuple(deferred),
-        tuple(held + records.held + removals.held),
-        tuple(dict.fromkeys(warnings)),
-        tuple(left),
-        holding.allowance_needed,
-        {**spellings, **live.state.spellings},
-        ignored,
-        frozenset(replaced.keys() & leaving),
+        clusters=live.clusters,
+        after=replace(carry_out(after, tidying.changes), defaults=defaults, accounts=accounts),
+        changes=_in_reading_order(found.changes, as_asked),
+        deferred=found.deferred,
+        held=found.held,
+        warnings=tuple(dict.fromkeys(plan_warnings(site, wanted, live, after, roles, found))),
+        left=found.left,
+        allowance_needed=verdict.allowance_needed,
+        spellings={**new_spellings, **live.state.spellings},
+        ignored=ignored,
+        replaced=frozenset(case.replaced.keys() & removed),
     )
-
-
-def _under_guards(
-    judge: Callable[[State, State], Holds], wanted: Wanted, live: Live, changes: list[Change], grown: State
-) -> tuple[Holds, list[Change], list[Waiting]]:
-    """The holds on removals, the additions and edits that may be made meanwhile, and what else is held."""
-    holding = judge(live.state, grown)
-    held = [
-        Waiting(Change("remove", "members", key, {}, "no one leaves"), "group-unreadable", cause)
-        for key, cause in wanted.unreadable.items()
-    ]
-    if can_block(live):
-        changes = list(with_newcomers_marked(changes, holding, wanted))
-    elif judge(grown, grown).allowance_needed < holding.allowance_needed:  # the next run would hold less
-        changes, waiting = without_newcomers(changes, holding, live.state)
-        held, holding = held + waiting, judge(live.state, carry_out(live.state, changes))
-    if holding.only_additions:
-        held += [Waiting(change, *holding.only_additions) for change in changes if not _adds(change, live.state)]
-        changes = [change for change in changes if _adds(change, live.state)]
-    return holding, changes, held
 
 
 def _ignored_and_blocked(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:
@@ -125,33 +84,16 @@ def _ignored_and_blocked(site: Site, state: State, clusters: Collection[str]) ->
     return ignored, blocked - ignored
 
 
-def _adds(change: Change, live: State) -> bool:
-    """Letting a blocked member back in counts as an addition."""
-    return change.action == "add" or bool(marks.blocked_since(live.associations.get(change.key, {})))
-
-
-def _without_unused_records(after: State, removals: Iterable[Change], live: Live, warnings: list[str]) -> State:
-    gone = {change.key.account for change in removals if not change.key.user}
-    if gone:
-        gone -= {key.account for key in after.associations}
-    effects = side_effects(after, live.release, [DeleteAccountRecord(name) for name in gone])
-    for name in sorted(gone):
-        if others := effects[DeleteAccountRecord(name)].associations:
-            warnings.append(f"the unused record of account {name} stays: Slurm would delete {min(others)} with it")
-            gone.remove(name)
-    return replace(after, accounts={name: values for name, values in after.accounts.items() if name not in gone})
-
-
-def _in_reading_order(changes: list[Change], tree: State) -> list[Change]:
+def _in_reading_order(changes: Sequence[Change], tree: State) -> tuple[Change, ...]:
     """What is shared first; then each cluster down its tree, with the members after their account."""
-    accounts = {change.key.of_account for change in changes if change.key.cluster and change.key.account}
+    names = [change.names for change in changes]
+    accounts = [Key(*account) for account in {name[:2] for name in names} if all(account)]
     paths = sorted(([link.account for link in reversed(list(tree.lineage(key)))], key) for key in accounts)
-    ranks = {(key.cluster, key.account): rank for rank, (_, key) in enumerate(paths)}
+    ranks = {key[:2]: rank for rank, (_, key) in enumerate(paths)}
 
-    def position(change: Change) -> tuple[object, ...]:
-        key = change.key
-        if not key.cluster:
-            return "", ("qos", "account_record", "user_record").index(change.kind), change.qos, key
-        return key.cluster, ranks.get((key.cluster, key.account), len(ranks)), key.user, key.partition
+    def position(name: Names) -> tuple[object, ...]:
+        if not name.cluster:
+            return "", name.user, name.account, name.qos
+        return name.cluster, ranks.get(name[:2], len(ranks)), name.user, name.partition
 
-    return sorted(changes, key=position)
+    return tuple(change for _, change in sorted(zip(names, changes, strict=True), key=lambda pair: position(pair[0])))

@@ -10,6 +10,7 @@ from sacctsync.config.site import Site
 from sacctsync.config.tree import Account, Rows
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
+from sacctsync.model.plan import Notice
 from sacctsync.model.state import Key, State, Values
 
 
@@ -19,10 +20,12 @@ class Source(NamedTuple):
     why: str
     fields: Declarations
     values: Values
+    is_declared: bool = True  # not so for the account that a rule implies
 
 
 @dataclass(frozen=True)
 class Wanted:
+    clusters: tuple[str, ...]
     state: State
     sources: Mapping[Key, Source]
     spellings: Mapping[str, str]  # of users, where that is not lower case
@@ -30,7 +33,7 @@ class Wanted:
     unreadable: Mapping[Key, str]
     emptied: Mapping[Key, str]
     admitted: frozenset[str] | None  # the members of require_group, if that is set
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
 
 def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
@@ -43,13 +46,13 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
 
     sources: dict[Key, Source] = {}
     unreadable, emptied = {}, {}
-    warnings = dict.fromkeys(groups.warnings)
+    warnings = dict.fromkeys(map(Notice, groups.warnings))
     clusters = tuple(clusters)
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             key = Key(cluster, name)
             why = f"declared at {account.place}" if account.place else "implied: accounts with a share of 1 go under it"
-            sources[key] = Source(why, account.fields, values_of(account.fields))
+            sources[key] = Source(why, account.fields, values_of(account.fields), bool(account.place))
             needed = (*account.groups, *required) if account.groups or account.users else ()
             if failed := [group for group in needed if group not in members]:
                 unreadable[key] = f"group {failed[0]}: {groups.failures.get(failed[0], 'not looked up')}"
@@ -62,7 +65,7 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
                     for partition, source in rows:
                         sources[Key(cluster, name, user, partition)] = source
                 elif user in account.users and user not in excluded and not failed:
-                    warnings[f"{account.users[user].place}: {user} is {cause}, and is not added to {name}"] = None
+                    warnings[Notice(f"{user} is {cause}, and is not added to {name}", account.users[user].place)] = None
             spellings |= {user: named.spelling for user, named in account.users.items() if named.spelling != user}
 
     present = {key.account for key in sources if not key.user}
@@ -79,7 +82,7 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
         },
         {name: values_of(fields) for name, fields in site.qos.items()},
     )
-    return Wanted(state, sources, spellings, unreadable, emptied, admitted, tuple(warnings))
+    return Wanted(clusters, state, sources, spellings, unreadable, emptied, admitted, tuple(warnings))
 
 
 def user_declarations(site: Site, user: str) -> Declarations:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sacctsync.model.release import Release
 from sacctsync.model.state import State
+from sacctsync.quirks.like import LikeIndex
 from sacctsync.quirks.prediction import AddCoordinator, side_effects
 
 Roles = Mapping[str, frozenset[str]]  # account to users
@@ -17,7 +18,11 @@ def reach(state: State, release: Release, roles: Roles) -> dict[str, frozenset[s
 
 
 def derived_roles(state: State, release: Release, roles: Roles) -> dict[str, set[str]]:
+    by_flag = _by_flag(state, release)
+    roles = {name: roles.get(name, frozenset()) | by_flag.get(name, set()) for name in {*roles, *by_flag}}
     derived = _from_ancestors(state, roles)  # root is in no path, but its coordinators count everywhere
+    for account, users in by_flag.items():
+        derived.setdefault(account, set()).update(users)
     for account, others in reach(state, release, roles).items():
         for other in others:
             derived.setdefault(other, set()).update(roles[account])
@@ -41,6 +46,25 @@ def stray_roles(state: State, release: Release, roles: Roles) -> dict[tuple[str,
         for user in roles[account]
     }
     return {role: others for role, others in sorted(strays.items()) if others}
+
+
+def flag_strays(state: State, release: Release, account: str) -> list[str]:
+    """The accounts outside this one's subtree whose members UsersAreCoords would make coordinators too."""
+    return stray_roles(state, release, {account: frozenset({"anyone"})}).get((account, "anyone"), [])
+
+
+def _by_flag(state: State, release: Release) -> dict[str, set[str]]:
+    """The live roles that UsersAreCoords can have given. Below the flagged account, Slurm gives only some."""
+    requests = [AddCoordinator(name) for name, values in state.accounts.items() if values.get("flags")]
+    effects = side_effects(state, release, requests)
+    covered = {name for request in requests for name in (request.account, *effects[request].accounts)}
+    members = LikeIndex(
+        (f"{k.user}/", k.account) for k in (state.associations if covered else ()) if k.account in covered
+    )
+    return {
+        name: {user for user in state.coordinators.get(name, ()) if name in members.starting(f"{user}/")}
+        for name in covered
+    }
 
 
 def _from_ancestors(state: State, roles: Roles) -> dict[str, set[str]]:

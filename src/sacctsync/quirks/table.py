@@ -28,8 +28,6 @@ class Quirk(Enum):
         "Associations have a comment, which can hold our marks. Run on 22.05.8 and 23.02.8.")
     LINEAGE_COLUMN = Span((23, 11), _STILL, "word",
         "sacctmgr prints each association's path. Run on 23.02.8 and 23.11.11.")
-    ACCOUNT_FLAGS = Span((24, 5), _STILL, "word",
-        "Accounts have flags, such as UsersAreCoords. Run on 23.11.11 and 24.05.3.")
     DRAINED_TRES = Span((26, 11), _STILL, "behaviour",
         "Part of a node can be drained, up to MaxDrainedTres. Read, not run.")
 

@@ -1,27 +1,16 @@
 """Errors and warnings as GitHub Actions shows them, on the lines of a pull request."""
 
-import re
 from pathlib import Path
 
 from sacctsync.errors import Place, Problem
+from sacctsync.model.plan import Notice
 
-_PLACED = re.compile(r"(.+?):(\d+): (.*)", re.DOTALL)
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def error_annotation(problem: Problem, repository: Path) -> str:
-    return _annotation("error", problem, repository)
-
-
-def warning_annotation(warning: str, repository: Path) -> str:
-    match = _PLACED.fullmatch(warning)
-    problem = Problem(Place(match[1], int(match[2])), match[3]) if match else Problem(Place(""), warning)
-    return _annotation("warning", problem, repository)
-
-
-def _annotation(level: str, problem: Problem, repository: Path) -> str:
-    place, properties = problem.place, {}
+def annotation(level: str, problem: Problem | Notice, repository: Path) -> str:
+    place, properties = problem.place or Place(""), {}
     if place.file:
         # GitHub finds a file only by its path from the top of the repository.
         path, top = Path(place.file).resolve(), repository.resolve()

@@ -37,9 +37,9 @@ def _entry_lines(entry: Entry, mark: str) -> Iterator[str]:
     yield f"  {sign} {entry.title}{where}{mark}  {style(f'# {printable(entry.why)}', dim=True)}"
     indent = " " * 6
     yield from textwrap.wrap(entry.names, 110, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
-    for name, value in entry.fields:
+    for field in entry.fields:
         # A removal's values went with it; they were not set to anything.
-        yield f"{indent}{name} was {value.rpartition(' -> ')[0]}" if entry.sign == "-" else f"{indent}{name} = {value}"
+        yield f"{indent}{field.name} " + (f"was {field.old}" if entry.sign == "-" else f"= {field.value}")
 
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from sacctsync.config.declared import Declarations, Declared, declared, values_o
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
 from sacctsync.errors import SyncError
-from sacctsync.model.fields import ASSOCIATION_FIELDS, On
+from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS, On
 from sacctsync.model.names import ROOT, counted, nearest
 from sacctsync.planning.explain import Explained, explain
 from sacctsync.planning.wanted import Wanted
@@ -52,7 +52,7 @@ def cluster_heading(cluster: str, clusters: int) -> str:
 def shown(name: str, value: Any) -> str:
     if name not in ASSOCIATION_FIELDS:
         return printable(", ".join(value) if isinstance(value, tuple) else str(value))
-    lifted = value is None and name.startswith(("max", "grp"))
+    lifted = value is None and name in CEILINGS
     return "unlimited" if lifted else printable(ASSOCIATION_FIELDS[name].show(value))
 
 

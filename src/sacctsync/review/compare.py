@@ -6,21 +6,21 @@ from typing import Any
 
 from sacctsync.config.site import Site
 from sacctsync.model import marks
+from sacctsync.model.change import Change, DefaultAccount, InController, Names, UnknownLeavers, UserRecord
 from sacctsync.model.live import Groups, Live
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
-from sacctsync.planning.guards.newcomers import unmarked_comment, without_mark
 from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
 
 def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> list[Change]:
     """What the plan makes, defers or holds that was not reviewed, and does not follow from a change in the groups."""
-    waiting = [item.change for item in (*plan.deferred, *plan.held)]
+    waiting = [item.change for item in plan.waiting]
     leaving = {change.subject for change in waiting if change.action == "remove"}
     # A block is the first step of a removal, and is judged as that removal.
     asked = [change for change in plan.changes if change.subject not in leaving] + waiting
     review = _Review(saved, plan, site, live, groups)
-    return [change for change in asked if not review.passes(without_mark(change))]
+    return [change for change in asked if not review.passes(_without_mark(change))]
 
 
 class _Review:
@@ -38,31 +38,36 @@ class _Review:
             user for name, users in self._groups_now.items() for user in users ^ saved.groups.get(name, frozenset())
         }
         reviewed = (*self._approved, *self._deferred, *self._held)
-        self._in_review = {(key.cluster, key.user) for kind, key, _ in reviewed if kind in {"user", "default_account"}}
+        self._in_review = {(of.cluster, of.user) for of in reviewed if isinstance(of, Key | DefaultAccount) and of.user}
 
     def passes(self, change: Change) -> bool:
-        key = change.key
+        key = change.names
         same_default = self._same(f"default {key.cluster} {key.user}")
         # A new user's default account comes with their associations, not as a change of its own.
         if change.action == "add" and not same_default:
             return False
         only_a_mark = change.action == "modify" and not change.fields
-        if change.kind == "controller" or only_a_mark or self._was_reviewed(change):
+        if isinstance(change.subject, InController) or only_a_mark or self._was_reviewed(change):
             return True
-        if change.kind == "user":
-            return self._is_stand_in(change) or (self._same_membership(key) and self._follows_the_groups(change))
-        if change.kind == "members":  # a group cannot be read at present
-            return self._same_membership(key)
-        if change.kind == "default_account":
-            return same_default and (key.user in self._regrouped or (key.cluster, key.user) in self._in_review)
-        if change.kind == "user_record":
-            return key.user in self._regrouped and self._same(f"user {key.user}")
+        match change.subject:
+            case Key() as member if member.user:
+                is_leaving = change.action == "remove"
+                if is_leaving and marks.find(self._live.state.associations[member], marks.Purpose.STAND_IN):
+                    return True
+                was, now = (self._is_member(member, groups) for groups in (self._groups_then, self._groups_now))
+                return self._same_membership(key) and ((was and not now) if is_leaving else (now and not was))
+            case UnknownLeavers():
+                return self._same_membership(key)
+            case DefaultAccount(cluster, user):
+                return same_default and (user in self._regrouped or (cluster, user) in self._in_review)
+            case UserRecord(user):
+                return user in self._regrouped and self._same(f"user {user}")
         return "coordinators" in change.fields and self._coordinators_follow_the_groups(change)
 
     def _same(self, declaration: str) -> bool:
         return self._digests_then.get(declaration) == self._digests_now.get(declaration)
 
-    def _same_membership(self, key: Key) -> bool:
+    def _same_membership(self, key: Names) -> bool:
         return self._same(SETTINGS) and self._same(f"members {key.cluster} {key.account}")
 
     def _was_reviewed(self, change: Change) -> bool:
@@ -72,15 +77,7 @@ class _Review:
         # What was shown as waiting may go ahead because time passed or a person allowed it, never because of an edit.
         # The guards on size count across accounts, so any edit could be what lifted a hold.
         held = self._held.get(subject) if subject in self._held_now or self._unedited else None
-        return self._same_membership(change.key) and _covers(self._deferred.get(subject, held), change)
-
-    def _is_stand_in(self, change: Change) -> bool:
-        values = self._live.state.associations.get(change.key, {})
-        return change.action == "remove" and bool(marks.find(values, marks.Purpose.STAND_IN))
-
-    def _follows_the_groups(self, change: Change) -> bool:
-        was, now = (self._is_member(change.key, groups) for groups in (self._groups_then, self._groups_now))
-        return (was and not now) if change.action == "remove" else (now and not was)
+        return self._same_membership(change.names) and _covers(self._deferred.get(subject, held), change)
 
     def _is_member(self, key: Key, groups: Mapping[str, frozenset[str]]) -> bool:
         """A group that the review could not read had no members: people can have joined it, but no one has left."""
@@ -97,7 +94,7 @@ class _Review:
         rest = change._replace(fields={name: pair for name, pair in change.fields.items() if name != "coordinators"})
         return (
             self._same(SETTINGS)
-            and self._same(f"coordinators {change.key.account}")
+            and self._same(f"coordinators {change.names.account}")
             and set(new) ^ set(expected) <= self._regrouped
             and (not rest.fields or self._was_reviewed(rest))
         )
@@ -108,9 +105,20 @@ def _covers(saved: SavedChange | None, change: Change) -> bool:
     if saved is None or "remove" in (saved.action, change.action):
         return saved is not None and saved.action == change.action
     reviewed = saved.targets
-    if (comment := reviewed.pop("comment", False)) is not False and (unmarked_comment(comment) or not comment):
-        reviewed["comment"] = unmarked_comment(comment)
+    if (comment := reviewed.pop("comment", False)) is not False and (_unmarked(comment) or not comment):
+        reviewed["comment"] = _unmarked(comment)
     targets: dict[str, Any] = json.loads(json.dumps({name: new for name, (_, new) in change.fields.items()}))
     if change.action == "add":  # an addition that has lost a limit is another addition
         return saved.action == "add" and targets == reviewed
     return all(name in reviewed and reviewed[name] == value for name, value in targets.items())
+
+
+def _unmarked(comment: str | None) -> str | None:
+    return marks.without({"comment": comment}, marks.Purpose.NEWCOMER).get("comment")
+
+
+def _without_mark(change: Change) -> Change:
+    """Whether an addition is marked depends on the holds at the time, not on the files."""
+    fields = dict(change.fields)
+    old, new = map(_unmarked, fields.pop("comment", (None, None)))
+    return change._replace(fields=fields if old == new else fields | {"comment": (old, new)})

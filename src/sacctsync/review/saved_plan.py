@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,10 +13,10 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.config.tree import Rows
 from sacctsync.errors import SyncError
+from sacctsync.model.change import Action, Names, Subject, subject_named
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
-from sacctsync.model.plan import Action, Kind, Plan
-from sacctsync.model.state import Key
+from sacctsync.model.plan import Plan
 from sacctsync.render.plan.json import FORMAT, plan_document
 from sacctsync.store.files import read_stored
 
@@ -31,7 +31,7 @@ class _Pair(BaseModel):
 
 class SavedChange(BaseModel):
     action: Action
-    kind: Kind
+    kind: Literal["account", "user", "default_account", "account_record", "user_record", "qos", "controller", "members"]
     cluster: str | None
     account: str | None
     user: str | None
@@ -40,9 +40,8 @@ class SavedChange(BaseModel):
     fields: dict[str, _Pair]
 
     @property
-    def subject(self) -> tuple[Kind, Key, str]:
-        names = (self.cluster, self.account, self.user, self.partition)
-        return self.kind, Key(*(name or "" for name in names)), self.qos or ""
+    def subject(self) -> Subject:
+        return subject_named(self.kind, Names(*(getattr(self, name) or "" for name in Names._fields)))
 
     @property
     def targets(self) -> dict[str, Any]:

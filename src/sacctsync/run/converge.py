@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from sacctsync.model.change import Change, DefaultAccount, InController, Qos, changes_to
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan
-from sacctsync.planning.diff.associations import INTERRUPTED
+from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key
+from sacctsync.planning.diff.values import INTERRUPTED
 from sacctsync.run.losses import losses
+from sacctsync.run.outcome import Ending, Outcome
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.live import read_again
 from sacctsync.slurm.write.writer import Progress, Writer
@@ -16,18 +19,8 @@ _MOST_ROUNDS = 12
 _CONTROLLER_PATIENCE = 10  # seconds, on top of the time that the writes took
 
 
-@dataclass(frozen=True)
-class Result:
-    live: Live  # as last read
-    plan: Plan  # what there is to say of that state
-    not_made: tuple[Change, ...]
-    not_enforced: tuple[Change, ...]  # in the database, but the controller has not followed
-    complaints: tuple[str, ...]  # sacctmgr's words
-    lost: tuple[Change, ...] = ()  # removals that no one approved
-    follow_ups: tuple[Change, ...] = ()  # edits that only the writing called for, such as a block after a refusal
-
-
-def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], Plan], progress: Progress) -> Result:
+def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], progress: Progress) -> Outcome:
+    approved, live = planned.plan, planned.live
     writer, in_scope, started = Writer(slurm, progress, approved.spellings), _scope(approved), time.monotonic()
     plan, pending = approved, list(approved.changes)
     tried: list[list[Change]] = []
@@ -48,21 +41,20 @@ def converge(slurm: Slurm, live: Live, approved: Plan, replan: Callable[[Live], 
     # slurmdbd may tell the controller later than it tells us.
     now = time.monotonic()
     deadline = now + min(slurm.timeout, _CONTROLLER_PATIENCE + now - started)
-    while (lagging := _lagging(approved, live) + [c for c in pending if c.kind == "controller"]) and (
-        time.monotonic() < deadline
-    ):
+    while (lagging := _lagging(approved, live, pending)) and time.monotonic() < deadline:
         time.sleep(0.5)
         live = read_again(slurm, live, database_too=False)
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
-    not_made = tuple(change for change in pending if change.kind != "controller")
+    not_made = tuple(change for change in pending if not isinstance(change.subject, InController))
     # What is left of an addition shows as an edit, and is known already.
     known = {change.subject for change in approved.changes if change.action != "remove"}
     edits = {
         c.subject: c for batch in reversed(tried) for c in batch if c.action == "modify" and c.subject not in known
     }
-    complaints = tuple(dict.fromkeys(writer.complaints))
-    return Result(live, plan, not_made, tuple(lagging), complaints, lost, tuple(edits.values()))
+    ending: Ending = "failed" if not_made or lagging or lost else "applied"
+    said = tuple(dict.fromkeys(writer.complaints))
+    return Outcome(ending, approved, planned.groups, live, plan, not_made, lagging, lost, tuple(edits.values()), said)
 
 
 def _scope(approved: Plan) -> Callable[[Change], bool]:
@@ -70,17 +62,19 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
     subjects = {change.subject for change in approved.changes}
     subjects |= {waiting.change.subject for waiting in approved.deferred}
     removals = {change.subject for change in approved.changes if change.action == "remove"}
-    users = {change.key.user for change in approved.changes}
+    users = {change.names.user for change in approved.changes}
     # Slurm hides a coordinator's role on an account behind the same role on an ancestor, until that changes.
-    roles_may_show = any(change.fields.keys() & {"coordinators", "parent"} for change in approved.changes)
+    roles_may_show = any(change.fields.keys() & {"coordinators", "parent", "flags"} for change in approved.changes)
 
     def in_scope(change: Change) -> bool:
         if change.action == "remove":
-            return change.subject in removals or (change.why == INTERRUPTED and change.key.user in users)  # a stand-in
+            return change.subject in removals or (
+                change.why == INTERRUPTED and change.names.user in users
+            )  # a stand-in
         return (
             change.subject in subjects
-            or change.kind == "controller"
-            or (change.kind == "default_account" and change.key.user in users)
+            or isinstance(change.subject, InController)
+            or (isinstance(change.subject, DefaultAccount) and change.subject.user in users)
             or (roles_may_show and change.fields.keys() == {"coordinators"})
         )
 
@@ -91,19 +85,19 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]]) -> lis
     """Additions and edits come first, and again while that helps: Slurm refuses some until others are made."""
     building = [change for change in pending if change.action != "remove"]
     # A user whose new association or default is not there yet keeps the old one.
-    unsettled = {change.key.user for change in building if change.key.user and change.kind != "controller"}
-    removals = [c for c in pending if c.action == "remove" and c.kind != "qos" and c.key.user not in unsettled]
+    unsettled = {change.names.user for change in building if not isinstance(change.subject, InController)} - {""}
+    removals: list[Change] = [c for c in changes_to(Key, pending, "remove") if c.subject.user not in unsettled]
     # Deleting a QOS edits whatever still names it.
-    qos = list(pending) if all(change.action == "remove" and change.kind == "qos" for change in pending) else []
+    qos = list(pending) if len(changes_to(Qos, pending, "remove")) == len(pending) else []
     return next((batch for batch in (building, removals, qos) if batch and batch not in tried), [])
 
 
-def _lagging(approved: Plan, live: Live) -> list[Change]:
-    """Associations that the database has added or removed, and a controller has not."""
-    return [
+def _lagging(approved: Plan, live: Live, pending: Sequence[Change]) -> tuple[Change, ...]:
+    """Associations that the database has added or removed and a controller has not, and its stale copies."""
+    unfollowed = (
         change
-        for change in approved.changes
-        if change.action != "modify"
-        and (controller := live.controllers.get(change.key.cluster))
-        and (change.key in live.state.associations) != (change.key in controller.associations)
-    ]
+        for change in changes_to(Key, approved.changes, "add", "remove")
+        if (controller := live.controllers.get(change.subject.cluster))
+        and (change.subject in live.state.associations) != (change.subject in controller.associations)
+    )
+    return (*unfollowed, *(change for change in pending if isinstance(change.subject, InController)))

@@ -6,7 +6,8 @@ from pathlib import Path
 from sacctsync.adopt.files import Adoption, adopt
 from sacctsync.errors import SyncError
 from sacctsync.model.plan import Plan
-from sacctsync.run.observe import SETTINGS_FILE, Inputs, observe_everything, slurm_of
+from sacctsync.run.inputs import SETTINGS_FILE, Inputs
+from sacctsync.run.observe import observe_everything, slurm_of
 from sacctsync.run.reconcile import plan_for
 from sacctsync.slurm.read.database import unmanaged_settings
 

@@ -1,83 +1,22 @@
-"""Gathers what a plan or a status needs: the files, Slurm's state and the groups."""
+"""Gathers what a plan or a status needs: Slurm's state and the groups."""
 
-import os
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.settings import Settings
-from sacctsync.config.site import Site, load_site, read_settings
-from sacctsync.errors import FileError, Problem, SyncError
+from sacctsync.config.site import Site
+from sacctsync.errors import SyncError
 from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
-from sacctsync.log import logger
 from sacctsync.model.live import Groups, Live
+from sacctsync.run.inputs import Inputs
 from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.controller import with_new_uids
 from sacctsync.slurm.read.live import read_live
-from sacctsync.slurm.read.uids import with_new_uids
 from sacctsync.slurm.rights import require_whole_view
 from sacctsync.store.snapshot import read_snapshot
-
-SETTINGS_FILE = Path("sacctsync.yaml")
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What the command line says about a site."""
-
-    file: Path | None = None
-    config: Path | None = None
-    clusters: tuple[str, ...] = ()
-    groups: Path | None = None
-    timeout: float | None = None
-    prune: bool = False
-    state: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.file and not self.config:
-            nearby = (self.file.parent / SETTINGS_FILE, SETTINGS_FILE)
-            if unused := next(filter(os.path.exists, nearby), None):
-                logger().warning(f"with -f alone, the settings in {unused} are not used; add -c {unused} to use them")
-
-    def settings(self) -> Settings:
-        problems: list[Problem] = []
-        settings = self._settings(problems)
-        if problems:
-            raise FileError(problems)
-        return settings
-
-    def site(self) -> Site:
-        problems: list[Problem] = []
-        settings = self._settings(problems)
-        if not problems:  # wrong keys are left out, which can leave none
-            warn_if_empty(settings)
-        return load_site(settings, problems)
-
-    def optional_site(self) -> Site | None:
-        """The site, for commands that also work where there are no files at all."""
-        settings = self.settings()
-        named = self.file or any((settings.written or {}).get(key) for key in ("accounts", "qos", "users", "git"))
-        return self.site() if named or (settings.accounts and settings.accounts.exists()) else None
-
-    def _settings(self, problems: list[Problem]) -> Settings:
-        path = self.config or (SETTINGS_FILE if not self.file and SETTINGS_FILE.exists() else None)
-        settings = read_settings(path, problems)
-        overrides: dict[str, Any] = {
-            "accounts": self.file,
-            "clusters": tuple(dict.fromkeys(cluster.lower() for cluster in self.clusters)),
-            "groups": self.groups and FileSource.model_construct(source="file", path=self.groups),
-            "prune": self.prune and settings.prune | {"users", "accounts"},
-            "slurm": self.timeout and settings.slurm.model_copy(update={"timeout": self.timeout}),
-        }
-        return settings.model_copy(update={key: value for key, value in overrides.items() if value})
-
-
-def warn_if_empty(settings: Settings) -> None:
-    """An empty settings file is valid, but it is also what a failed save leaves."""
-    if settings.written == {}:
-        logger().warning(f"{settings.place().file} is empty, so every setting has its default")
 
 
 def slurm_of(settings: Settings) -> Slurm:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sacctsync import process
@@ -14,11 +14,11 @@ from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
-from sacctsync.run.converge import Result, converge
+from sacctsync.run.converge import converge
+from sacctsync.run.history_entry import HistoryEntry
 from sacctsync.run.lock import locked
 from sacctsync.run.observe import observe
 from sacctsync.run.outcome import Outcome
-from sacctsync.run.recording import Journal
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.rights import require_rights
 from sacctsync.slurm.write.writer import Progress
@@ -74,24 +74,21 @@ def _reconcile(
     live, groups = observe(settings, site, detail=run.detail)
     goal = make_wanted(site, groups, live.clusters)
     plan = review(make_plan(site, goal, live, allow_removals), live, groups)
-    untouched = Result(live, plan, (), (), ())
+    planned = Outcome("unchanged", plan, groups, live, plan)
     if (settings.state_dir / PAUSE_FILE).exists():
-        return Outcome("paused", plan, groups, untouched)
+        return replace(planned, ending="paused")
     if not plan.changes:
-        return Outcome("unchanged", plan, groups, untouched)
+        return planned
     if not approve(plan):
-        return Outcome("declined", plan, groups, untouched)
-
+        return replace(planned, ending="declined")
     require_rights(slurm, plan)
-    journal = Journal(settings, run.id, run.command, run.revision, live, plan)
+    entry = HistoryEntry(settings, run.id, run.command, run.revision, live, plan)
     try:
-        result = converge(slurm, live, plan, lambda state: make_plan(site, goal, state, allow_removals), progress)
+        outcome = converge(slurm, planned, lambda state: make_plan(site, goal, state, allow_removals), progress)
     except BaseException as error:
-        journal.abandon(error)
+        entry.abandon(error)
         raise
-    failed = result.not_made or result.not_enforced or result.lost
-    outcome = Outcome("failed" if failed else "applied", plan, groups, result)
-    journal.close(outcome)
+    entry.close(outcome)
     return outcome
 
 

@@ -4,7 +4,8 @@ import os
 import re
 
 from sacctsync.errors import SlurmError, SyncError
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.change import Change, Qos
+from sacctsync.model.plan import Plan
 from sacctsync.process import user_name
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
@@ -33,7 +34,7 @@ def require_rights(slurm: Slurm, plan: Plan) -> None:
 
 def _needs_administrator(change: Change) -> bool:
     # Associations are added with `sacctmgr load`, which is for administrators.
-    return change.action == "add" or change.kind == "qos" or "adminlevel" in change.fields
+    return change.action == "add" or isinstance(change.subject, Qos) or "adminlevel" in change.fields
 
 
 def _config_unless_privileged(slurm: Slurm) -> str:

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from sacctsync.config.site import Site
 from sacctsync.model import marks
+from sacctsync.model.change import FieldChanges, changes_to
 from sacctsync.model.controller import Controller
-from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
+from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, TABLE, Field
+from sacctsync.model.kinds import Text
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
-from sacctsync.model.plan import FieldChanges
+from sacctsync.model.plan import Prune
 from sacctsync.model.state import Key, State
-from sacctsync.planning.diff.associations import additions_and_edits, stays_a_member, unwanted
-from sacctsync.planning.diff.records import stray_role_words, undeclared_admins
+from sacctsync.planning.diff.associations import additions_and_edits
+from sacctsync.planning.diff.coordinators import stray_role_words
+from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
+from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
 from sacctsync.planning.diff.values import differences
 from sacctsync.planning.wanted import Wanted
@@ -22,7 +25,7 @@ from sacctsync.status import half_lives
 from sacctsync.status.findings import Finding, about, about_user
 
 # Free text limits nothing, and half-lives have a finding of their own.
-_NOT_LIMITS = {"comment", "description", half_lives.FIELD}
+_NOT_LIMITS = {half_lives.FIELD, *(field.name for field in TABLE if isinstance(field.kind, Text))}
 _QOS_LIMITS = {name: field for name, field in QOS_FIELDS.items() if field.controller}
 
 
@@ -55,11 +58,11 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
 def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
     """The database against the files."""
     facts, state = {}, live.state
-    for change in additions_and_edits(site, wanted, state, []):
+    for change in changes_to(Key, additions_and_edits(site, wanted, state).changes):
         if change.action == "add":
-            facts[change.key] = ("association-not-applied", "wanted, but not in the database")
+            facts[change.subject] = ("association-not-applied", "wanted, but not in the database")
         elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):
-            facts[change.key] = ("limit-not-applied", text)
+            facts[change.subject] = ("limit-not-applied", text)
     yield from _by_account(facts)
 
     for name, values in wanted.state.qos.items() if site.settings.shared_records else ():
@@ -95,9 +98,8 @@ def block_findings(cluster: str, state: State) -> Iterator[Finding]:
 
 def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:
     """The associations of people and accounts that --prune would remove, each with the reason."""
-    pruning = replace(site, settings=site.settings.model_copy(update={"prune": frozenset({"users", "accounts"})}))
-    removals = unwanted(pruning, wanted, live, [], [])
-    return {change.key: change.why for change in removals if not stays_a_member(site, wanted, change.key)}
+    removals = changes_to(Key, unwanted_associations(site, wanted, live.state, {Prune.USERS, Prune.ACCOUNTS}).changes)
+    return {change.subject: change.why for change in removals if not stays_a_member(site, wanted, change.subject)}
 
 
 def _pairs(fields: FieldChanges, table: Mapping[str, Field], here: str, there: str, skip: Iterable[str] = ()) -> str:

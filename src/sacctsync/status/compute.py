@@ -6,6 +6,7 @@ from dataclasses import replace
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.model.controller import Controller
+from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
 from sacctsync.planning.wanted import make_wanted
@@ -14,8 +15,6 @@ from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
 from sacctsync.status.usage import Usage
-
-_NEED_NO_ENFORCING = {"share", "priority", "tresdecayhalflife"}
 
 
 def compute_status(
@@ -88,5 +87,5 @@ def _controller_findings(
     yield from drained.node_findings(name, controller.nodes, live.release, settings.max_drained_tres)
     yield from drained.capacity_findings(name, live.state, cluster.capacity or ())
     records = (*controller.associations.values(), *controller.qos.values())
-    if "limits" not in controller.conf.enforce and any(r.limits.keys() - _NEED_NO_ENFORCING for r in records):
+    if "limits" not in controller.conf.enforce and any(r.limits.keys() & LIMITS.keys() for r in records):
         yield Finding("limits-not-enforced", "limits are set, but AccountingStorageEnforce lacks limits", name)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sacctsync.model.controller import Node
+from sacctsync.model.fields import LIMITS
 from sacctsync.model.names import some
 from sacctsync.model.release import Release, format_version
 from sacctsync.model.state import State, Values
@@ -17,7 +18,7 @@ from sacctsync.status.report import Capacity
 _DRAINED = frozenset({"drain", "fail"})
 _OUT = _DRAINED | {"down", "invalid_reg"}
 _STAMP = re.compile(r" \[[^\[\]]*@[^\[\]]*\]$")  # who drained it, and when
-_HELD_AT_ONCE = ("grptres", "maxtres", "maxtresperuser", "maxtresperaccount", "mintres")
+_HELD_AT_ONCE = [name for name, limit in LIMITS.items() if limit.counts == "tres"]
 _LARGEST = 2**64 - 3  # the next two numbers mean "not set" and "infinite"
 
 

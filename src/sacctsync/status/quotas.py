@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 
 from sacctsync.model.controller import SlurmConf
+from sacctsync.model.fields import QUOTAS
 from sacctsync.model.units import format_time
 from sacctsync.status.half_lives import Level, half_lives, never_decays
 from sacctsync.status.report import NEARLY, HalfLife, Quota, Recovery
 
-FIELDS = ("grptresmins", "grpwall")
 _ROUNDED_DOWN_TO = {"grptresmins": 1, "grpwall": 0.01}  # minutes, in what the controller prints
 _LN_2 = 0.693  # as Slurm has it
 _MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
@@ -21,7 +21,7 @@ def quotas_of(
     """The first level's quotas and half-lives. A limit is the controller's, or the database's where that is unknown."""
     own = levels[0]
     amounts: list[tuple[str, str, int, float | None]] = []
-    for field in FIELDS:
+    for field in QUOTAS:
         known = own.enforced if own.enforced and field not in own.enforced.unknown else None
         limits = (known.limits if known else own.stored).get(field)
         if isinstance(limits, int):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sacctsync.model.controller import Controller, Enforced
+from sacctsync.model.fields import QUOTAS
 from sacctsync.model.names import some
 from sacctsync.model.state import Key, State, Values
 from sacctsync.status import half_lives, quotas
@@ -13,7 +14,7 @@ from sacctsync.status.findings import Finding, about
 from sacctsync.status.half_lives import Level
 from sacctsync.status.report import AssociationUse, QosUse
 
-_QUOTA_FIELDS = frozenset({*quotas.FIELDS, half_lives.FIELD})
+_QUOTA_FIELDS = frozenset({*QUOTAS, half_lives.FIELD})
 
 
 @dataclass

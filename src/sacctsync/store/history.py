@@ -6,17 +6,18 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sacctsync.errors import SyncError
-from sacctsync.model.plan import Change
-from sacctsync.model.state import Key
+from sacctsync.model.change import Change, Names, subject_named
 from sacctsync.store.files import create_for_owner
+
+Fate = Literal["made", "not made", "not enforced", "deferred", "unknown"]
 
 
 class Recorded(NamedTuple):
     change: Change  # a removal's fields hold the values that went with it
-    outcome: str  # made, not made, not enforced, deferred or unknown
+    outcome: Fate
 
 
 class PastRun(NamedTuple):
@@ -136,8 +137,8 @@ def _store(database: sqlite3.Connection, number: int, changes: Sequence[Recorded
     database.executemany(
         "INSERT OR REPLACE INTO changes VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
         (
-            (number, position, action, kind, *key, qos, _fields_text(fields), why, outcome)
-            for position, ((action, kind, key, fields, why, qos), outcome) in enumerate(changes)
+            (number, position, c.action, c.subject.kind, *c.names, _fields_text(c.fields), c.why, outcome)
+            for position, (c, outcome) in enumerate(changes)
         ),
     )
 
@@ -146,18 +147,18 @@ def _fields_text(fields: Mapping[str, tuple[Any, Any]]) -> str:
     return json.dumps({name: {"from": old, "to": new} for name, (old, new) in fields.items()})
 
 
-def _recorded(action: Any, kind: Any, *columns: str) -> Recorded:
-    *names, qos, text, why, outcome = columns
+def _recorded(action: Any, kind: Any, *columns: Any) -> Recorded:
+    *names, text, why, outcome = columns
 
     def value(stored: Any) -> Any:
         return tuple(stored) if isinstance(stored, list) else stored
 
     fields = {name: (value(pair["from"]), value(pair["to"])) for name, pair in json.loads(text).items()}
-    return Recorded(Change(action, kind, Key(*names), fields, why, qos), outcome)
+    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, why), outcome)
 
 
 def _concerns(change: Change, accounts: set[str], users: set[str]) -> bool:
     old, new = change.fields.get("coordinators", ((), ()))
-    its_accounts = {change.key.account, *change.fields.get("defaultaccount", ())}
-    its_users = {change.key.user, *set(old or ()).symmetric_difference(new or ())}
+    its_accounts = {change.names.account, *change.fields.get("defaultaccount", ())}
+    its_users = {change.names.user, *set(old or ()).symmetric_difference(new or ())}
     return bool((not accounts or accounts & its_accounts) and (not users or users & its_users))

@@ -16,7 +16,7 @@ from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
 from sacctsync.model.live import Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, State, Values, once_per_record
 from sacctsync.store.files import read_stored
 
 FORMAT = 1
@@ -30,12 +30,10 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 def snapshot_text(live: Live, groups: Groups) -> str:
     """Rows name their values by position in one list, since most members have the same."""
     positions: dict[str, int] = {}
-    by_identity: dict[int, int] = {}
 
+    @once_per_record
     def at(values: Values) -> int:
-        if id(values) not in by_identity:
-            by_identity[id(values)] = positions.setdefault(json.dumps(values, sort_keys=True), len(positions))
-        return by_identity[id(values)]
+        return positions.setdefault(json.dumps(values, sort_keys=True), len(positions))
 
     def enforced(copy: Enforced) -> list[Any]:
         return [at(copy.limits), at(copy.usage), copy.raw_usage, copy.normalized_share, *copy.unknown]
@@ -110,7 +108,7 @@ def _live(document: dict[str, Any]) -> Live:
         return Enforced(table[limits], table[usage], raw_usage, share, unknown)
 
     state = State(
-        {Key(name(c), name(a), name(u), name(p)): table[at] for c, a, u, p, at in document.pop("associations")},
+        {Key(name(c), name(a), name(u), name(p)): table[at] for c, a, u, p, at in document["associations"]},
         {(name(cluster), name(user)): name(account) for cluster, user, account in document.pop("defaults")},
         {account: _values(values) for account, values in document["accounts"].items()},
         {name(user): table[at] for user, at in document.pop("users").items()},
@@ -120,7 +118,7 @@ def _live(document: dict[str, Any]) -> Live:
         dict(document.get("spellings", {})),
     )
     _check(state.qos.values(), QOS_FIELDS)
-    _check({id(values): values for values in state.associations.values()}.values(), ASSOCIATION_FIELDS)
+    _check((table[at] for at in {row[-1] for row in document.pop("associations")}), ASSOCIATION_FIELDS)
     controllers = {}
     for cluster, stored in document["controllers"].items():
         rows, qos = stored.pop("associations"), stored.pop("qos")

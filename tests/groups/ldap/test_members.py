@@ -6,17 +6,7 @@ import pytest
 
 from sacctsync.config.group_settings import LdapSource
 from sacctsync.groups.lookup import look_up
-from tests.lab.ldap import (
-    BASE,
-    GROUPS,
-    PEOPLE,
-    SIZE_LIMIT,
-    group_dn,
-    group_of_names,
-    posix_group,
-    user,
-    user_dn,
-)
+from tests.lab.ldap import BASE, GROUPS, PEOPLE, SIZE_LIMIT, group_dn, group_of_names, posix_group, user, user_dn
 
 TRIO = [user("alice"), user("bob"), user("carol")]
 

@@ -12,7 +12,7 @@ from ldap.controls import SimplePagedResultsControl
 from ldap.ldapobject import SimpleLDAPObject
 
 from sacctsync.config.group_settings import LdapSource
-from sacctsync.config.secrets import secret_path
+from sacctsync.config.service_settings import secret_path
 from sacctsync.errors import SyncError
 from sacctsync.groups.reading import SourceError
 

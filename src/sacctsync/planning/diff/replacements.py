@@ -3,41 +3,48 @@
 Adding before removing would then never be safe, so the plain one goes first, and the additions wait for it.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
+from sacctsync.model.change import Change, Subject, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
-from sacctsync.model.plan import Change, Waiting
-from sacctsync.model.state import Key, State
+from sacctsync.model.plan import Item, Part, Waiting, stage
+from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
 
-Replacements = Mapping[Key, list[Change]]  # a plain association to the additions that take its place
+Replacements = Mapping[Key, list[Change[Key]]]  # a plain association to the additions that take its place
 
 
-def replacements(live: Live, changes: Sequence[Change], removals: Sequence[Change]) -> Replacements:
+def replacements(live: Live, changes: Sequence[Change], going: Set[Key]) -> Replacements:
     if not (Quirk.MEMBERS_DELETED_BY_PREFIX.applies(live.release) and Quirk.COMMENTS.applies(live.release)):
         return {}
-    going = {change.key for change in removals}
     keeping = {key._replace(partition="") for key in live.state.associations if key.partition and key not in going}
-    found: dict[Key, list[Change]] = {}
-    for change in changes:
-        plain = change.key._replace(partition="")
-        if change.action == "add" and plain in going and plain not in keeping and plain.account != ROOT:
+    found: dict[Key, list[Change[Key]]] = {}
+    for change in changes_to(Key, changes, "add"):
+        plain = change.subject._replace(partition="")
+        if plain in going and plain not in keeping and plain.account != ROOT:
             found.setdefault(plain, []).append(change)
     return found
 
 
-def at_deletion(grown: State, replaced: Replacements) -> State:
+def at_deletion(with_additions: State, replaced: Replacements) -> State:
     """The state when the plain associations go: stand-ins are there, and the new associations are not."""
     if not replaced:
-        return grown
-    later = {change.key for additions in replaced.values() for change in additions}
-    stand_ins: dict[Key, dict[str, str]] = {Key(key.cluster, ROOT, key.user): {} for key in replaced}
-    return replace(grown, associations=stand_ins | {k: v for k, v in grown.associations.items() if k not in later})
+        return with_additions
+    later = {change.subject for additions in replaced.values() for change in additions}
+    stand_ins: dict[Key, Values] = {Key(key.cluster, ROOT, key.user): {} for key in replaced}
+    rest = {key: values for key, values in with_additions.associations.items() if key not in later}
+    return replace(with_additions, associations=stand_ins | rest)
 
 
-def waiting_additions(replaced: Replacements, removals: Collection[Waiting]) -> Iterator[Waiting]:
-    for item in removals:
-        for change in replaced.get(item.change.key, ()):
-            yield Waiting(change, item.code, f"on this Slurm, {item.change.key} must go first: {item.cause}")
+@stage
+def after_their_removals(changes: Sequence[Change], replaced: Replacements, removals: Part) -> Iterable[Item]:
+    """The changes, of which each addition waits as long as the association that it replaces."""
+    waiting: dict[Subject, Waiting] = {
+        change.subject: type(item)(change, item.code, f"on this Slurm, {key} must go first: {item.cause}")
+        for item in removals.waiting
+        if isinstance(key := item.change.subject, Key)
+        for change in replaced.get(key, ())
+    }
+    return (waiting.get(change.subject, change) for change in changes)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sacctsync.config.site import Site
+from sacctsync.model.change import Change, ControllerCopy, ControllerUser, FieldChanges
 from sacctsync.model.controller import Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, FieldChanges
-from sacctsync.model.state import Key, State, Values
-from sacctsync.planning.diff.associations import is_ignored
+from sacctsync.model.plan import stage
+from sacctsync.model.state import Key, State, Values, once_per_record
+from sacctsync.planning.diff.leavers import is_ignored
 
 # Whether a controller prints inherited half-lives is not known, so they prove nothing.
 _COMPARED = {
@@ -21,16 +22,16 @@ _COMPARED = {
 def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tuple[Key, FieldChanges]]:
     """Each association whose copy differs, with field name to (what is enforced, what the database says)."""
     effective = Effective(state)
-    compared: dict[tuple[int, int], FieldChanges] = {}  # like members are compared once
+    compare = once_per_record(_differing)
     for key, copy in enforced.items():
-        if key in state.associations:
-            expected = effective[key]
-            alike = (id(copy.limits), id(expected))
-            if alike not in compared:
-                pairs = {name: (_value(copy.limits, name), _value(expected, name)) for name in _COMPARED}
-                compared[alike] = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-            if compared[alike] and (known := {n: pair for n, pair in compared[alike].items() if n not in copy.unknown}):
-                yield key, known
+        fields = compare(copy.limits, effective[key]) if key in state.associations else None
+        if fields and (known := {name: pair for name, pair in fields.items() if name not in copy.unknown}):
+            yield key, known
+
+
+def _differing(enforced: Values, expected: Values) -> FieldChanges:
+    pairs = {name: (_value(enforced, name), _value(expected, name)) for name in _COMPARED}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def missing_associations(state: State, cluster: str, enforced: Mapping[Key, Enforced]) -> list[Key]:
@@ -42,6 +43,7 @@ def _value(values: Values, name: str) -> Any:
     return None if name == "priority" and not value else value  # the controller prints 0 for none
 
 
+@stage
 def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
     """Changes for the stale copies of declared accounts and their members, where the plan does not rewrite them."""
     future = Effective(after)
@@ -50,7 +52,7 @@ def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
             continue
         for user in sorted(live.controllers[cluster].users_with_new_uid):
             why = "the name resolves by now, but the controller has not looked it up again"
-            yield Change("modify", "controller", Key(cluster, "", user), {"uid": (None, "known")}, why)
+            yield Change("modify", ControllerUser(cluster, user), {"uid": (None, "known")}, why)
         tree = site.tree(cluster)
         stale = dict(stale_limits(live.state, live.controllers[cluster].associations))
         for key, fields in stale.items():
@@ -64,4 +66,6 @@ def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
                 if _value(future[key], name) == pair[1] and not (name in covered and _COMPARED[name].inherited)
             }
             if due:
-                yield Change("modify", "controller", key, due, "the controller does not enforce the database's value")
+                yield Change(
+                    "modify", ControllerCopy(*key), due, "the controller does not enforce the database's value"
+                )

@@ -1,12 +1,16 @@
 """Compares one record's values, and carries changes out on a state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sacctsync.config.declared import Declarations
+from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Qos, UserRecord
 from sacctsync.model.fields import Field
-from sacctsync.model.plan import Change, FieldChanges
-from sacctsync.model.state import State, Values
+from sacctsync.model.state import Key, State, Values, once_per_record
+
+UNDECLARED = "not in the files"
+INTERRUPTED = "left by an interrupted run"
+_NOTHING: Values = {}
 
 
 def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:
@@ -32,39 +36,38 @@ def reason(fields: FieldChanges, declarations: Declarations) -> str:
     return "; ".join(dict.fromkeys(reasons))
 
 
-def carry_out(state: State, changes: Iterable[Change]) -> State:
+def carry_out(state: State, changes: Sequence[Change]) -> State:
     """The state after the changes. Coordinators stay as they are, since Slurm derives what it shows of them."""
+    if not changes:
+        return state
     associations, defaults = dict(state.associations), dict(state.defaults)
     accounts, users, qos = dict(state.accounts), dict(state.users), dict(state.qos)
-    results: dict[tuple[int, int], tuple[Values, Values]] = {}
-    nothing: Values = {}
+    edited = once_per_record(_edited)
 
-    def changed(old: Values, change: Change) -> Values:
-        alike = (id(old), id(change.fields))  # like members go on sharing one record
-        if alike not in results:
-            new = {**old, **{name: value for name, (_, value) in change.fields.items()}}
-            unset = {name for name, field in change.table.items() if name in new and new[name] in (None, field.default)}
-            results[alike] = old, {name: value for name, value in new.items() if name not in unset}
-        return results[alike][1]
+    def put(records: dict[Any, Values], name: object, change: Change) -> None:
+        if change.action == "remove":
+            del records[name]
+        else:
+            records[name] = edited(records.get(name, _NOTHING), change.fields, change.table)
 
     for change in changes:
-        key = change.key
-        homes: dict[str, tuple[dict[Any, Values], Any]] = {
-            "account": (associations, key),
-            "user": (associations, key),
-            "account_record": (accounts, key.account),
-            "user_record": (users, key.user),
-            "qos": (qos, change.qos),
-        }
-        if change.kind == "default_account":
-            defaults[key.cluster, key.user] = change.fields["defaultaccount"][1]
-        elif change.kind in homes:
-            records, name = homes[change.kind]
-            if change.action == "remove":
-                del records[name]
-            else:
-                records[name] = changed(records.get(name, nothing), change)
-        if change.action == "add" and change.kind != "qos":
-            (users if key.user else accounts).setdefault(key.user or key.account, nothing)
+        match change.subject:
+            case Key() as key:
+                put(associations, key, change)
+                if change.action == "add":
+                    (users if key.user else accounts).setdefault(key.user or key.account, _NOTHING)
+            case AccountRecord(name):
+                put(accounts, name, change)
+            case UserRecord(name):
+                put(users, name, change)
+            case Qos(name):
+                put(qos, name, change)
+            case DefaultAccount(cluster, user):
+                defaults[cluster, user] = change.fields["defaultaccount"][1]
     misfiled = {key: path for key, path in state.misfiled.items() if key in associations}
     return State(associations, defaults, accounts, users, state.coordinators, qos, misfiled, state.spellings)
+
+
+def _edited(old: Values, fields: FieldChanges, table: Mapping[str, Field]) -> Values:
+    new = {**old, **{name: value for name, (_, value) in fields.items()}}
+    return {name: value for name, value in new.items() if name not in table or value not in (None, table[name].default)}

@@ -3,25 +3,22 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from sacctsync.model.release import Release
+from sacctsync.model.plan import Cause, Code
 from sacctsync.model.state import Key, State
+from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.quirks.prediction import DeleteAssociation, last_associations, side_effects
-
-Cause = tuple[str, str]  # a stable code, and words
-
-# The holds that leave no doubt that the member should go.
-BLOCKED_MEANWHILE = ("namesake", "bystander")
 
 
 class Risks(NamedTuple):
-    held: dict[Key, Cause]
-    waits: dict[Key, Cause]
-    takes_along: dict[Key, frozenset[Key]]
+    held: Holds
+    waits: Holds  # these need no person, only a later run
+    takes_along: dict[Key, frozenset[Key]]  # other removals, which must be ready too
 
 
-def bystanders(state: State, release: Release, unwanted: Set[Key], held: Set[Key]) -> Risks:
+def bystanders(case: Case, held: Set[Key]) -> Risks:
+    state, unwanted = case.at_deletion, case.removals.keys()
     risks, going = Risks({}, {}, {}), unwanted - held
-    effects = side_effects(state, release, [DeleteAssociation(key) for key in going])
+    effects = side_effects(state, case.live.release, [DeleteAssociation(key) for key in going])
     leavers = last_associations(state, [key for key in unwanted if key.user])
     for key in going:
         effect = effects[DeleteAssociation(key)]
@@ -32,9 +29,11 @@ def bystanders(state: State, release: Release, unwanted: Set[Key], held: Set[Key
             risks.held[key] = _cause(state, key, min(staying), key.user in leavers)
         elif idle := effect.users - {key.user} - {other.user for other in others}:
             words = f"Slurm would delete user {min(idle)} too, who has no association"
-            risks.held[key] = "namesake", f"{words}; rename user {key.user} in Slurm first"
+            risks.held[key] = Cause(Code.NAMESAKE, f"{words}; rename user {key.user} in Slurm first")
         elif others - along:
-            risks.waits[key] = "namesake", f"waits for {min(others - along)}, which Slurm would delete with it"
+            risks.waits[key] = Cause(
+                Code.NAMESAKE, f"waits for {min(others - along)}, which Slurm would delete with it"
+            )
         elif along:
             risks.takes_along[key] = frozenset(along)
     return risks
@@ -59,4 +58,4 @@ def _cause(state: State, key: Key, other: Key, leaves: bool) -> Cause:
     else:
         advice = f"it reads _ as any character; move account {key.account} under another parent first"
     where = f" on {other.cluster}" if is_namesake else ""
-    return "namesake" if is_namesake else "bystander", f"Slurm would delete {other}{where} too: {advice}"
+    return Cause(Code.NAMESAKE if is_namesake else Code.BYSTANDER, f"Slurm would delete {other}{where} too: {advice}")

@@ -6,16 +6,33 @@ from collections.abc import Iterable, Iterator, Sequence
 from sacctsync.config.site import Site
 from sacctsync.model import marks
 from sacctsync.model.live import Live
-from sacctsync.model.names import nearest
+from sacctsync.model.marks import Purpose
+from sacctsync.model.plan import Cause, Code
 from sacctsync.model.state import Key
-from sacctsync.planning.diff.associations import stays_a_member
+from sacctsync.planning.diff.leavers import stays_a_member
+from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import Quirk
 
 
-def slips(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> Iterator[tuple[Key, str]]:
+def mistyped_place(case: Case, new: Iterable[Key]) -> Holds:
+    return {key: Cause(Code.SLIP, words) for key, words in _misplaced(case.site, case.wanted, case.live, new)}
+
+
+def mistyped_account(case: Case, new: Sequence[Key]) -> tuple[Holds, Holds]:
+    """Holds on the accounts that go while a new one gets most of their members, and the same for those new ones."""
+    is_on = case.site.settings.guards.max_account_percent < 100
+    old_ones, new_ones = Holds(), Holds()
+    for old, successor in _successors(case.wanted, case.live, new).items() if is_on else ():
+        place = case.site.tree(successor.cluster)[successor.account].place
+        words = f"the new account {successor.account} gets most members of {old.account}, but none of its usage"
+        old_ones[old] = new_ones[successor] = Cause(Code.SLIP, f"{place}: {words}; check its name")
+    return {key: old_ones[key.of_account] for key in new if key.of_account in old_ones}, new_ones
+
+
+def _misplaced(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> Iterator[tuple[Key, str]]:
     unknown = {name: place for name, place in site.named_clusters.items() if name not in live.known_clusters}
-    partitions = _partitions(live)
+    partitions = known_partitions(live)
     for key in removals:
         record, declared = site.accounts.get(key.account), key.of_account in wanted.sources
         name = key.user if declared else key.account
@@ -29,8 +46,7 @@ def slips(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) -> It
                 yield key, f"{key.cluster} has none of the partitions that replace it ({', '.join(rows)})"
 
 
-def successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
-    """Each account that goes while a new one gets most of its members, with that new one."""
+def _successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
     members: dict[Key, set[str]] = {key: set() for key in removals if not key.user}
     for key in live.state.associations if members else ():
         if key.user and key.of_account in members:
@@ -53,18 +69,10 @@ def _new_accounts(wanted: Wanted, live: Live) -> set[Key]:
     have, accounts = live.state.associations, {key for key in wanted.sources if not key.user}
     if not Quirk.COMMENTS.applies(live.release):
         return accounts - {key.of_account for key in have if key.user}
-    return {key for key in accounts if key not in have or marks.find(have[key], marks.Purpose.NEWCOMER)}
+    return {key for key in accounts if key not in have or marks.find(have[key], Purpose.NEWCOMER)}
 
 
-def unknown_partitions(site: Site, live: Live) -> Iterator[str]:
-    for cluster, known in _partitions(live).items():
-        for name, account in site.tree(cluster).items():
-            named = {*account.member_rows, *(partition for user in account.users.values() for partition in user.rows)}
-            for partition in sorted(named - known):
-                yield f"{account.place}: {name}: {cluster} has no partition {partition!r}{nearest(partition, known)}"
-
-
-def _partitions(live: Live) -> dict[str, set[str]]:
+def known_partitions(live: Live) -> dict[str, set[str]]:
     """With "" for the association that has none."""
     return {
         cluster: {"", *(partition.name for partition in live.controllers[cluster].partitions)}

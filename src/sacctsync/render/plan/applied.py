@@ -5,8 +5,9 @@ from typing import Any
 
 from click import style, unstyle
 
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Plan
 from sacctsync.render.plan.entries import entries, waiting_counts
 from sacctsync.render.plan.json import change_document, waiting_document
 from sacctsync.render.plan.text import entry_lines, join_sections, waiting_sections, warning_lines
@@ -14,10 +15,10 @@ from sacctsync.render.plan.text import entry_lines, join_sections, waiting_secti
 
 def applied_text(approved: Plan, final: Plan, made: list[Change]) -> str:
     """What only the writing brought to light, and the closing count."""
-    known = {item.change.subject for item in (*approved.deferred, *approved.held)}
+    known = {item.change.subject for item in approved.waiting}
     late = Plan(
-        final.clusters,
-        final.after,
+        clusters=final.clusters,
+        after=final.after,
         deferred=tuple(item for item in final.deferred if item.change.subject not in known),
         held=tuple(item for item in final.held if item.change.subject not in known),
     )

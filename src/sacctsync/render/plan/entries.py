@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sacctsync.model.impact import Impact
+from sacctsync.model.change import Change, DefaultAccount
 from sacctsync.model.names import counted
-from sacctsync.model.plan import Change, Plan, Waiting
+from sacctsync.model.plan import Impact, Plan, Prune, Waiting
 
 SIGNS = {"add": "+", "modify": "~", "remove": "-"}
 _LISTED_SINGLY = 3
@@ -15,12 +15,22 @@ _SHIFTS_SHOWN = 6
 _LEFT_SHOWN = 10
 
 
+class ShownField(NamedTuple):
+    name: str
+    old: str | None  # None in an addition
+    new: str
+
+    @property
+    def value(self) -> str:
+        return self.new if self.old is None else f"{self.old} -> {self.new}"
+
+
 class Entry(NamedTuple):
     sign: str
     cluster: str
     title: str
     why: str
-    fields: tuple[tuple[str, str], ...] = ()  # a name, and its value or "old -> new"
+    fields: tuple[ShownField, ...] = ()
     names: str = ""  # of folded members
     cause: str = ""  # why it waits
 
@@ -42,30 +52,31 @@ def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False) -> lis
     alike: dict[tuple[Any, ...], list[Change]] = {}
     for item in items:
         change, cause = (item.change, item.cause) if isinstance(item, Waiting) else (item, "")
-        folds = change.kind in {"user", "default_account"}
-        subject = (change.kind, change.key._replace(user="")) if folds else change.subject
+        folds = change.subject.kind in {"user", "default_account"}
+        subject = (change.subject.kind, change.names._replace(user="")) if folds else change.subject
         alike.setdefault((change.action, _fields(change), change.why, cause, subject), []).append(change)
     result = []
     for (action, fields, why, cause, _), changes in alike.items():
-        entry = Entry(SIGNS[action], changes[0].key.cluster, "", why, fields, cause=cause)
+        entry = Entry(SIGNS[action], changes[0].names.cluster, "", why, fields, cause=cause)
         if len(changes) <= _LISTED_SINGLY:
-            result += [entry._replace(title=printable(change.title)) for change in changes]
+            result += [entry._replace(title=printable(str(change.subject))) for change in changes]
         else:
             result.append(entry._replace(title=printable(_folded_title(changes)), names=_names(changes, unfolded)))
     return result
 
 
-def _fields(change: Change) -> tuple[tuple[str, str], ...]:
-    shown = []
-    for name, (old, new) in change.fields.items():
-        before = "" if change.action == "add" else f"{shown_value(change, name, old)} -> "
-        shown.append((name, before + shown_value(change, name, new)))
-    return tuple(shown)
+def _fields(change: Change) -> tuple[ShownField, ...]:
+    return tuple(
+        ShownField(
+            name, None if change.action == "add" else shown_value(change, name, old), shown_value(change, name, new)
+        )
+        for name, (old, new) in change.fields.items()
+    )
 
 
 def _folded_title(changes: Sequence[Change]) -> str:
-    key, users = changes[0].key, counted(len(changes), "user")
-    if changes[0].kind == "default_account":
+    key, users = changes[0].names, counted(len(changes), "user")
+    if isinstance(changes[0].subject, DefaultAccount):
         return f"default account of {users}"
     return f"{users} in {key.account}" + (f" (partition {key.partition})" if key.partition else "")
 
@@ -73,7 +84,7 @@ def _folded_title(changes: Sequence[Change]) -> str:
 def _names(changes: Sequence[Change], unfolded: bool) -> str:
     most = len(changes) if unfolded else _NAMES_SHOWN[changes[0].action]
     more = f" and {len(changes) - most:,} more" if len(changes) > most else ""
-    return printable(", ".join(change.key.user for change in changes[:most])) + more
+    return printable(", ".join(change.names.user for change in changes[:most])) + more
 
 
 def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:
@@ -120,14 +131,12 @@ def left_in_place(plan: Plan) -> str:
 
 def left_lines(plan: Plan, *, unfolded: bool = False) -> list[str]:
     """What is left in place, by name. Every admin is shown, however long the list is."""
-    admins = [item.change for item in plan.left if item.word == "admins"]
-    rest = entries((item.change for item in plan.left if item.word != "admins"), unfolded=unfolded)
+    admins = [item.change for item in plan.left if item.word == Prune.ADMINS]
+    rest = entries((item.change for item in plan.left if item.word != Prune.ADMINS), unfolded=unfolded)
     shown = rest if unfolded else rest[:_LEFT_SHOWN]
     lines = []
     for entry in (*entries(admins), *shown):
-        details = "; ".join(
-            filter(None, [entry.names, *(f"{name} {value.rpartition(' -> ')[0]}" for name, value in entry.fields)])
-        )
+        details = "; ".join(filter(None, [entry.names, *(f"{field.name} {field.old}" for field in entry.fields)]))
         lines.append(
             entry.title + (f" on {entry.cluster}" if entry.cluster else "") + (f": {details}" if details else "")
         )
@@ -143,7 +152,7 @@ def how_to_release(plan: Plan) -> str:
 def change_lines(changes: Iterable[Change]) -> list[str]:
     lines = []
     for entry in entries(changes):
-        details = filter(None, (entry.names, *(f"{name} {value}" for name, value in entry.fields)))
+        details = filter(None, (entry.names, *(f"{field.name} {field.value}" for field in entry.fields)))
         where = f" on {entry.cluster}" if entry.cluster else ""
         lines.append(f"{entry.sign} {entry.title}{where}: {'; '.join(details)}".removesuffix(": "))
     return lines

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from sacctsync.model.impact import Impact
-from sacctsync.model.plan import Change, Plan, Waiting
+from sacctsync.model.change import ACTIONS, Change, Names
+from sacctsync.model.plan import Impact, Plan, Waiting
+from sacctsync.model.state import Key
 
 FORMAT = 1
 
@@ -13,12 +14,12 @@ def plan_document(plan: Plan) -> dict[str, Any]:
         "format": FORMAT,
         "kind": "plan",
         "clusters": plan.clusters,
-        "summary": {action: plan.count(action) for action in ("add", "modify", "remove")},
+        "summary": {action: plan.count(action) for action in ACTIONS},
         "changes": [_in_plan(change, plan) for change in plan.changes],
         "deferred": [waiting_document(item) for item in plan.deferred],
         "held": [waiting_document(item) for item in plan.held],
         "impact": [_impact_document(impact) for impact in plan.impact],
-        "warnings": plan.warnings,
+        "warnings": list(map(str, plan.warnings)),
         "left_in_place": plan.left_counts,
         "left": [change_document(item.change) | {"prune": item.word} for item in plan.left],
         "allow_removals_needed": plan.allowance_needed,
@@ -27,21 +28,18 @@ def plan_document(plan: Plan) -> dict[str, Any]:
 
 def change_document(change: Change) -> dict[str, Any]:
     return {
-        "cluster": change.key.cluster or None,
+        "cluster": change.names.cluster or None,
         "action": change.action,
-        "kind": change.kind,
-        "account": change.key.account or None,
-        "user": change.key.user or None,
-        "partition": change.key.partition or None,
-        "qos": change.qos or None,
+        "kind": change.subject.kind,
+        **{label: name or None for label, name in zip(Names._fields[1:], change.names[1:], strict=True)},
         "fields": {name: {"from": old, "to": new} for name, (old, new) in change.fields.items()},
         "why": change.why,
     }
 
 
 def _in_plan(change: Change, plan: Plan) -> dict[str, Any]:
-    document, key = change_document(change), change.key
-    if change.action == "add" and change.kind == "user":
+    document, key = change_document(change), change.subject
+    if change.action == "add" and isinstance(key, Key) and key.user:
         document["default"] = plan.after.defaults.get((key.cluster, key.user)) == key.account
     return document
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from click import unstyle
 
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted
-from sacctsync.model.plan import Change, Plan, Waiting
+from sacctsync.model.plan import Plan, Waiting
 from sacctsync.render.plan.entries import (
     counts,
     entries,
@@ -51,7 +52,7 @@ def plan_markdown(plan: Plan, *, unfolded: bool = False) -> str:
         listed("Held: a person has to look", _by_key(plan.held), note=how_to_release(plan)),
         listed("Deferred: a later run removes these", _by_key(plan.deferred)),
         _Section("Impact", impact),
-        _Section(f"Warnings ({len(plan.warnings):,})", [f"! {printable(words)}" for words in plan.warnings], True),
+        _Section(f"Warnings ({len(plan.warnings):,})", [f"! {printable(str(words))}" for words in plan.warnings], True),
         listed("Additions and changes", rest, folded=True),
         _Section("Left in place", [f"# {line}" for line in left_lines(plan, unfolded=unfolded)], folded=True),
     ]
@@ -60,7 +61,7 @@ def plan_markdown(plan: Plan, *, unfolded: bool = False) -> str:
 
 
 def _by_key(items: Sequence[Waiting]) -> list[Waiting]:
-    return sorted(items, key=lambda item: item.change.key)
+    return sorted(items, key=lambda item: item.change.names)
 
 
 def _change_lines(items: Sequence[Change | Waiting], unfolded: bool) -> Iterator[str]:

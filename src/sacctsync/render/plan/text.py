@@ -6,7 +6,7 @@ from itertools import groupby
 
 from click import style
 
-from sacctsync.model.plan import Plan, Waiting
+from sacctsync.model.plan import Notice, Plan, Waiting
 from sacctsync.render.plan.entries import (
     Entry,
     counts,
@@ -42,13 +42,13 @@ def join_sections(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in sections)))
 
 
-def warning_lines(warnings: Sequence[str]) -> list[str]:
-    return [f"{style('Warning:', fg='yellow', bold=True)} {printable(warning)}" for warning in warnings]
+def warning_lines(warnings: Sequence[Notice | str]) -> list[str]:
+    return [f"{style('Warning:', fg='yellow', bold=True)} {printable(str(warning))}" for warning in warnings]
 
 
 def waiting_sections(plan: Plan, *, unfolded: bool = False) -> list[list[str]]:
     def sections(heading: str, items: Sequence[Waiting]) -> list[list[str]]:
-        listed = entries(sorted(items, key=lambda item: item.change.key), unfolded=unfolded)
+        listed = entries(sorted(items, key=lambda item: item.change.names), unfolded=unfolded)
         return [
             _section(heading.format(f" on {cluster}" if cluster else ""), list(group))
             for cluster, group in groupby(listed, lambda entry: entry.cluster)
@@ -77,8 +77,8 @@ def entry_lines(entry: Entry) -> Iterator[str]:
     yield f"  {sign} {entry.title:<{_REASON_COLUMN - 6}}  {style(f'# {printable(entry.why)}', dim=True)}"
     indent = " " * 6
     yield from textwrap.wrap(entry.names, 110, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
-    width = max((len(name) for name, _ in entry.fields), default=0)
-    for name, value in entry.fields:
-        yield f"{indent}{name:<{width}} = {value}"
+    width = max((len(field.name) for field in entry.fields), default=0)
+    for field in entry.fields:
+        yield f"{indent}{field.name:<{width}} = {field.value}"
     if entry.cause:
         yield f"{indent}{style('!', fg='yellow', bold=True)} {printable(entry.cause)}"

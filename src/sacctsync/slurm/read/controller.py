@@ -1,9 +1,12 @@
 """Asks a cluster's controller, in a fixed number of calls."""
 
+import re
+from collections.abc import Collection, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from sacctsync.model.controller import Controller
+from sacctsync.model.live import Live
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
@@ -66,3 +69,27 @@ def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, 
 def _only(cluster: str, local: bool) -> tuple[str, ...]:
     """Options that select one cluster, also in a federation. -M needs slurmdbd, and --local does not."""
     return ("--local",) if local else ("-M", cluster)
+
+
+_NO_ONE = "no:one"  # passwd cannot hold this name
+_NAMES_PER_CALL = 500
+
+
+def with_new_uids(slurm: Slurm, live: Live, wanted_users: Set[str]) -> Live:
+    controllers = dict(live.controllers)
+    for cluster, controller in live.controllers.items():
+        spelled = {live.state.spellings.get(user, user) for user in controller.users_without_uid & wanted_users}
+        resolving = frozenset(name.lower() for name in _resolving(slurm, spelled))
+        controllers[cluster] = replace(controller, users_with_new_uid=resolving)
+    return replace(live, controllers=controllers)
+
+
+def _resolving(slurm: Slurm, names: Collection[str]) -> set[str]:
+    """The names that have a uid. squeue looks them up as Slurm does, and complains of each that it cannot find."""
+    found, ordered = set(), sorted(names)
+    for start in range(0, len(ordered), _NAMES_PER_CALL):
+        asked = {_NO_ONE, *ordered[start : start + _NAMES_PER_CALL]}
+        said = slurm.run("squeue", f"--user={','.join(sorted(asked))}", "--version").stderr
+        if _NO_ONE in (unknown := set(re.findall(r"Invalid user: (.+)", said))):
+            found |= asked - unknown
+    return found

@@ -46,8 +46,8 @@ def read_bounds(slurm: Slurm) -> dict[Key, range]:
 def read_state(slurm: Slurm, release: Release) -> State:
     association_columns, association_texts = _split(ASSOCIATION_FIELDS, release.older)
     qos_columns, qos_texts = _split(QOS_FIELDS, release.older)
-    account_texts = list(FIELDS[On.ACCOUNT_RECORD].values())
-    user_columns = tables.Columns(FIELDS[On.USER_RECORD].values())
+    account_texts = [field for field in FIELDS[On.ACCOUNT_RECORD].values() if field.since <= release.older]
+    user_columns = _split(FIELDS[On.USER_RECORD], release.older)[0]
 
     def fenced(key: str, fields: list[Field]) -> str:
         return tables.fenced_format(key, *(field.column for field in fields))
@@ -155,6 +155,3 @@ def unmanaged_settings(slurm: Slurm, live: Live) -> Iterator[str]:
     wckeys = tables.rows(show(slurm, "wckey", "cluster,wckey"), 2)
     if names := sorted({name for cluster, name in wckeys if cluster in live.clusters and name.strip("*")}):
         yield f"{some('WCKey', names)}: sacctsync does not manage WCKeys"
-    flags = tables.rows(show(slurm, "account", "account,flags"), 2) if Quirk.ACCOUNT_FLAGS.applies(live.release) else ()
-    if flagged := [name for name, words in flags if "usersarecoords" in words.lower().split(",")]:
-        yield f"the flag UsersAreCoords of {some('account', flagged)}: sacctsync does not manage account flags"

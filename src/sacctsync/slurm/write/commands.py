@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+from sacctsync.model.change import FieldChanges
 from sacctsync.model.fields import Field
 from sacctsync.model.names import is_addressable
-from sacctsync.model.plan import FieldChanges
 
 Command = tuple[str, ...]
 T = TypeVar("T")

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sacctsync.model import kinds
+from sacctsync.model.change import Change, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
-from sacctsync.model.plan import Change, FieldChanges
+from sacctsync.model.state import Key
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
 
 
@@ -19,7 +20,7 @@ def fits_load_file(name: str, value: object) -> bool:
 @dataclass(frozen=True)
 class Load:
     cluster: str
-    changes: Sequence[Change]  # additions, parents first
+    changes: Sequence[Change[Key]]  # additions, parents first
     first_defaults: Mapping[str, str]  # for users without a record; a file must not reach another cluster's default
     spellings: Mapping[str, str]
 
@@ -27,7 +28,7 @@ class Load:
         lines = [f"Cluster - '{self.cluster}'"]
         parent = None
         for change in self.changes:
-            _, account, user, partition = change.key
+            _, account, user, partition = change.subject
             above = account if user else change.fields["parent"][1]
             if above != parent:
                 parent = above
@@ -43,8 +44,8 @@ class Load:
     def commands(self) -> Iterator[Command]:
         cluster = select("cluster", self.cluster)
         for change in self.changes:
-            if not change.key.user:
-                name, parent = select("name", change.key.account), select("parent", change.fields["parent"][1])
+            if not change.subject.user:
+                name, parent = select("name", change.subject.account), select("parent", change.fields["parent"][1])
                 yield ("add", "account", name, cluster, parent, *_settings(change.fields))
         # A user's first account becomes the default.
         members = (
@@ -52,7 +53,7 @@ class Load:
                 (self.first_defaults.get(key.user) != key.account, key.account, key.partition, _settings(fields)),
                 key.user,
             )
-            for _, _, key, fields, *_ in self.changes
+            for _, key, fields, _ in self.changes
             if key.user
         )
         for (_, account, partition, settings), users in grouped(members):

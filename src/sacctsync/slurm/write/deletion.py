@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from sacctsync.model.change import Change, Qos, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.marks import Mark, Purpose
 from sacctsync.model.names import ROOT
-from sacctsync.model.plan import Change
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, side_effects
@@ -17,13 +17,13 @@ from sacctsync.slurm.write.joint_deletion import Rows, joint_deletions
 
 
 def member_deletions(
-    changes: Sequence[Change], live: Live, after: State, ids: Mapping[Key, str] | None = None
+    keys: Iterable[Key], live: Live, after: State, ids: Mapping[Key, str] | None = None
 ) -> Iterator[Command]:
     """Rows in a user's default account go last, and never in one command with others: Slurm would refuse it.
 
     Given the ids of all associations, one command serves several accounts.
     """
-    going = grouped((change.key[:3], change.key.partition) for change in changes if change.kind == "user")
+    going = grouped((key[:3], key.partition) for key in keys if key.user)
     leavers = {(cluster, user) for (cluster, _, user), _ in going}
     staying: dict[tuple[str, str], set[str]] = {}
     for cluster, account, user, _ in after.associations if leavers else ():
@@ -132,5 +132,5 @@ def record_deletions(accounts: Iterable[Key], after: State, now: State, release:
 
 
 def qos_deletions(changes: Sequence[Change]) -> Iterator[Command]:
-    names = (change.qos for change in changes if change.kind == "qos" and change.action == "remove")
+    names = (change.subject.qos for change in changes_to(Qos, changes, "remove"))
     return for_names(("delete", "qos", "where"), names)

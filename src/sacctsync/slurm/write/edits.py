@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from sacctsync.model import marks
+from sacctsync.model.change import FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
-from sacctsync.model.plan import FieldChanges
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk

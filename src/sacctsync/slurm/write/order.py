@@ -4,9 +4,20 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+from sacctsync.model.change import (
+    AccountRecord,
+    Change,
+    ControllerCopy,
+    ControllerUser,
+    DefaultAccount,
+    FieldChanges,
+    Qos,
+    UserRecord,
+    changes_to,
+)
 from sacctsync.model.inheritance import is_relative
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, FieldChanges, Plan
+from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
@@ -19,20 +30,20 @@ from sacctsync.slurm.write.refresh import refresh_limits, refresh_qos, refresh_u
 def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
     """Everything but removals. What a step names has been made by an earlier one."""
     before, after = live.state, plan.after
-    added = [change for change in changes if change.action == "add" and change.kind != "qos"]
+    added = changes_to(Key, changes, "add")
     yield from _qos(changes)
-    replaced = sorted(plan.replaced & {change.key._replace(partition="") for change in added})
+    replaced = sorted(plan.replaced & {change.subject._replace(partition="") for change in added})
     yield from making_room(replaced, live)
     newcomers_defaults = yield from _loads(added, live, plan)
     yield from _without_defaults(added, before, after)
 
-    edits = [(c.key, c.fields) for c in changes if c.action == "modify" and c.kind in {"account", "user"}]
+    edits = [(c.subject, c.fields) for c in changes_to(Key, changes, "modify")]
     for change in added:
         late = {name: pair for name, pair in change.fields.items() if not fits_load_file(name, pair[1])}
-        edits += [(change.key, late)] if late else []
+        edits += [(change.subject, late)] if late else []
     clearing, edits = _qos_cleared_first(edits, after)
     accounts = {key: values for key, values in before.associations.items() if not key.user}
-    tree = State(accounts | {c.key: {"parent": c.fields["parent"][1]} for c in added if not c.key.user})
+    tree = State(accounts | {c.subject: {"parent": c.fields["parent"][1]} for c in added if not c.subject.user})
     yield from set_fields(clearing, after)
     yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.release)
     widened = _lists_without_new_default(edits, before) if Quirk.DEFAULT_QOS_IN_EVERY_LIST.applies(live.release) else {}
@@ -44,37 +55,40 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     yield from refresh_qos(edits, tree, after, plan.ignored, live.release)
 
     yield from _records(changes)
-    moved = [(c.key.cluster, c.key.user) for c in changes if c.kind == "default_account"]
+    moved = [(c.subject.cluster, c.subject.user) for c in changes_to(DefaultAccount, changes)]
     undecided = dict.fromkeys([*moved, *newcomers_defaults, *((key.cluster, key.user) for key in replaced)])
     for (cluster, account), users in grouped(
         ((who[0], after.defaults[who]), who[1]) for who in undecided if who in after.defaults
     ):
         yield from set_default(users, cluster, account)
-    repairs = [change for change in changes if change.kind == "controller"]
-    yield from refresh_limits([change for change in repairs if change.key.account], after, live.release)
-    yield from refresh_uids({change.key.user for change in repairs if not change.key.account})
+    yield from refresh_limits(changes_to(ControllerCopy, changes), after, live.release)
+    yield from refresh_uids({change.subject.user for change in changes_to(ControllerUser, changes)})
 
 
-def _without_defaults(added: Sequence[Change], before: State, after: State) -> Iterator[Command]:
+def _without_defaults(added: Sequence[Change[Key]], before: State, after: State) -> Iterator[Command]:
     """The controller takes a new user's first account for their default. It hears of a clearing only if one was set."""
-    new = {(c.key.cluster, c.key.user): c.key.account for c in added if c.key.user and c.key.user not in before.users}
+    new = {
+        (c.subject.cluster, c.subject.user): c.subject.account
+        for c in added
+        if c.subject.user and c.subject.user not in before.users
+    }
     for (cluster, account), users in grouped(((who[0], new[who]), who[1]) for who in new if who not in after.defaults):
         yield from set_default(users, cluster, account)
         yield from for_names(("modify", "user", "where"), users, select("cluster", cluster), "set", "defaultaccount=")
 
 
 def _qos(changes: Sequence[Change]) -> Iterator[Command]:
-    wanted = [change for change in changes if change.kind == "qos" and change.action != "remove"]
-    yield from for_names(("add", "qos"), (change.qos for change in wanted if change.action == "add"))
+    wanted = changes_to(Qos, changes, "add", "modify")
+    yield from for_names(("add", "qos"), (change.subject.qos for change in wanted if change.action == "add"))
     # Lists of what to preempt shrink first, or Slurm sees a loop where two QOS swap places.
     for change in wanted:
         old, new = change.fields.get("preempt", (None, None))
         if old and new and set(new) - set(old):
-            yield ("modify", "qos", "where", select("name", change.qos), "set", "preempt=")
+            yield ("modify", "qos", "where", select("name", change.subject.qos), "set", "preempt=")
     for change in sorted(wanted, key=lambda change: _preempts_more(change.fields)):
         if change.fields:
             settings = assignments(change.fields, change.table)
-            yield ("modify", "qos", "where", select("name", change.qos), "set", *settings)
+            yield ("modify", "qos", "where", select("name", change.subject.qos), "set", *settings)
 
 
 def _preempts_more(fields: FieldChanges) -> bool:
@@ -82,13 +96,13 @@ def _preempts_more(fields: FieldChanges) -> bool:
     return bool(set(new or ()) - set(old or ()))
 
 
-def _loads(added: Sequence[Change], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
+def _loads(added: Sequence[Change[Key]], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
     """A load for each cluster. Returns the users, new to a cluster, whose default there the load cannot choose."""
     before, chooses = live.state, not live.slurmdbd.allows_no_default
     recorded, undecided = set(before.users), []
     for cluster in plan.clusters:
-        if here := [change for change in added if change.key.cluster == cluster]:
-            rows = Counter(change.key.user for change in here if change.key.user)
+        if here := [change for change in added if change.subject.cluster == cluster]:
+            rows = Counter(change.subject.user for change in here if change.subject.user)
             first = {
                 u: default for u in rows if u not in recorded and (default := plan.after.defaults.get((cluster, u)))
             }
@@ -139,15 +153,16 @@ def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key
 
 
 def _records(changes: Sequence[Change]) -> Iterator[Command]:
-    records = [change for change in changes if change.kind in {"account_record", "user_record"}]
-    edits = (
-        ((c.kind.removesuffix("_record"), assignments(c.fields, c.table)), c.key.user or c.key.account) for c in records
-    )
+    accounts = changes_to(AccountRecord, changes)
+    edits = [(("account", assignments(c.fields, c.table)), c.subject.account) for c in accounts]
+    edits += [(("user", assignments(c.fields, c.table)), c.subject.user) for c in changes_to(UserRecord, changes)]
     for (entity, settings), names in grouped(edits):
         if settings:
             yield from for_names(("modify", entity, "where"), names, "set", *settings)
     roles = [
-        (select("account", c.key.account), *c.fields["coordinators"]) for c in records if "coordinators" in c.fields
+        (select("account", c.subject.account), *c.fields["coordinators"])
+        for c in accounts
+        if "coordinators" in c.fields
     ]
     for account, old, new in roles:
         yield from for_names(("delete", "coordinator", account), sorted(set(old) - set(new)))

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from sacctsync.model.change import Change, ControllerCopy, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective, is_relative
-from sacctsync.model.plan import Change, FieldChanges
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
@@ -20,12 +20,12 @@ def refresh_uids(users: Collection[str]) -> Iterator[Command]:
     return (("modify", "user", "where", select("name", user), "set", select("newname", user)) for user in sorted(users))
 
 
-def refresh_limits(repairs: Sequence[Change], after: State, release: Release) -> Iterator[Command]:
+def refresh_limits(repairs: Sequence[Change[ControllerCopy]], after: State, release: Release) -> Iterator[Command]:
     steps: dict[Key, list[FieldChanges]] = {}
     for change in repairs:
-        own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.key]}
+        own = {"share": ASSOCIATION_FIELDS["share"].default, **after.associations[change.subject.key]}
         away = {name: _other_value(own.get(name), *pair) for name, pair in change.fields.items()}
-        steps[change.key] = [
+        steps[change.subject.key] = [
             {name: (None, other) for name, other in away.items()},
             {name: (other, own.get(name)) for name, other in away.items()},
         ]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sacctsync.model.change import Change, changes_to
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
@@ -40,10 +41,10 @@ class Writer:
         self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
-        if members := self._harmless([change.key for change in changes if change.kind == "user"], live):
-            going = [change for change in changes if change.key in members]
+        keys = [change.subject for change in changes_to(Key, changes)]
+        if going := self._harmless([key for key in keys if key.user], live):
             self._run(deletion.member_deletions(going, live, plan.after, database.read_ids(self.slurm)))
-        if accounts := [change.key for change in changes if change.kind == "account"]:
+        if accounts := [key for key in keys if not key.user]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
             while leaves := deletion.safe_to_delete(
@@ -101,14 +102,14 @@ def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
 
 def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
     """The whole plan as commands for a person, who does not get the checks between them."""
-    removals = [change for change in plan.changes if change.action == "remove"]
+    going = [change.subject for change in changes_to(Key, plan.changes, "remove")]
     steps = building_steps(plan.changes, live, plan)
     commands = [command for step in steps for command in (step.commands() if isinstance(step, Load) else [step])]
-    rest = [change for change in removals if change.key._replace(partition="") not in plan.replaced]
+    rest = [key for key in going if key._replace(partition="") not in plan.replaced]
     commands += deletion.member_deletions(rest, live, plan.after)
     yield from (respelled(command, plan.spellings) for command in (*commands, *deletion.stand_in_deletions(commands)))
-    accounts = [change.key for change in removals if change.kind == "account"]
+    accounts = [key for key in going if not key.user]
     for _, level in grouped((-live.state.depth(key), key) for key in accounts):
         yield from deletion.account_deletions(level)
     yield from deletion.record_deletions(accounts, plan.after, plan.after, live.release)
-    yield from deletion.qos_deletions(removals)
+    yield from deletion.qos_deletions(plan.changes)

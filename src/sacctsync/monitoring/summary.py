@@ -7,8 +7,9 @@ from typing import Literal
 
 from sacctsync.config.revision import Revision
 from sacctsync.config.site import Site
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted, some
-from sacctsync.model.plan import Change, Waiting
+from sacctsync.model.plan import Code, Waiting
 from sacctsync.run.outcome import Outcome
 
 Health = Literal["ok", "held", "failing"]
@@ -16,7 +17,7 @@ HEALTHS: tuple[Health, ...] = ("ok", "held", "failing")
 
 
 @dataclass(frozen=True)
-class Report:
+class RunSummary:
     run_id: str
     started: float
     site: Site | None = None  # the files that were in force
@@ -34,11 +35,11 @@ class Report:
 
     @property
     def pending(self) -> tuple[Change, ...]:
-        return self.outcome.result.plan.changes if self.outcome else ()
+        return self.outcome.final.changes if self.outcome else ()
 
     @property
     def deferred(self) -> tuple[Waiting, ...]:
-        return self.outcome.result.plan.deferred if self.outcome else ()
+        return self.outcome.final.deferred if self.outcome else ()
 
     @property
     def held(self) -> tuple[Waiting, ...]:
@@ -74,9 +75,9 @@ class Report:
             groups.setdefault(cause, []).append(name)
         held: dict[str, list[Change]] = {}
         for item in self.held:
-            if item.code != "group-unreadable":
+            if item.code != Code.GROUP_UNREADABLE:
                 held.setdefault(item.cause, []).append(item.change)
-        outages = self.outcome.result.live.outages
+        outages = self.outcome.live.outages
         return [
             *self.failures,
             *(f"{some('group', names)}: {cause}" for cause, names in groups.items()),

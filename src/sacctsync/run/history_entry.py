@@ -1,14 +1,17 @@
 """One run's entry in the history: opened before the first write, closed after reading back."""
 
 import socket
+from typing import Any
 
 from sacctsync.config.revision import Revision
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.impact.usage import raw_usage
 from sacctsync.log import logger
+from sacctsync.model.change import Change, Qos
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Change, Plan
+from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key
 from sacctsync.process import who
 from sacctsync.render.plan.entries import printable
 from sacctsync.run.outcome import Outcome
@@ -16,7 +19,7 @@ from sacctsync.store import history
 from sacctsync.store.history import PastRun, Recorded
 
 
-class Journal:
+class HistoryEntry:
     def __init__(
         self, settings: Settings, run_id: str, command: str, revision: Revision, before: Live, plan: Plan
     ) -> None:
@@ -46,12 +49,14 @@ class Journal:
 
     def _kept(self, change: Change) -> Change:
         """A removal is kept with the values and the usage that went with it."""
-        fields, before = change.fields, self._before.state
-        if change.action == "remove":
-            values = dict(before.qos[change.qos] if change.kind == "qos" else before.associations[change.key])
-            if change.kind == "account" and change.key.account not in self._after.accounts:
-                values |= before.accounts.get(change.key.account, {})
-            if used := raw_usage(self._before, change.key):
+        subject, before, values = change.subject, self._before.state, dict[str, Any]()
+        if change.action == "remove" and isinstance(subject, Qos):
+            values |= before.qos[subject.qos]
+        elif change.action == "remove" and isinstance(subject, Key):
+            values |= before.associations[subject]
+            if not subject.user and subject.account not in self._after.accounts:
+                values |= before.accounts.get(subject.account, {})
+            if used := raw_usage(self._before, subject):
                 values["rawusage"] = used
-            fields = {name: (value, None) for name, value in values.items()}
-        return change._replace(fields=fields, why=printable(change.why))
+        gone = {name: (value, None) for name, value in values.items()}
+        return change._replace(fields=change.fields or gone, why=printable(change.why))

@@ -1,0 +1,136 @@
+"""One change to Slurm, and the things that can be changed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, Literal, NamedTuple
+
+from typing_extensions import TypeVar
+
+from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, Field, On
+from sacctsync.model.state import Key
+
+Action = Literal["add", "modify", "remove"]
+ACTIONS: tuple[Action, ...] = ("add", "modify", "remove")
+FieldChanges = Mapping[str, tuple[Any, Any]]  # name to (from, to)
+
+
+class Names(NamedTuple):
+    """A subject as JSON and the history spell it out."""
+
+    cluster: str = ""
+    account: str = ""
+    user: str = ""
+    partition: str = ""
+    qos: str = ""
+
+
+@dataclass(frozen=True)
+class _Thing:
+    kind: ClassVar[str]  # its word in JSON
+    title: ClassVar[str]
+    table: ClassVar[Mapping[str, Field]] = ASSOCIATION_FIELDS
+
+    def __str__(self) -> str:
+        return self.title.format(self)
+
+
+@dataclass(frozen=True)
+class Qos(_Thing):
+    kind, title, table = "qos", "qos {.qos}", FIELDS[On.QOS]
+    qos: str
+
+
+@dataclass(frozen=True)
+class AccountRecord(_Thing):
+    """What all clusters share of an account."""
+
+    kind, title, table = "account_record", "account {.account}", FIELDS[On.ACCOUNT_RECORD]
+    account: str
+
+
+@dataclass(frozen=True)
+class UserRecord(_Thing):
+    kind, title, table = "user_record", "user {.user}", FIELDS[On.USER_RECORD]
+    user: str
+
+
+@dataclass(frozen=True)
+class DefaultAccount(_Thing):
+    kind, title = "default_account", "default account of {.user}"
+    cluster: str
+    user: str
+
+
+@dataclass(frozen=True)
+class ControllerUser(_Thing):
+    """The uid that a controller has for a user."""
+
+    kind, title = "controller", "controller's copy of user {.user}"
+    cluster: str
+    user: str
+
+
+@dataclass(frozen=True)
+class ControllerCopy(_Thing):
+    """What a controller enforces of an association."""
+
+    kind, title = "controller", "controller's copy of {.key}"
+    cluster: str
+    account: str
+    user: str
+    partition: str
+
+    @property
+    def key(self) -> Key:
+        return Key(self.cluster, self.account, self.user, self.partition)
+
+
+@dataclass(frozen=True)
+class UnknownLeavers(_Thing):
+    """Whoever has left an account whose group cannot be read. Only ever held."""
+
+    kind, title = "members", "members of {.account}"
+    cluster: str
+    account: str
+
+
+InController = ControllerCopy | ControllerUser
+Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers
+S_co = TypeVar("S_co", bound=Subject, default=Subject, covariant=True)
+S = TypeVar("S", bound=Subject)
+
+
+class Change(NamedTuple, Generic[S_co]):
+    action: Action
+    subject: S_co
+    fields: FieldChanges
+    why: str
+
+    @property
+    def names(self) -> Names:
+        return Names(*self.subject) if isinstance(self.subject, Key) else Names(**vars(self.subject))
+
+    @property
+    def table(self) -> Mapping[str, Field]:
+        """The rows for its fields. parent, coordinators and defaultaccount have none."""
+        return ASSOCIATION_FIELDS if isinstance(self.subject, Key) else self.subject.table
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.subject}" + (f" on {self.names.cluster}" if self.names.cluster else "")
+
+
+def changes_to(kind: type[S], changes: Iterable[Change[Any]], *actions: Action) -> list[Change[S]]:
+    """The changes to one type of subject, such as Key for associations. With `actions`, only those."""
+    return [change for change in changes if type(change.subject) is kind and change.action in (actions or ACTIONS)]
+
+
+def subject_named(kind: str, names: Names) -> Subject:
+    """The subject of a stored change."""
+    if kind in {"account", "user"}:
+        return Key(*names[:4])
+    types: dict[str, Any] = {thing.kind: thing for thing in _Thing.__subclasses__()}
+    thing = ControllerUser if kind == ControllerUser.kind and not names.account else types.get(kind)
+    if thing is None:
+        raise ValueError(f"{kind!r} is no kind of change")
+    subject: Subject = thing(*(getattr(names, field.name) for field in fields(thing)))
+    return subject

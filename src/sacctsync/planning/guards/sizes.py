@@ -1,0 +1,60 @@
+"""Guards on how much would go. Each is given the removals that no earlier run has approved."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from sacctsync.model import marks
+from sacctsync.model.marks import Purpose
+from sacctsync.model.names import counted
+from sacctsync.model.plan import Cause, Code
+from sacctsync.model.state import Key
+from sacctsync.planning.diff.leavers import stays_a_member
+from sacctsync.planning.guards.case import Case, Holds
+
+# Below this many removals a percentage says nothing: one leaver is half of a lab of two.
+PERCENTAGES_FROM = 10
+
+
+def too_many(case: Case, new: Sequence[Key]) -> Cause | None:
+    guards = case.site.settings.guards
+    if len(new) > guards.max_removals:
+        return Cause(Code.TOO_MANY, f"{counted(len(new), 'removal')}, over guards.max_removals ({guards.max_removals})")
+    for cluster, count in Counter(key.cluster for key in new).items():
+        size = sum(key.cluster == cluster for key in _established(case, new)) if count >= PERCENTAGES_FROM else 0
+        if size and count * 100 > size * guards.max_removal_percent:
+            limit = f"guards.max_removal_percent ({guards.max_removal_percent:g}%)"
+            return Cause(Code.TOO_MANY, f"{count:,} of {size:,} associations on {cluster} would go, over {limit}")
+    return None
+
+
+def empty_group(case: Case, new: Sequence[Key]) -> Holds:
+    emptied = case.wanted.emptied
+    return {k: Cause(Code.EMPTY_GROUP, emptied[k.of_account]) for k in _leavers(case, new) if k.of_account in emptied}
+
+
+def account_loss(case: Case, new: Sequence[Key]) -> Holds:
+    leavers = [key for key in _leavers(case, new) if key.of_account not in case.wanted.emptied]
+    counts = {account: count for account, count in _people(leavers).items() if count >= PERCENTAGES_FROM}
+    sizes, limit = _people(_established(case, new) if counts else ()), case.site.settings.guards.max_account_percent
+    words = "{:,} of {:,} members would leave, over guards.max_account_percent ({:g}%)"
+    causes = {
+        account: Cause(Code.ACCOUNT_LOSS, words.format(count, sizes[account], limit))
+        for account, count in counts.items()
+        if count * 100 > sizes[account] * limit
+    }
+    return {key: causes[key[:2]] for key in leavers if key[:2] in causes}
+
+
+def _leavers(case: Case, removals: Iterable[Key]) -> list[Key]:
+    return [key for key in removals if key.user and not stays_a_member(case.site, case.wanted, key)]
+
+
+def _people(keys: Iterable[Key]) -> Counter[tuple[str, str]]:
+    """By cluster and account. Someone with several partitions counts once."""
+    return Counter(member[:2] for member in {key[:3] for key in keys if key.user})
+
+
+def _established(case: Case, going: Iterable[Key]) -> list[Key]:
+    """The associations that the percentages are of."""
+    going, every = set(going), case.live.state.associations
+    return [key for key, values in every.items() if key in going or not marks.find(values, Purpose.NEWCOMER)]

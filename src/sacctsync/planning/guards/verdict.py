@@ -1,0 +1,47 @@
+"""Puts the removals to the guards, which decide what a person has to look at first."""
+
+from dataclasses import dataclass, field
+
+from sacctsync.model.marks import Purpose
+from sacctsync.model.plan import Cause
+from sacctsync.model.state import Key
+from sacctsync.planning.guards import in_use, sizes, slips
+from sacctsync.planning.guards.case import Case, Holds
+
+
+@dataclass(frozen=True)
+class Verdict:
+    holds: Holds
+    allowance_needed: int = 0  # the --allow-removals that lifts what it can lift; 0 once it has
+    freeze: Cause | None = None  # so much would go that only additions are made
+    doubted: Holds = field(default_factory=dict)  # accounts whose additions would release a hold
+
+    def on_additions_to(self, key: Key) -> Cause | None:
+        return self.freeze or (self.doubted.get(key.of_account) if self.doubted else None)
+
+
+def judge(case: Case, allowance: int) -> Verdict:
+    if not case.removals:
+        return Verdict({})
+    # No allowance lifts these. They hold an account's members with it.
+    firm = in_use.ignored_contents(case) | in_use.last_in_partition(case) | in_use.in_reservation(case)
+    firm |= {k: firm[k.of_account] for k in case.removals if k.of_account in firm and k.user not in case.excluded}
+    rest = [key for key in case.removals if key not in firm]
+
+    # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.
+    guarded = [key for key in rest if key.user not in case.excluded and not case.has_mark(key, Purpose.STAND_IN)]
+    new = [key for key in guarded if not case.has_mark(key, Purpose.BLOCK)]
+
+    freeze = sizes.too_many(case, new)
+    losses = sizes.account_loss(case, new)
+    mistyped, successors = slips.mistyped_account(case, new)
+    # Where several guards hold one removal, the last one's cause is shown.
+    liftable = dict.fromkeys(new, freeze) if freeze else {}
+    liftable |= slips.mistyped_place(case, new) | losses | sizes.empty_group(case, new) | mistyped
+    liftable |= in_use.last_association(case, rest)
+
+    if len(liftable) <= allowance:
+        return Verdict(firm)
+    holds = (dict.fromkeys(guarded, freeze) if freeze else {}) | liftable | firm
+    doubted = {key.of_account: cause for key, cause in losses.items()} | successors
+    return Verdict(holds, len(liftable), freeze, doubted)
