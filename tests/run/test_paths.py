@@ -16,7 +16,7 @@ def deletes_by_prefix(lab):
     return (23, 11) <= lab.slurmdbd < (24, 5, 4)
 
 
-def move_away_and_back(lab, account, *parents):
+def move(lab, account, *parents):
     lab.sacctmgr(*(f"modify account where name={account} cluster=alpha set parent={parent}" for parent in parents))
 
 
@@ -41,9 +41,9 @@ def test_an_account_under_which_slurm_still_files_others_is_held(site, lab):
     site.accounts(tree + "moved: {parent: new}")
     said = site.apply("--prune", code=3).stdout
     assert "Slurm would delete user alice in child too" in said
-    assert "move account child away and back" in said
+    assert "undo that move by hand" in said
     assert lab.members("child") == ["alice"]
-    move_away_and_back(lab, "child", "new", "moved")
+    move(lab, "moved", "old")
     site.apply("--prune")
     assert (lab.members("child"), "old" in lab.accounts()) == (["alice"], False)
 
@@ -135,10 +135,34 @@ def test_the_advice_of_each_hold_releases_it(site, lab):
     site.accounts(keep + "lab_1: {share: 2, parent: top}")
     if deletes_by_prefix(lab):  # a rename leaves the old path there
         assert "move account a away and back" in site.apply("--prune", code=3).stdout
-        move_away_and_back(lab, "a", "top", "root")
+        move(lab, "a", "top", "root")
     site.apply("--prune")
     gone = {("a", "j_doe", ""), ("lab_1", "carol", "")}
     assert association_ids(lab) == {key: number for key, number in ids.items() if key not in gone}
+
+
+@pytest.mark.versions(since="23.11")
+def test_a_change_to_partitions_is_judged_before_the_moves_and_a_leaver_after_it(site, lab):
+    def accounts(parent, row, leavers):
+        site.accounts(
+            {
+                "home": {"share": 9, "users": ["carol", *leavers]},
+                "lab_1": {"share": 2, "users": {"carol": row}},
+                "lab11": {"share": 2, "parent": parent, "users": ["carol"]},
+                "other": {"share": 2, "users": {"bob": row}},
+            }
+        )
+
+    accounts("root", None, ["bob_debug"])
+    site.apply()
+    ids = association_ids(lab)
+    accounts("home", {"partitions": ["debug"]}, [])
+    assert [item["user"] for item in site.plan("--prune", code=3)["held"]] == ["bob_debug"]
+    site.run("apply", "--yes", "--prune", code=3)
+    site.apply("--prune", code=3)  # before 24.05.4, carol's row in lab_1 has waited for the move
+    after, changed = association_ids(lab), [("lab_1", "carol"), ("other", "bob")]
+    assert after.keys() ^ ids.keys() == {(*member, partition) for member in changed for partition in ("", "debug")}
+    assert after["lab11", "carol", ""] == ids["lab11", "carol", ""]
 
 
 def test_of_two_leavers_the_one_whose_name_matches_the_other_waits_a_run(site, lab):

@@ -26,7 +26,8 @@ def settle(site, before):
         after = read_database(site.lab)
         assert_only_the_plan_was_made(before, json.loads(done.stdout), after)
         waited = {row_of(item) for item in (*plan["deferred"], *plan["held"])}
-        before, plan = after, site.plan(*ALLOW, code=done.returncode)
+        before, plan = after, site.plan(*ALLOW, code=None)
+        assert done.returncode == 3 or not plan["held"]
         if not plan["changes"]:
             return after, plan
         assert {row_of(change) for change in plan["changes"] if change["action"] != "modify"} <= waited

@@ -133,15 +133,16 @@ def test_partition_rows_go_one_by_one(site, lab):
     def rows():
         return lab.show("assoc user=alice format=account,partition")
 
-    def apply(partitions, more=""):
+    def apply(partitions, more="", code=0):
         users = f"users: {{alice: {{partitions: {partitions}}}}}" if partitions else ""
         site.accounts(f"a: {{share: 9, {users}}}\nb: {{share: 2, {more}}}")
-        site.apply("--prune")
+        site.apply("--prune", code=code)
 
     apply("['*', debug]")
     kept = association_ids(lab)["a", "alice", "debug"]
-    apply("[debug]")
-    assert (rows(), lab.default_account("alice")) == (["a|debug"], "a")
+    is_held = (23, 11) <= lab.slurmdbd < (24, 5, 4)  # these cannot delete the plain row without the other
+    apply("[debug]", code=3 if is_held else 0)
+    assert (rows(), lab.default_account("alice")) == (["a|", "a|debug"] if is_held else ["a|debug"], "a")
     assert association_ids(lab)["a", "alice", "debug"] == kept
     apply("['*']")
     assert (rows(), lab.default_account("alice")) == (["a|"], "a")
