@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sacctsync.model.controller import Controller
+from sacctsync.model.job_usage import NOT_READ, Charges, JobUsage
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 
@@ -33,6 +34,11 @@ class Live:
     slurmdbd: SlurmdbdConf = field(default_factory=SlurmdbdConf)
     # Associations that sacctmgr would not delete in this run, with the jobs that it named.
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)
+    job_usage: Mapping[str, JobUsage] = field(default_factory=dict)  # by cluster; read only where allocations need it
+
+    def charges(self, cluster: str, *planned: State) -> Charges:
+        """What each account has used, under today's tree and usage factors or those of a planned state."""
+        return Charges.of(self.job_usage.get(cluster, NOT_READ), cluster, self.state, *planned)
 
 
 @dataclass(frozen=True)
