@@ -1,4 +1,4 @@
-rule_files: [../../config/prometheus/alerts.yaml]
+rule_files: [../../src/sacctsync/shipped/prometheus/alerts.yaml]
 evaluation_interval: 5m
 tests:
   - name: a short outage wakes no one, and a long one does

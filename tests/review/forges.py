@@ -12,7 +12,7 @@ from urllib.parse import parse_qs
 
 import yaml
 
-EXAMPLES = Path(__file__).parents[2] / "config/ci"
+EXAMPLES = Path(__file__).parents[2] / "src/sacctsync/shipped/ci"
 
 
 def git(folder, *words):
