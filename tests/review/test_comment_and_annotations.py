@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sacctsync.model.change import Change
+from sacctsync.model.change import AccountRecord, Change
 from sacctsync.model.controller import Job
 from sacctsync.model.plan import Code, Impact, Notice, Plan, Waiting
 from sacctsync.model.state import Key, State
@@ -20,10 +20,12 @@ def plan_with(text):
     change = Change("modify", Key(text, text), {"comment": (text, text)}, text)
     members = [Change("remove", Key(text, text, f"{text}{n}"), {}, text) for n in range(9)]
     waiting, impact = (Waiting(members[0], Code.JOBS, text),), (Impact("job-stranded", change.subject, f"job {text}"),)
+    gain = Change("modify", AccountRecord(text), {"coordinators": ((), (text,))}, text)
+    accounts = [Change("add", Key(text, f"{text}{n}"), {}, text) for n in range(9)]
     return Plan(
         (text,),
         State(),
-        changes=(change, *members),
+        changes=(gain, change, *members, *accounts),
         deferred=waiting,
         held=waiting,
         warnings=(Notice(text),),
@@ -34,7 +36,8 @@ def plan_with(text):
 @given(st.lists(st.sampled_from(["```", "\n", "\r", " ", "</details>", "@all", "/close", "x" * 99, "\u2028"])))
 @example(["x" * 104, " ``` "] * 5)
 def test_no_name_or_value_leaves_its_code_block(parts):
-    assert outside_code(plan_markdown(plan_with("a" + "".join(parts)))) == outside_code(plan_markdown(plan_with("a")))
+    odd, plain = (plan_markdown(plan_with(text), State()) for text in ("a" + "".join(parts), "a"))
+    assert outside_code(odd) == outside_code(plain)
 
 
 def test_counts_come_first_then_removals_and_impact_and_the_rest_is_folded(files, offline):
@@ -52,19 +55,20 @@ def test_counts_come_first_then_removals_and_impact_and_the_rest_is_folded(files
 
 def test_a_huge_plan_fits_in_a_comment_and_says_what_is_missing():
     many = [
-        Change(action, Key("alpha", f"{action}-é{n}"), {}, "é" * 40)
+        Change(action, Key("alpha", f"{action}-é{n}"), {"share": (None, n)} if action == "add" else {}, "é" * 40)
         for action in ("add", "remove")
         for n in range(5000)
     ]
     impact = (Impact("job-stranded", Key("alpha", "a"), "job 7 will not start"),)
     comment = plan_markdown(
-        Plan(("alpha",), State(), changes=tuple(many), warnings=(Notice("w" * 100_000),), impact=impact)
+        Plan(("alpha",), State(), changes=tuple(many), warnings=(Notice("w" * 100_000),), impact=impact), State()
     )
     assert 55_000 < len(comment.encode()) < 65_536
     assert "job 7 will not start" in comment
     assert comment.count("more lines did not fit") == 2
     assert f"**{5000 - comment.count('- account remove-'):,} more lines" in comment
     assert comment.endswith("</details>")
+    assert len(comment.partition("#### Impact")[0].encode()) > 44_000
 
 
 def test_errors_and_warnings_mark_their_lines(files, offline, monkeypatch):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def plan_options(command: options.F) -> options.F:
     """Those that `apply --dry-run` shares."""
     for option in (
-        click.option("-v", "--verbose", is_flag=True, help="List every member and every shift in shares."),
+        click.option("-v", "--verbose", is_flag=True, help="List every name, reason and shift in shares."),
         click.option("--exit-code", is_flag=True, help="Exit 2 if changes are pending."),
         click.option("--out", type=options.PATH, help="Also save the plan to this file, for apply --plan."),
         options.output_format("text", "json", "markdown", "commands"),
@@ -73,7 +73,7 @@ def run_plan(
     elif output_format == "markdown":
         from sacctsync.render.plan.markdown import plan_markdown
 
-        echo(plan_markdown(plan, unfolded=verbose))
+        echo(plan_markdown(plan, live.state, unfolded=verbose))
     elif output_format == "commands":
         from sacctsync.render.plan.commands import plan_commands
 

@@ -1,28 +1,16 @@
-"""A plan as short entries for people. Members with the same change share one."""
+"""A plan as short entries for people. Like changes share one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sacctsync.model.change import Change, DefaultAccount
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
+from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_names
 
 SIGNS = {"add": "+", "modify": "~", "remove": "-"}
-_LISTED_SINGLY = 3
-# Who leaves deserves a closer look than who joins.
-_NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
 _SHIFTS_SHOWN = 6
 _LEFT_SHOWN = 10
-
-
-class ShownField(NamedTuple):
-    name: str
-    old: str | None  # None in an addition
-    new: str
-
-    @property
-    def value(self) -> str:
-        return self.new if self.old is None else f"{self.old} -> {self.new}"
 
 
 class Entry(NamedTuple):
@@ -31,7 +19,7 @@ class Entry(NamedTuple):
     title: str
     why: str
     fields: tuple[ShownField, ...] = ()
-    names: str = ""  # of folded members
+    names: str = ""  # of folded members or accounts
     cause: str = ""  # why it waits
 
 
@@ -45,23 +33,17 @@ def shown_value(change: Change, name: str, value: Any) -> str:
         return printable(change.table[name].show(value))
     if name == "rawusage" and value:
         return f"{value:,.0f}"
-    return (", ".join(value) if isinstance(value, tuple) else value) or "none"
+    return printable(str((", ".join(value) if isinstance(value, tuple) else value) or "none"))
 
 
-def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False) -> list[Entry]:
-    alike: dict[tuple[Any, ...], list[Change]] = {}
-    for item in items:
-        change, cause = (item.change, item.cause) if isinstance(item, Waiting) else (item, "")
-        folds = change.subject.kind in {"user", "default_account"}
-        subject = (change.subject.kind, change.names._replace(user="")) if folds else change.subject
-        alike.setdefault((change.action, _fields(change), change.why, cause, subject), []).append(change)
+def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_name: bool = False) -> list[Entry]:
+    """`unfolded` leaves out nothing: no name, no reason and no value."""
+    pairs = ((item.change, item.cause) if isinstance(item, Waiting) else (item, "") for item in items)
     result = []
-    for (action, fields, why, cause, _), changes in alike.items():
-        entry = Entry(SIGNS[action], changes[0].names.cluster, "", why, fields, cause=cause)
-        if len(changes) <= _LISTED_SINGLY:
-            result += [entry._replace(title=printable(str(change.subject))) for change in changes]
-        else:
-            result.append(entry._replace(title=printable(_folded_title(changes)), names=_names(changes, unfolded)))
+    for fold in folds((Fold([change], _fields(change), change.why, cause) for change, cause in pairs), exact=unfolded):
+        sign, cluster = SIGNS[fold.changes[0].action], fold.changes[0].names.cluster
+        title, names = map(printable, title_and_names(fold.changes, every_name=unfolded or every_name))
+        result.append(Entry(sign, cluster, title, fold.why, fold.fields, names, fold.cause))
     return result
 
 
@@ -72,19 +54,6 @@ def _fields(change: Change) -> tuple[ShownField, ...]:
         )
         for name, (old, new) in change.fields.items()
     )
-
-
-def _folded_title(changes: Sequence[Change]) -> str:
-    key, users = changes[0].names, counted(len(changes), "user")
-    if isinstance(changes[0].subject, DefaultAccount):
-        return f"default account of {users}"
-    return f"{users} in {key.account}" + (f" (partition {key.partition})" if key.partition else "")
-
-
-def _names(changes: Sequence[Change], unfolded: bool) -> str:
-    most = len(changes) if unfolded else _NAMES_SHOWN[changes[0].action]
-    more = f" and {len(changes) - most:,} more" if len(changes) > most else ""
-    return printable(", ".join(change.names.user for change in changes[:most])) + more
 
 
 def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:

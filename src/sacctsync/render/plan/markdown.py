@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from click import unstyle
 
+from sacctsync.impact.gains import Gains
 from sacctsync.model.change import Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Plan, Waiting
+from sacctsync.model.state import State
 from sacctsync.render.plan.entries import (
+    Entry,
     counts,
     entries,
     how_to_release,
@@ -35,28 +38,39 @@ class _Section(NamedTuple):
     note: str = ""
 
 
-def plan_markdown(plan: Plan, *, unfolded: bool = False) -> str:
-    removals = [change for change in plan.changes if change.action == "remove"]
-    rest = [change for change in plan.changes if change.action != "remove"]
+def plan_markdown(plan: Plan, before: State, *, unfolded: bool = False) -> str:
+    """`before` is the state that the plan was made from."""
+    gaining = Gains(before, plan)
+    removals: list[Change] = []
+    gains: list[Change] = []
+    rest: list[Change] = []
+    for change in plan.changes:
+        (removals if change.action == "remove" else gains if change in gaining else rest).append(change)
 
-    def listed(title: str, items: Sequence[Change | Waiting], folded: bool = False, note: str = "") -> _Section:
-        return _Section(f"{title} ({len(items):,})", list(_change_lines(items, unfolded)), folded, note)
+    def listed(title: str, items: Sequence[Change | Waiting], every_name: bool = False) -> _Section:
+        lines = _change_lines(entries(items, unfolded=unfolded, every_name=every_name))
+        return _Section(f"{title} ({len(items):,})", list(lines))
 
     impact = [
         line
         for cluster, found in impact_entries(plan, unfolded=unfolded).items()
         for line in (_heading(cluster), *_as_diff(impact_lines(found)))
     ]
-    sections = [
+    losses = [
         listed("Removals", removals),
-        listed("Held: a person has to look", _by_key(plan.held), note=how_to_release(plan)),
+        listed("Held: a person has to look", _by_key(plan.held))._replace(note=how_to_release(plan)),
         listed("Deferred: a later run removes these", _by_key(plan.deferred)),
+    ]
+    others = [
+        listed("New roles, QOS access and raised limits", gains, every_name=True),
         _Section("Impact", impact),
         _Section(f"Warnings ({len(plan.warnings):,})", [f"! {printable(str(words))}" for words in plan.warnings], True),
-        listed("Additions and changes", rest, folded=True),
+        listed("Other additions and changes" if gains else "Additions and changes", rest)._replace(folded=True),
         _Section("Left in place", [f"# {line}" for line in left_lines(plan, unfolded=unfolded)], folded=True),
     ]
-    blocks = map(_block, _fitted([section for section in sections if section.lines]))
+    # Removals and holds have the first claim on the room, but leave the others a quarter.
+    losses = _fitted(losses, _MOST_BYTES - min(_size(others), _MOST_BYTES // 4))
+    blocks = map(_block, [*losses, *_fitted(others, _MOST_BYTES - _size(losses))])
     return "\n\n".join(filter(None, [f"### {counts(plan)}", *blocks, left_in_place(plan)]))
 
 
@@ -64,8 +78,8 @@ def _by_key(items: Sequence[Waiting]) -> list[Waiting]:
     return sorted(items, key=lambda item: item.change.names)
 
 
-def _change_lines(items: Sequence[Change | Waiting], unfolded: bool) -> Iterator[str]:
-    for cluster, group in groupby(entries(items, unfolded=unfolded), lambda entry: entry.cluster):
+def _change_lines(listed: Sequence[Entry]) -> Iterator[str]:
+    for cluster, group in groupby(listed, lambda entry: entry.cluster):
         yield _heading(cluster)
         for entry in group:
             yield from _as_diff(entry_lines(entry))
@@ -80,9 +94,13 @@ def _as_diff(lines: Iterable[str]) -> Iterator[str]:
     return (unstyle(line).removeprefix("  ") for line in lines)
 
 
-def _fitted(sections: list[_Section]) -> list[_Section]:
-    """The sections within the size limit. The short ones stay whole, and the long ones share what is left."""
-    room, fitted = _MOST_BYTES, {}
+def _size(sections: Iterable[_Section]) -> int:
+    return sum(len(line.encode()) + 1 for section in sections for line in section.lines)
+
+
+def _fitted(sections: list[_Section], room: int) -> list[_Section]:
+    """Those with any lines, within `room` bytes. The short ones stay whole, and the long ones share what is left."""
+    sections, fitted = [section for section in sections if section.lines], {}
     for done, section in enumerate(sorted(sections, key=lambda section: sum(map(len, section.lines)))):
         lines = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + " ..." for line in section.lines]
         ends = accumulate(len(line.encode()) + 1 for line in lines)

@@ -1,0 +1,125 @@
+"""Which changes share one entry, and how that entry names them.
+
+Like changes to the members of one account fold. So do like additions and edits in many accounts. What is removed,
+held or deferred never folds across accounts.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from sacctsync.model.change import Change, DefaultAccount
+from sacctsync.model.names import counted
+
+_LISTED_SINGLY = 3
+# Who leaves deserves a closer look than who joins.
+_NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
+
+
+class ShownField(NamedTuple):
+    name: str
+    old: str | None  # None in an addition
+    new: str
+
+    @property
+    def value(self) -> str:
+        return self.new if self.old is None else f"{self.old} -> {self.new}"
+
+
+class Fold(NamedTuple):
+    changes: list[Change]
+    fields: tuple[ShownField, ...]
+    why: str
+    cause: str  # why they wait
+
+
+def folds(singles: Iterable[Fold], *, exact: bool) -> list[Fold]:
+    """In the order of their first changes. If `exact`, only what has the same reason and description folds."""
+    in_account = list(map(_merged, _grouped((_within_account(single), single) for single in singles).values()))
+    keys = [_across_accounts(fold, exact) for fold in in_account]
+    alike = _grouped(zip(keys, in_account, strict=True))
+    many = {
+        key
+        for key, group in alike.items()
+        if key and len({fold.changes[0].names.account for fold in group}) > _LISTED_SINGLY
+    }
+    result = []
+    for key, fold in zip(keys, in_account, strict=True):
+        if key in many:
+            result += [_merged(alike.pop(key))] if key in alike else []
+        elif len(fold.changes) > _LISTED_SINGLY:
+            result.append(fold)
+        else:
+            result += [fold._replace(changes=[change]) for change in fold.changes]
+    return result
+
+
+def _grouped(pairs: Iterable[tuple[Hashable, Fold]]) -> dict[Hashable, list[Fold]]:
+    groups: dict[Hashable, list[Fold]] = {}
+    for key, fold in pairs:
+        groups.setdefault(key, []).append(fold)
+    return groups
+
+
+def _within_account(single: Fold) -> Hashable:
+    [change] = single.changes
+    is_member = change.subject.kind in {"user", "default_account"}
+    subject = (change.subject.kind, change.names._replace(user="")) if is_member else change.subject
+    return change.action, subject, single.fields, single.why, single.cause
+
+
+def _across_accounts(fold: Fold, exact: bool) -> Hashable:
+    """What it must have in common with the changes to other accounts. None if it stays on its own."""
+    change = fold.changes[0]
+    kind, names = change.subject.kind, change.names
+    if change.action == "remove" or fold.cause or kind not in {"account", "account_record", "user"}:
+        return None
+    if kind == "user" and _stops_jobs(change):  # a leaver's block is the first step of a removal
+        return None
+    same = change.action, kind, names.cluster, names.partition
+    if exact or _stops_jobs(change):
+        return *same, fold.fields, fold.why
+    # Each new account has a description of its own, and no reviewer needs an entry for that.
+    return *same, tuple(field[:2] if field[:2] == ("description", "none") else field for field in fold.fields)
+
+
+def _stops_jobs(change: Change) -> bool:
+    return change.action == "modify" and change.fields.get("grpsubmitjobs", (None, None))[1] == 0
+
+
+def _merged(group: Sequence[Fold]) -> Fold:
+    def first_of(texts: Sequence[str]) -> str:
+        return texts[0] if len(set(texts)) == 1 else f"{texts[0]}, among others"
+
+    first = group[0]
+    if len(group) == 1:
+        return first
+    fields = tuple(
+        field._replace(new=first_of([fold.fields[at].new for fold in group])) for at, field in enumerate(first.fields)
+    )
+    changes = [change for fold in group for change in fold.changes]
+    return Fold(changes, fields, first_of([fold.why for fold in group]), first.cause)
+
+
+def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str, str]:
+    first = changes[0]
+    if len(changes) == 1:
+        return str(first.subject), ""
+    is_closing = not first.names.user and _stops_jobs(first)
+    most = len(changes) if every_name or is_closing else _NAMES_SHOWN[first.action]
+    members: dict[str, list[str]] = {}
+    for names in (change.names for change in changes):
+        members.setdefault(names.account, []).append(names.user)
+    accounts, users = counted(len(members), "account"), counted(len(changes), "user")
+    if not first.names.user:
+        return accounts, _listed(list(members), most)
+    partition = f" (partition {first.names.partition})" if first.names.partition else ""
+    if len(members) > 1:
+        each = [f"{account} ({_listed(names, most)})" for account, names in members.items()]
+        return f"{counted(len(changes), 'member')} of {accounts}{partition}", _listed(each, most)
+    is_default = isinstance(first.subject, DefaultAccount)
+    title = f"default account of {users}" if is_default else f"{users} in {first.names.account}{partition}"
+    return title, _listed(members[first.names.account], most)
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,104 @@
+"""Like changes share an entry, and nothing that is lost or held hides in one."""
+
+import json
+
+import pytest
+
+from sacctsync.model.change import Change
+from sacctsync.model.plan import Code, Held
+from sacctsync.model.state import Key
+from sacctsync.render.plan.entries import entries
+from tests.review.states import write_snapshot
+
+NAMES = [f"p{n:03}" for n in range(300)]
+
+
+@pytest.fixture
+def plan(files, offline):
+    def planned(before, after, *words, code=0):
+        files.accounts(before)
+        write_snapshot(files)
+        files.accounts(after)
+        return offline("plan", "--state", "snapshot.json", *words, code=code).stdout
+
+    return planned
+
+
+def projects(body, names=NAMES):
+    return "top: {share: 5}\n" + "".join(f"{name}: {{parent: top, {body.replace('NAME', name)}}}\n" for name in names)
+
+
+def test_one_edit_of_300_accounts_is_one_entry(plan):
+    edit = projects("maxjobs: 20"), projects("maxjobs: 10")
+    assert plan(*edit).startswith(
+        """\
+Cluster alpha
+  ~ 300 accounts                      # accounts.yaml:2, among others
+      p000, p001, p002, p003, p004, p005, p006, p007, p008, p009, p010, p011 and 288 more
+      maxjobs = 20 -> 10
+
+"""
+    )
+    assert "\n~ 300 accounts " in plan(*edit, "--format", "markdown")
+    assert [change["account"] for change in json.loads(plan(*edit, "--format", "json"))["changes"]] == NAMES
+    verbose = plan(*edit, "-v")
+    assert all(f"account {name} " in verbose and f"accounts.yaml:{n}\n" in verbose for n, name in enumerate(NAMES, 2))
+
+
+def test_300_new_accounts_with_their_own_groups_and_descriptions(files, plan):
+    files.groups({f"g-{name}": f"a{name},b{name}" for name in NAMES})
+    edit = projects("", []), projects("description: about NAME, groups: [g-NAME], members: {maxjobs: 2}")
+    text = plan(*edit)
+    assert "description = none -> about p000, among others\n" in text
+    assert "  + 300 accounts  " in text
+    assert "  + 600 members of 300 accounts       # in group g-p000, among others\n" in text
+    assert "      p000 (ap000, bp000), p001 (ap001, bp001), " in text
+    assert len(text.splitlines()) < 30
+    verbose = plan(*edit, "-v")
+    assert all(f"about {name}\n" in verbose and f"b{name}" in verbose for name in NAMES)
+
+
+def test_an_account_that_differs_keeps_its_entry_and_so_do_three_alike(plan):
+    after = projects("maxjobs: 10").replace("p150: {parent: top, maxjobs: 10", "p150: {parent: top, maxjobs: 9")
+    text = plan(projects("maxjobs: 20"), after)
+    assert "~ 299 accounts" in text
+    assert "~ account p150" in text
+    assert plan(projects("maxjobs: 2", NAMES[:3]), projects("maxjobs: 1", NAMES[:3])).count("~ account p00") == 3
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize(("allowed", "code"), [(0, 3), (1000, 0)], ids=["held", "removed"])
+def test_each_lost_account_and_member_has_a_line(plan, form, allowed, code):
+    edit = projects("users: [uNAME]", NAMES[:150]), projects("", [])
+    text = plan(*edit, "--prune", "--format", form, "--allow-removals", allowed, code=code)
+    assert all(f"- account {name} " in text and f"- user u{name} in {name} " in text for name in NAMES[:150])
+
+
+def test_held_additions_blocks_and_other_clusters_do_not_fold():
+    additions = [Change("add", Key("alpha", name), {}, "why") for name in NAMES]
+    assert len(entries(Held(change, Code.SLIP, "cause") for change in additions)) == 300
+    blocks = [Change("modify", Key("alpha", name, "bob"), {"grpsubmitjobs": (None, 0)}, "blocked") for name in NAMES]
+    assert len(entries(blocks)) == 300
+    on_beta = [change._replace(subject=change.subject._replace(cluster="beta")) for change in additions]
+    assert [(entry.cluster, entry.title) for entry in entries(additions + on_beta)] == [
+        ("alpha", "300 accounts"),
+        ("beta", "300 accounts"),
+    ]
+
+
+def test_closed_accounts_fold_by_their_reason_and_are_all_named():
+    closings = [
+        Change("modify", Key("alpha", name), {"grpsubmitjobs": (None, 0)}, "misuse" if name == "p007" else "ended")
+        for name in NAMES
+    ]
+    many, one = entries(closings)
+    assert many.names.split(", ") == [name for name in NAMES if name != "p007"]
+    assert (one.title, one.why) == ("account p007", "misuse")
+
+
+def test_the_comment_names_every_account_whose_limit_is_raised(plan):
+    comment = plan(projects("maxjobs: 10"), projects("maxjobs: 20"), "--format", "markdown")
+    assert "dditions and changes" not in comment
+    assert "#### New roles, QOS access and raised limits (300)" in comment
+    assert all(name in comment for name in NAMES)
+    assert len(comment.splitlines()) < 45
