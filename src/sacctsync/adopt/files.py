@@ -8,17 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sacctsync.adopt.writing import (
-    UNWRITABLE,
-    Block,
-    GroupFinder,
-    WrittenRows,
-    as_yaml,
-    member_keys,
-    typed,
-    with_overrides,
-    written,
-)
+from sacctsync.adopt.matching import GroupFinder
+from sacctsync.adopt.members import WrittenRows, member_keys
+from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
@@ -36,14 +28,16 @@ from sacctsync.quirks.roles import given_roles, stray_roles
 class Adoption:
     files: dict[str, str]  # by name
     notes: list[str]  # what they leave out
+    near_misses: list[str]  # groups that differ from an account by a person or two
     accounts: int
+    clusters: tuple[str, ...]  # those that the files serve
 
 
 def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     """`settings` gives the group source, Slurm's place and the names to ignore, which the new settings keep."""
     importer = _Importer(live, groups, settings)
     accounts, qos, users = importer.accounts(), importer.qos(), importer.users()
-    taken = f"Imported from {', '.join(live.clusters)} on {live.time:%Y-%m-%d}."
+    taken = f"Imported from {', '.join(importer.clusters)} on {live.time:%Y-%m-%d}."
     files = {
         "accounts.yaml": as_yaml(taken, accounts),
         "qos.yaml": as_yaml(taken, qos),
@@ -52,7 +46,8 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
         ),
         "sacctsync.yaml": as_yaml("No one is removed until you add, say, users to prune.", importer.settings(), ""),
     }
-    return Adoption(files, list(dict.fromkeys([*importer.notes, *importer.left_out()])), len(accounts))
+    notes = list(dict.fromkeys([*importer.notes, *importer.left_out()]))
+    return Adoption(files, notes, list(dict.fromkeys(importer.near_misses)), len(accounts), importer.clusters)
 
 
 def _is_key(name: str) -> bool:
@@ -63,6 +58,7 @@ class _Importer:
     def __init__(self, live: Live, groups: Groups, settings: Settings) -> None:
         self._live, self._state, self._settings = live, live.state, settings
         self.notes: list[str] = []
+        self.near_misses: list[str] = []
         served = [key for key in live.state.associations if key.cluster in live.clusters]
         ignore = settings.ignore
         self._unwritable = {
@@ -75,7 +71,11 @@ class _Importer:
             "qos": sorted(name for name in live.state.qos if not (_is_key(name) or ignore.one_qos(name))),
         }
         self._served = served
-        self._keys = [key for key in served if self._fits(key)]
+        fitting = [key for key in served if self._fits(key)]
+        # Serving a cluster that has no accounts would take a `clusters` line in every account.
+        in_use = {key.cluster for key in fitting if key.account != ROOT or key.user or self._own_root_keys(key)}
+        self.clusters = tuple(cluster for cluster in live.clusters if cluster in in_use) or live.clusters
+        self._keys = [key for key in fitting if key.cluster in self.clusters]
         self._finder = GroupFinder(groups, ignore.user)
         self._rules = _best_rules(live.state, [key for key in self._keys if not key.user and key.account != ROOT])
 
@@ -85,19 +85,13 @@ class _Importer:
         return _is_key(key.account) and not ignore.account(key.account) and user_fits and is_name(key.partition or "p")
 
     def accounts(self) -> dict[str, Block | None]:
-        members: dict[Key, dict[str, WrittenRows]] = {key: {} for key in self._keys if not key.user}
+        members: dict[Key, list[Key]] = {key: [] for key in self._keys if not key.user}
         for key in self._keys:
             if key.user:
-                members[key.of_account].setdefault(self._spelled(key.user), {})[key.partition] = self._written(key)
+                members[key.of_account].append(key)
         by_cluster: dict[str, dict[str, dict[str, Any]]] = {}
         for key in sorted(members, key=self._tree_position):
-            keys = self._own_keys(key) | member_keys(key.account, members[key], self._finder)
-            by_cluster.setdefault(key.account, {})[key.cluster] = keys
-            if "groups" in keys and "users" in keys:
-                pinned = some("user", list(keys["users"]))
-                self.notes.append(
-                    f"account {key.account}: {pinned} must be listed for their limits, so would outstay the group"
-                )
+            by_cluster.setdefault(key.account, {})[key.cluster] = self._own_keys(key) | self._members(key, members[key])
         coordinators = given_roles(self._state, self._live.release)
         strays = stray_roles(self._state, self._live.release, coordinators)
         self.notes += [stray_role_words(*role, others) for role, others in strays.items()]
@@ -109,7 +103,7 @@ class _Importer:
             if parents != [ROOT] and self._state.accounts.get(name, {}).get("organization") == name:
                 record = {**record, "organization": name}
             shared = written(f"account {name}", record, FIELDS[On.ACCOUNT_RECORD], self.notes)
-            if len(variants) < len(self._live.clusters):
+            if len(variants) < len(self.clusters):
                 shared["clusters"] = list(variants)
             if named := sorted(
                 u for u in coordinators.get(name, ()) if is_name(u) and not self._settings.ignore.user(u)
@@ -117,6 +111,23 @@ class _Importer:
                 shared["coordinators"] = list(map(self._spelled, named))
             accounts[name] = Block(shared | with_overrides(variants)) or None
         return {name: body for name, body in accounts.items() if body or name != ROOT or len(accounts) == 1}
+
+    def _members(self, account: Key, rows: Iterable[Key]) -> dict[str, Any]:
+        members: dict[str, WrittenRows] = {}
+        unwritable: set[str] = set()
+        for key in rows:
+            values = members.setdefault(self._spelled(key.user), {})[key.partition] = self._written(key)
+            unwritable |= self._state.associations[key].keys() - values.keys()
+        name, users = account.account, frozenset(map(str.lower, members))
+        group = self._finder.group_of(name, users)
+        keys = member_keys(members, group, unwritable)
+        if group and "users" in keys:
+            pinned = some("user", list(keys["users"]))
+            self.notes.append(f"account {name}: {pinned} must be listed for their limits, so would outstay the group")
+        elif not group and (words := self._finder.near_miss(name, users)):
+            where = f" on {account.cluster}" if len(self.clusters) > 1 else ""
+            self.near_misses.append(f"account {name}{where}: {words}")
+        return keys
 
     def _spelled(self, user: str) -> str:
         return self._state.spellings.get(user, user)
@@ -127,10 +138,13 @@ class _Importer:
     def _written(self, key: Key) -> dict[str, Any]:
         return written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
 
+    def _own_root_keys(self, key: Key) -> dict[str, Any]:
+        return {name: value for name, value in self._written(key).items() if (name, value) != ("qos", [DEFAULT_QOS])}
+
     def _own_keys(self, key: Key) -> dict[str, Any]:
-        keys, values, rules = self._written(key), self._state.associations[key], self._rules
         if key.account == ROOT:
-            return {name: value for name, value in keys.items() if (name, value) != ("qos", [DEFAULT_QOS])}
+            return self._own_root_keys(key)
+        keys, values, rules = self._written(key), self._state.associations[key], self._rules
         if values["parent"] == ROOT and values.get("maxwall") == rules.maxwall:
             keys.pop("maxwall", None)
         elif values["parent"] == ROOT:
@@ -151,7 +165,7 @@ class _Importer:
         names = {*filter(is_name, admins), *(key.user for key in self._keys if key.user)}
         accounts: dict[str, dict[str, set[str]]] = {user: {} for user in names}
         for key in self._served:
-            if key.user in accounts:
+            if key.user in accounts and key.cluster in self.clusters:
                 accounts[key.user].setdefault(key.cluster, set()).add(key.account)
         users = {}
         for user in sorted(accounts):
@@ -182,7 +196,7 @@ class _Importer:
         }
         document = {
             **{kind: f"{kind}.yaml" for kind in ("accounts", "qos", "users")},
-            "clusters": list(self._live.clusters),
+            "clusters": list(self.clusters),
             "groups": _carried_over(self._settings.groups),
             # Pruning values would clear those that no file can hold.
             "prune": [] if any(note.endswith(UNWRITABLE) for note in self.notes) else ["values"],
@@ -193,8 +207,10 @@ class _Importer:
         return {key: value for key, value in document.items() if value}
 
     def left_out(self) -> Iterator[str]:
-        state, fitting = self._state, set(self._keys)
-        skipped = [key for key in self._served if key not in fitting and key[1:] != (ROOT, ROOT, "")]
+        state = self._state
+        if empty := [cluster for cluster in self._live.clusters if cluster not in self.clusters]:
+            yield f"{some('cluster', empty)}, with no accounts to manage: `clusters` in the settings leaves that out"
+        skipped = [key for key in self._served if not self._fits(key) and key[1:] != (ROOT, ROOT, "")]
         if skipped:
             listed = some("association", [f"{key} on {key.cluster}" for key in skipped], most=50)
             yield f"ignored, by the settings or because no file can hold the name: {listed}"

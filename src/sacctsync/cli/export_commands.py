@@ -37,8 +37,8 @@ def snapshot_command(**inputs: Any) -> None:
 def import_command(out: Path, **inputs: Any) -> None:
     """Write files from the live state.
 
-    Their plan is empty. Where an account's members are exactly a group's, the group is named. Nothing is
-    overwritten, and Slurm is only read.
+    Their plan is empty. Where an account's members are exactly a group's, the group is named. What
+    many accounts repeat becomes a template. Nothing is overwritten, and Slurm is only read.
 
     \b
     Example:
@@ -52,6 +52,13 @@ def import_command(out: Path, **inputs: Any) -> None:
 
     adoption, plan = import_site(Inputs(**inputs), out)
     wrote = f"Wrote {counted(adoption.accounts, 'account')} to {out}: {', '.join(adoption.files)}."
-    notes = ["Not expressed:", *(f"  - {printable(note)}" for note in adoption.notes)] if adoption.notes else []
+    lists = [
+        [heading, *(f"  - {printable(line)}" for line in lines)]
+        for heading, lines in (
+            ("Not expressed:", adoption.notes),
+            ("These accounts list their users, but a group nearly matches:", adoption.near_misses),
+        )
+        if lines
+    ]
     proof = f"The plan is empty: sacctsync plan -c {out / SETTINGS_FILE} --prune"
-    echo(join_sections([[wrote], notes, [plan_text(plan) if plan.changes or plan.held else proof]]))
+    echo(join_sections([[wrote], *lists, [plan_text(plan) if plan.changes or plan.held else proof]]))

@@ -25,4 +25,4 @@ def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
         with (folder / name).open("x", encoding="utf-8") as file:
             file.write(text)
     site = Inputs(config=folder / SETTINGS_FILE, prune=True).site()
-    return replace(adoption, notes=notes), plan_for(site, live, groups)
+    return replace(adoption, notes=notes), plan_for(site, replace(live, clusters=adoption.clusters), groups)

@@ -1,0 +1,132 @@
+"""The files are short, and still say exactly what Slurm has."""
+
+import random
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from sacctsync.adopt.files import adopt
+from sacctsync.config.settings import Settings
+from sacctsync.model.live import Groups
+from sacctsync.model.state import Key, State
+from sacctsync.run.inputs import Inputs
+from sacctsync.run.reconcile import plan_for
+from tests.review.states import EMPTY
+
+CLUSTERS = ("alpha", "beta")
+VALUES = {
+    "share": [0, 5, "parent"],
+    "maxjobs": [2, 20],
+    "maxnodes": [1, 4],
+    "maxtres": [{"cpu": 8}, {"mem": 1024}],
+    "grptres": [{"cpu": 8, "node": 2}, {"cpu": 8}],
+    "priority": [0, 3],
+    "qos": [("+hi",), ("hi", "normal")],
+    "defaultqos": ["normal"],
+    "comment": ["pi", "back\\slash"],
+}
+
+
+def live_with(rows):
+    roots = {Key(cluster, "root"): {"qos": ("normal",)} for cluster in CLUSTERS}
+    state = State(
+        roots | rows,
+        {(key.cluster, key.user): key.account for key in rows if key.user},
+        {key.account: {} for key in roots | rows},
+        {key.user: {} for key in rows if key.user},
+        qos={"normal": {}, "hi": {}},
+    )
+    return replace(EMPTY, clusters=CLUSTERS, known_clusters=CLUSTERS, state=state)
+
+
+@pytest.fixture
+def imported(files):
+    """Imports a state, proves that the plan is empty, and returns the adoption."""
+
+    def run(rows, **members):
+        live, groups = live_with(rows), Groups({name: frozenset(users.split()) for name, users in members.items()})
+        adoption = adopt(live, groups, Settings())
+        for name, text in adoption.files.items():
+            files.write(name, text)
+        site = Inputs(config=files.folder / "sacctsync.yaml", prune=True).site()
+        plan = plan_for(site, replace(live, clusters=site.settings.clusters), groups)
+        assert (plan.changes, plan.waiting) == ((), ()), adoption.files
+        return adoption
+
+    return run
+
+
+def account(name, members, **values):
+    rows = {Key("alpha", name, user): own for user, own in members.items()}
+    return {Key("alpha", name): {"parent": "root", **values}, **rows}
+
+
+def accounts_of(adoption):
+    return yaml.safe_load(adoption.files["accounts.yaml"])
+
+
+def test_members_hold_what_most_have_and_only_the_exceptions_are_listed(imported):
+    members = {user: {"maxjobs": 2, "share": "parent"} for user in "abc"} | {"pi": {}, "z": {"maxjobs": 9, "share": 4}}
+    assert accounts_of(imported(account("lab", members), hpc="a b c pi z"))["lab"] == {
+        "groups": ["hpc"],
+        "members": {"share": "parent", "maxjobs": 2},
+        "users": {"pi": {"share": 1, "maxjobs": "unlimited"}, "z": {"share": 4, "maxjobs": 9}},
+    }
+
+
+def test_no_account_names_its_cluster_where_all_agree(imported):
+    adoption = imported(account("lab", {"a": {}}) | account("team", {}))
+    assert "clusters" not in adoption.files["accounts.yaml"]
+    assert "clusters: [alpha]" in adoption.files["sacctsync.yaml"]
+    assert [note for note in adoption.notes if note.startswith("cluster beta, with no accounts")]
+
+
+@pytest.mark.parametrize(
+    ("users", "group", "words"),
+    [
+        ("a b c d", "a b c d E", "add e"),
+        ("a b c d", "a b c e", "add e, and drop d"),
+        ("a b c d e", "a b c", "drop d and e"),
+        ("a b c d", "a b c d e f g", None),
+        ("a b", "a c", None),
+        ("a b", "a b", None),
+    ],
+)
+def test_a_group_that_nearly_matches_is_told_of(imported, users, group, words):
+    adoption = imported(account("lab", {user: {} for user in users.split()}), hpc=group, other="a x y z")
+    assert adoption.near_misses == ([f"account lab: group hpc would {words}"] if words else [])
+
+
+def random_rows(source):
+    """Accounts of a few kinds, and members like their neighbours, each with a stray value now and then."""
+
+    def varied(values, chance):
+        changed = {name: source.choice([*VALUES[name], None]) for name in VALUES if source.random() < chance}
+        return {name: value for name, value in (values | changed).items() if value is not None}
+
+    def partitions():
+        return {name: varied({}, 0.1) for name in source.choice([[""], [""], ["debug"], ["", "debug"]])}
+
+    kinds = [([varied({}, 0.5), varied({}, 0.5)], varied({}, 0.4), partitions()) for _ in range(2)]
+    rows = {}
+    for number in range(14):
+        values, member, usual = source.choice(kinds)
+        for cluster in source.choice([CLUSTERS, CLUSTERS, CLUSTERS[:1]]):
+            own = values[0] | (values[1] if cluster == "beta" else {})
+            rows[Key(cluster, f"p{number}")] = {"parent": "root", **varied(own, 0.05)}
+            for user in source.sample("abcdefg", source.randint(0, 7)):
+                for partition, narrow in (usual if source.random() < 0.8 else partitions()).items():
+                    rows[Key(cluster, f"p{number}", user, partition)] = varied(member | narrow, 0.04)
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_site_imports_to_an_empty_plan(imported, files, seed):
+    rows = random_rows(random.Random(seed))
+    imported(rows, everyone="a b c d e f g")
+    # An empty plan alone would allow files that leave values out.
+    site = Inputs(config=files.folder / "sacctsync.yaml").site()
+    built = plan_for(site, live_with({}), Groups({"everyone": frozenset("abcdefg")})).after.associations
+    writable = {key: {name: value for name, value in rows[key].items() if value != "back\\slash"} for key in rows}
+    assert {key: values for key, values in built.items() if key.account != "root"} == writable
