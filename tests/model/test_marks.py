@@ -15,6 +15,12 @@ MARKS = {
     Purpose.BLOCK: ({"grpsubmitjobs": 0}, NOON, "sacctsync blocked since=2026-03-01t12:00:00z grpsubmitjobs=7"),
     Purpose.DETOUR: ({"maxjobs": 1, "parent": "root"}, None, "sacctsync detour maxjobs= parent=old%20lab"),
     Purpose.NEWCOMER: ({}, None, "sacctsync added during a hold"),
+    Purpose.CLOSED: (
+        {"grptres": {"cpu": 4, "node": 0}},
+        NOON,
+        "sacctsync closed since=2026-03-01t12:00:00z grptres=none",
+    ),
+    Purpose.SUSPENDED: ({"grpjobs": 0}, NOON, "sacctsync suspended since=2026-03-01t12:00:00z grpjobs=none"),
     Purpose.STAND_IN: ({}, None, "sacctsync stand-in"),
 }
 

@@ -55,8 +55,9 @@ def validate_command(output_format: str, **inputs: Any) -> None:
 @click.argument("account", required=False)
 @click.option("--user", metavar="NAME", help="Show this person's accounts, and why they are in each.")
 @options.site
+@options.at
 @options.output_format("text", "json")
-def show_command(account: str | None, user: str | None, output_format: str, **inputs: Any) -> None:
+def show_command(account: str | None, user: str | None, at: str | None, output_format: str, **inputs: Any) -> None:
     """Show the resolved tree, without Slurm.
 
     With ACCOUNT or --user, show where each value comes from.
@@ -75,6 +76,7 @@ def show_command(account: str | None, user: str | None, output_format: str, **in
     if account and user:
         raise click.UsageError("give ACCOUNT or --user, not both")
     site = Inputs(**inputs).site()
+    site = site.at(options.moment(at, site.now.zone)) if at else site
     name = account and account.lower()
     document, lines = _show_user(site, user) if user else show_account(site, name) if name else show_tree(site)
     for line in warning_lines(offline_warnings(site)):

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from datetime import datetime, tzinfo
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,6 +33,9 @@ state = click.option(
     type=PATH,
     help="A snapshot to use in place of Slurm and the groups. A group file at a relative path is still read.",
 )
+at = click.option(
+    "--at", metavar="WHEN", help="Give the result at this time, such as 2027-06-30T17:00."
+)
 prune = click.option("--prune", is_flag=True, help="Remove users and accounts that the files do not want.")
 allow_removals = click.option(
     "--allow-removals",
@@ -48,3 +54,13 @@ def site(command: F) -> F:
 def output_format(*formats: str) -> Callable[[F], F]:
     choice = click.Choice(formats, case_sensitive=False)
     return click.option("--format", "output_format", type=choice, default=formats[0], show_default=True)
+
+
+def moment(text: str, zone: "tzinfo | None") -> "datetime":
+    """What --at says. A day without a time means its start."""
+    from sacctsync.config.dates import parse_when
+
+    try:
+        return parse_when(text).start(zone)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--at") from None

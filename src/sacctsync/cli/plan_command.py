@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,7 @@ def plan_options(command: options.F) -> options.F:
 
 @click.command("plan")
 @plan_options
+@options.at
 def plan_command(**arguments: Any) -> int:
     """Show what apply would change, and why.
 
@@ -39,6 +41,7 @@ def plan_command(**arguments: Any) -> int:
     Examples:
       sacctsync plan -f accounts.yaml
       sacctsync plan -c sacctsync.yaml --prune --exit-code
+      sacctsync plan --at 2027-07-01
       sacctsync plan --state snapshot.json --format markdown --out plan.json
     """
     return run_plan(**arguments)
@@ -51,6 +54,7 @@ def run_plan(
     allow_removals: int,
     out: Path | None,
     reviewed: Path | None = None,
+    at: str | None = None,
     **arguments: Any,
 ) -> int:
     from sacctsync.render.plan.json import plan_document
@@ -59,10 +63,15 @@ def run_plan(
     from sacctsync.run.observe import observe_for
     from sacctsync.run.reconcile import plan_for
 
+    if at and out:
+        raise click.UsageError("a plan for another time cannot be applied, so --out does not go with --at")
     inputs = Inputs(**arguments)
     site = inputs.site()
     review = reviewer(site, reviewed, as_json=output_format == "json", verbose=verbose)
     live, groups = observe_for(inputs, site)
+    site = site.at(live.time, live.timezone)
+    if at:
+        live = replace(live, time=options.moment(at, site.now.zone))
     plan = review(plan_for(site, live, groups, allow_removals), live, groups)
     if out:
         from sacctsync.review.saved_plan import save_plan

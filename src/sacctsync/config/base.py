@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import ErrorDetails
 
+from sacctsync.config.dates import When, parse_when
 from sacctsync.config.document import Map, Seq
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds, units
@@ -163,6 +164,7 @@ Names = Annotated[tuple[str, ...], PlainValidator(_names), _LIST]
 Texts = Annotated[tuple[str, ...], PlainValidator(lambda raw: tuple(dict.fromkeys(kinds.listed(raw)))), _LIST]
 Count = Annotated[int, from_text(kinds.Count().from_text), _SCALAR]
 Seconds = Annotated[int, from_text(units.parse_span), _SCALAR]
+Date = Annotated[When | None, from_text(parse_when), described({"type": ["string"]})]
 TimeLimit = Annotated[Seconds, up_to(1)]
 # Relative to the settings file.
 FilePath = Annotated[Path, PlainValidator(_beside_settings), described({"type": ["string"]})]
@@ -173,6 +175,7 @@ M = TypeVar("M", bound=Model)
 _EXPECTED = {
     "model_type": "expected a mapping of keys",
     "model_attributes_type": "expected a mapping of keys",
+    "list_type": "expected a list, with a dash before each item",
     "dict_type": "expected a mapping",
     "bool_parsing": "expected true or false",
     "bool_type": "expected true or false",

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model
 
-from sacctsync.config.base import Model, Name, Names, Texts, described
+from sacctsync.config.base import Date, Model, Name, Names, Texts, described
+from sacctsync.config.dates import When
 from sacctsync.model import kinds
 from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.names import checked_name, is_addressable
@@ -31,12 +32,23 @@ def _fields_model(on: On) -> type[Model]:
 
 if TYPE_CHECKING:
     _AssociationFields = Model
-    _QosFields = Model
     _AccountFields = Model
     _UserFields = Model
+    _Dates = Model
+
+    class _QosFields(Model): ...
+
 else:
     _AssociationFields, _QosFields = _fields_model(On.ASSOCIATION), _fields_model(On.QOS)
     _AccountFields, _UserFields = _fields_model(On.ACCOUNT_RECORD), _fields_model(On.USER_RECORD)
+    _Dates = create_model(  # `from` cannot stand in a class
+        "_Dates",
+        __base__=Model,
+        **{
+            "from": (Date, Field(default=None, description="The first day, perhaps with a time")),
+            "until": (Date, Field(default=None, description="The last day, perhaps with a time")),
+        },
+    )
 
 
 def _existing_name(raw: object) -> str:
@@ -44,11 +56,18 @@ def _existing_name(raw: object) -> str:
     return (raw if isinstance(raw, str) and is_addressable(raw) else checked_name(raw)).lower()
 
 
+def _closed(raw: object) -> str | bool:
+    if not isinstance(raw, str):
+        raise ValueError("expected true, false or a reason")
+    return {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}.get(raw.lower(), raw)
+
+
 def _unchanged(raw: Any) -> Any:
     return raw
 
 
 _ExistingName = Annotated[str, PlainValidator(_existing_name), described(kinds.Kind.schema)]
+_Closed = Annotated[str | bool, PlainValidator(_closed), described(kinds.Text.schema)]
 _Partition = Annotated[str, PlainValidator(lambda raw: raw if raw == ANY_PARTITION else checked_name(raw))]
 
 
@@ -56,7 +75,34 @@ class Limits(_AssociationFields):
     """The fields of one association."""
 
 
-class Member(Limits):
+class Dated(_Dates):
+    """What holds between two dates."""
+
+    @property
+    def span(self) -> tuple[When | None, When | None]:
+        return getattr(self, "from"), getattr(self, "until")  # noqa: B009
+
+
+class Temporary(Dated):
+    reason: str = Field(default="", description="Why, for the plan and the history")
+
+
+class TemporaryLimits(Limits, Temporary):
+    """Values that hold until a date."""
+
+
+class TemporaryQos(_QosFields, Temporary):
+    """Values that hold until a date."""
+
+
+class Closable(Limits, Dated):
+    """An association is closed outside its dates."""
+
+    closed: _Closed = Field(default=False, description="true or a reason: no new job starts, and the usage stays")
+    temporary: list[TemporaryLimits] = Field(default=[], description="Values that hold until a date")
+
+
+class Member(Closable):
     """The fields of a member's associations."""
 
     keyed_lists: ClassVar[tuple[str, ...]] = ("partitions",)
@@ -67,7 +113,7 @@ class Member(Limits):
     ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
 
 
-class Override(Limits):
+class Override(Closable):
     """What an account can set for one cluster."""
 
     keyed_lists: ClassVar[tuple[str, ...]] = ("users",)
@@ -95,7 +141,7 @@ class Account(Override, _AccountFields):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Override | None]
-    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", *_TRES_KEYS})
+    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", "temporary", *_TRES_KEYS})
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
     clusters: Names = Field(default=(), description="The account exists only on these clusters")
@@ -107,6 +153,8 @@ class Account(Override, _AccountFields):
 
 class Qos(_QosFields):
     """A quality of service."""
+
+    temporary: list[TemporaryQos] = Field(default=[], description="Values that hold until a date")
 
 
 class UserOverride(Model):
@@ -120,6 +168,9 @@ class User(UserOverride, _UserFields):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, UserOverride | None]
+
+    closed: _Closed = Field(default=False, description="true or a reason: suspended in every account")
+    renamed_from: Name = Field(default="", description="The name that Slurm may still have for this user")
 
     @property
     def overrides(self) -> dict[str, UserOverride]:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, TimeLimit, described, from_text
+from sacctsync.config.dates import parse_zone
 from sacctsync.config.group_settings import GroupSource, NssSource
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
 from sacctsync.model import kinds
@@ -118,6 +119,9 @@ class Settings(Model):
     ignore_keys: Texts = Field(default=(), description="Keys in the other files that are skipped")
     exclude_users: Names = Field(default=(), description="People who leave, whatever their groups say")
     require_group: str | None = Field(default=None, description="Only members of this group are admitted")
+    timezone: Annotated[Any, from_text(parse_zone), described({"type": ["string"]})] = Field(
+        default=None, description="Whose day a date in the files is, such as Europe/Berlin; by default the host's"
+    )
     rules: Rules = Field(default_factory=Rules)
     guards: Guards = Field(default_factory=Guards)
     shared_records: bool = Field(default=True, description="false leaves what all clusters share to another process")

@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from sacctsync.config import records
 from sacctsync.config.base import M, Model, Reading, check
+from sacctsync.config.dates import parse_zone
 from sacctsync.config.declared import Declarations, declared, qos_problems
 from sacctsync.config.document import MAX_DEPTH, Map, read_document
 from sacctsync.config.settings import Settings
+from sacctsync.config.timing import Due, Now, dated_parts, due_dates, with_temporary
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model import kinds
@@ -26,10 +29,38 @@ class Site:
     settings: Settings
     accounts: Mapping[str, records.Account]
     users: Mapping[str, records.User]
-    qos: Mapping[str, Declarations]
+    qos_records: Mapping[str, records.Qos]
     places: Mapping[str, Mapping[str, Place]]  # "accounts", "users" or "qos", then the name
     skipped: frozenset[str]  # top keys of the accounts files that were not read as accounts
+    now: Now  # the time of which its trees and QOS speak
     _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
+
+    def at(self, time: datetime, zone_name: str = "") -> "Site":
+        """What the files say at that time. The zone counts where the settings name none."""
+        zone = self.settings.timezone or (parse_zone(zone_name) if zone_name and self.due else self.now.zone)
+        early, late = sorted([time, self.now.time])
+        is_same = zone == self.now.zone and not any(early < due.time <= late for due in self.due)
+        return replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})
+
+    @cached_property
+    def dated(self) -> list[tuple[str, Model]]:
+        """Whatever has `from`, `until` or `temporary`, with what it is about."""
+        qos = [(f"qos {name}", record) for name, record in self.qos_records.items() if record.temporary]
+        return [*(part for name, record in self.accounts.items() for part in dated_parts(name, record)), *qos]
+
+    @cached_property
+    def due(self) -> list[Due]:
+        return due_dates(self.dated, self.now.zone)
+
+    @cached_property
+    def qos(self) -> Mapping[str, Declarations]:
+        return self.read_qos([])
+
+    def read_qos(self, problems: list[Problem]) -> Mapping[str, Declarations]:
+        return {
+            name: with_temporary(declared(record, On.QOS, problems), record.temporary, On.QOS, self.now, problems)
+            for name, record in self.qos_records.items()
+        }
 
     @cached_property
     def named_clusters(self) -> dict[str, Place]:
@@ -63,7 +94,7 @@ class Site:
 
     def tree(self, cluster: str) -> Tree:
         if cluster not in self._trees:
-            tree, problems = resolve(self.accounts, self.places["accounts"], cluster, self.settings)
+            tree, problems = resolve(self.accounts, self.places["accounts"], cluster, self.settings, self.now)
             if problems:
                 raise FileError(problems)
             self._trees[cluster] = tree
@@ -109,11 +140,16 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
         settings,
         _check_all(records.Account, nodes["accounts"], reading),
         _check_all(records.User, nodes["users"], reading),
-        {name: declared(qos, On.QOS, problems) for name, qos in _check_all(records.Qos, nodes["qos"], reading).items()},
+        _check_all(records.Qos, nodes["qos"], reading),
         {kind: node.places for kind, node in nodes.items()},
         frozenset(filter(reading.skips, nodes["accounts"])),
+        Now(datetime.now(UTC), settings.timezone),
     )
-    problems += [*_conflicts(site), *qos_problems(site.qos), *(_undeclared_defaults(site) if all_read else ())]
+    problems += [
+        *_conflicts(site),
+        *qos_problems(site.read_qos(problems)),
+        *(_undeclared_defaults(site) if all_read else ()),
+    ]
     if len(settings.clusters or site.named_clusters) > MAX_CLUSTERS:
         raise FileError([*problems, _too_many_clusters(site)])
     for cluster in site.offline_clusters:
@@ -167,6 +203,13 @@ def _conflicts(site: Site) -> Iterable[Problem]:
             if is_name(name):
                 cause = "root is never changed" if name == ROOT else f"ignore.{kind} matches it"
                 yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
+    former: dict[str, str] = {}
+    for name, user in site.users.items():
+        if (old := user.renamed_from) and (
+            old in site.users or ignore.user(old) or former.setdefault(old, name) != name
+        ):
+            cause = "is ignored" if ignore.user(old) else f"is claimed by {former.get(old, 'an entry of its own')} too"
+            yield Problem(user.place("renamed_from"), f"renamed_from: {old} {cause}")
     if "qos" in settings.prune and not settings.qos:
         yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
 

@@ -1,11 +1,12 @@
 """One cluster's accounts, with overrides and the four rules applied."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sacctsync.config import records
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.settings import Settings
+from sacctsync.config.timing import Now, closing, with_temporary
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import On
 from sacctsync.model.names import ROOT, nearest
@@ -28,12 +29,13 @@ class NamedMember:
 @dataclass(frozen=True)
 class Account:
     place: Place | None  # None: no file declares it, but a rule needs it
-    fields: Declarations  # with "parent", except for root
+    fields: Declarations  # with "parent", except for root; and "closed", "from" and "until" where they are given
     groups: tuple[str, ...] = ()
     groups_place: Place | None = None
     users: Mapping[str, NamedMember] = field(default_factory=dict)
     member_rows: Rows = field(default_factory=lambda: {"": {}})
     owns_members: bool = True
+    temporary: Sequence[records.Temporary] = ()
 
     @property
     def parent(self) -> str | None:
@@ -47,15 +49,21 @@ Tree = Mapping[str, Account]  # parents before their children
 
 
 def resolve(
-    accounts: Mapping[str, records.Account], places: Mapping[str, Place], cluster: str, settings: Settings
+    accounts: Mapping[str, records.Account], places: Mapping[str, Place], cluster: str, settings: Settings, now: Now
 ) -> tuple[Tree, list[Problem]]:
     problems: list[Problem] = []
     tree = {
-        name: _account(name, record, places[name], cluster, problems)
+        name: _account(name, record, places[name], cluster, now, problems)
         for name, record in accounts.items()
         if not record.clusters or cluster in record.clusters
     }
     tree = {name: account if name == ROOT else _with_rules(name, account, settings) for name, account in tree.items()}
+    # After the rules, so that a temporary share moves no account.
+    for name, account in tree.items():
+        if account.temporary:
+            tree[name] = replace(
+                account, fields=with_temporary(account.fields, account.temporary, On.ASSOCIATION, now, problems)
+            )
     free = settings.rules.free
     needed = any(account.parent == free for account in tree.values())
     if needed and free not in accounts and free != ROOT and not settings.ignore.account(free):
@@ -74,13 +82,16 @@ def resolve(
     return _parents_first(tree, problems), problems
 
 
-def _account(name: str, record: records.Account, place: Place, cluster: str, problems: list[Problem]) -> Account:
+def _account(
+    name: str, record: records.Account, place: Place, cluster: str, now: Now, problems: list[Problem]
+) -> Account:
     override, note = record.overrides.get(cluster), f"override for {cluster}"
 
     def layer_of(key: str) -> records.Override:
         return override if override and key in override.model_fields_set else record
 
     fields = declared(record, On.ASSOCIATION, problems) | declared(override, On.ASSOCIATION, problems, note)
+    fields |= closing([record, override], now, problems)
     if parent := layer_of("parent").parent:
         where = layer_of("parent").place("parent")
         if name == ROOT:
@@ -88,7 +99,7 @@ def _account(name: str, record: records.Account, place: Place, cluster: str, pro
         else:
             fields["parent"] = Declared(parent, where, "" if layer_of("parent") is record else note)
     everyone = layer_of("members").members
-    member_rows = _rows(everyone, None, problems)
+    member_rows = _rows(everyone, None, now, problems)
     users = layer_of("users").users
     written = layer_of("users").written.get("users")
     return Account(
@@ -98,25 +109,36 @@ def _account(name: str, record: records.Account, place: Place, cluster: str, pro
         layer_of("groups").place("groups"),
         {
             user: NamedMember(
-                written.spellings[user], written.places[user], _rows(everyone, own, problems) if own else member_rows
+                written.spellings[user],
+                written.places[user],
+                _rows(everyone, own, now, problems) if own else member_rows,
             )
             for user, own in users.items()
         },
         member_rows,
         owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in ("groups", "users")),
+        temporary=layer_of("temporary").temporary,
     )
 
 
-def _rows(everyone: records.Member | None, own: records.Member | None, problems: list[Problem]) -> Rows:
+def _rows(everyone: records.Member | None, own: records.Member | None, now: Now, problems: list[Problem]) -> Rows:
     shared = declared(everyone, On.ASSOCIATION, problems, "members")
     personal = declared(own, On.ASSOCIATION, problems)
     partitions = (own and own.partitions) or (everyone and everyone.partitions) or {records.ANY_PARTITION: None}
+
+    def timed(fields: Declarations, member: records.Member | None) -> Declarations:
+        return with_temporary(fields, member.temporary if member else (), On.ASSOCIATION, now, problems)
+
     rows = {}
     for partition, limits in partitions.items():
         narrow = declared(limits, On.ASSOCIATION, problems, f"partition {partition}")
         # What is written for one person wins over what is written for all.
-        fields = shared | personal | narrow if own and own.partitions else shared | narrow | personal
-        rows["" if partition == records.ANY_PARTITION else partition] = fields
+        of_all, of_one = (shared, personal | narrow) if own and own.partitions else (shared | narrow, personal)
+        fields = timed({**timed(of_all, everyone), **of_one}, own)
+        rows["" if partition == records.ANY_PARTITION else partition] = {
+            **fields,
+            **closing([everyone, own], now, problems),
+        }
     return rows
 
 

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
 from apscheduler.executors.debug import DebugExecutor
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.date import DateTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 from cronsim import CronSim
 
@@ -81,7 +84,14 @@ class Clock:
             now = datetime.fromtimestamp(time.time(), UTC)
             job.modify(next_run_time=due_after_step(self._schedule, job.next_run_time, step, now))
 
+    def also_at(self, moment: datetime | None) -> None:
+        """One run besides those of the schedule, in place of any that was asked for before."""
+        with suppress(JobLookupError):
+            self._scheduler.remove_job("date")
+        if moment:
+            self._scheduler.add_job(self._on_due, DateTrigger(moment, UTC), id="date")
+
     @property
     def next_run(self) -> float:
-        seconds: float = self._scheduler.get_job("run").next_run_time.timestamp()
+        seconds: float = min(job.next_run_time.timestamp() for job in self._scheduler.get_jobs())
         return seconds

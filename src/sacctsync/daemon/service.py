@@ -139,6 +139,8 @@ class Service:
                 self._follow_settings()
             except SyncError as error:
                 logger().error("the metrics are not served", problem=str(error))
+            if self._clock and summary.site:
+                self._clock.also_at(summary.next_date)
             summary = replace(summary, ended=time.time(), next_run=self._clock.next_run if self._clock else None)
             self._health = summary.health
             self._publisher.tell(settings, summary)

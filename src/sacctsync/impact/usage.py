@@ -10,6 +10,7 @@ from sacctsync.model.live import Live
 from sacctsync.model.plan import Impact, Plan
 from sacctsync.model.state import Key
 from sacctsync.model.units import format_hours
+from sacctsync.planning.stopping import is_closed
 
 _GROUP_LIMITS = {name for name, limit in LIMITS.items() if limit.per == "group" and limit.counts != "accruing jobs"}
 
@@ -23,8 +24,8 @@ def limits_below_use(before: Limits, after: Limits, edits: Sequence[Change]) -> 
         for measure, amount in measures(values, _GROUP_LIMITS).items():
             limit = Limit(holder, *measure, amount)
             known = limits_before.get(measure) == amount and _is_over(limit, used_before[measure])
-            # A leaver's block is meant to be below their jobs, which the plan names already.
-            is_block = limit.field == "grpsubmitjobs" and marks.blocked_since(values)
+            # A block or a closing is meant to be below the jobs, which the plan names already.
+            is_block = not amount and (is_closed(values) or marks.blocked_since(values))
             if _is_over(limit, used[measure]) and not known and not is_block:
                 yield _impact(after.cluster, limit, used[measure])
 

@@ -32,6 +32,8 @@ class Live:
     without_controller: tuple[str, ...] = ()  # no controller is registered
     local_cluster: str = ""
     slurmdbd: SlurmdbdConf = field(default_factory=SlurmdbdConf)
+    timezone: str = ""  # in a snapshot, that of the site where it was taken
+    unresolved: frozenset[str] = frozenset()  # new names of users, for which there is no Unix account yet
     # Associations that sacctmgr would not delete in this run, with the jobs that it named.
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)
     job_usage: Mapping[str, JobUsage] = field(default_factory=dict)  # by cluster; read only where allocations need it

@@ -22,6 +22,8 @@ class Purpose(StrEnum):
     BLOCK = "blocked"  # it takes no new jobs, and waits for its removal
     DETOUR = "detour"  # it has other values for the length of a few commands
     NEWCOMER = "added during a hold"  # it does not count towards the guards' percentages
+    CLOSED = "closed"  # no job of it, or of anything below it, starts
+    SUSPENDED = "suspended"  # the same, because its user is closed
     STAND_IN = "stand-in"  # it keeps a user in Slurm while the rows of their only account are deleted
 
 
@@ -57,8 +59,9 @@ def parse(comment: str) -> tuple[tuple[Mark, ...], str]:
     if not (match := _MARK.fullmatch(comment)):
         return (), comment
     purpose, words = Purpose(match[1]), dict(word.split("=", 1) for word in match[2].split())
+    is_timed = purpose in {Purpose.BLOCK, Purpose.CLOSED, Purpose.SUSPENDED}
     try:
-        since = datetime.strptime(words.pop("since"), _TIME).replace(tzinfo=UTC) if purpose == Purpose.BLOCK else None
+        since = datetime.strptime(words.pop("since"), _TIME).replace(tzinfo=UTC) if is_timed else None
         unset = _unset_word(purpose)
         replaced = {name: None if text == unset else _kind(name).read(unquote(text)) for name, text in words.items()}
     except (KeyError, ValueError):  # not our mark after all

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
@@ -49,6 +50,12 @@ class RunSummary:
     def impact(self) -> list[str]:
         """What the changes, made or pending, do to jobs."""
         return [item.message for item in self.outcome.plan.impact if item.code != "share-shift"] if self.outcome else []
+
+    @property
+    def next_date(self) -> datetime | None:
+        """When the files next say something else than they did in this run."""
+        seen = self.outcome.live.time.timestamp() if self.outcome else self.started
+        return next((due.time for due in (self.site.due if self.site else ()) if due.time.timestamp() > seen), None)
 
     @property
     def paused(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, WORD_SINCE, Field, On
@@ -37,6 +38,9 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
     records += [(fields, QOS_FIELDS) for fields in site.qos.values()]
     for on, models in ((On.ACCOUNT_RECORD, site.accounts), (On.USER_RECORD, site.users)):
         records += [(declared(model, on, []), FIELDS[on]) for model in models.values()]
+    for _, part in site.dated:  # now, and not only when its date comes
+        on = On.QOS if isinstance(part, Qos) else On.ASSOCIATION
+        records += [(declared(item, on, []), FIELDS[on]) for item in getattr(part, "temporary", ())]
     for fields, table in records:
         for name, item in fields.items():
             if item.place and name in table:

@@ -11,10 +11,12 @@ from sacctsync.model.plan import Part, Plan
 from sacctsync.model.state import Key, State
 from sacctsync.planning.checks import refuse_unfit
 from sacctsync.planning.diff.associations import additions_and_edits
+from sacctsync.planning.diff.closing import shut_members, with_closings, with_suspensions
 from sacctsync.planning.diff.coordinators import settle_roles
 from sacctsync.planning.diff.defaults import settle_defaults
 from sacctsync.planning.diff.leavers import is_ignored, unwanted_associations
 from sacctsync.planning.diff.records import record_changes, unused_account_records
+from sacctsync.planning.diff.renames import set_renamed_aside
 from sacctsync.planning.diff.replacements import after_their_removals, replacements
 from sacctsync.planning.diff.stale import repairs
 from sacctsync.planning.diff.unused_qos import qos_removals
@@ -28,9 +30,10 @@ from sacctsync.planning.wanted import Wanted
 from sacctsync.planning.warnings import plan_warnings
 
 
-def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
+def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
     # 1. What differs between the files and Slurm.
-    edits = additions_and_edits(site, wanted, live.state)
+    site, wanted, renames = set_renamed_aside(whole_site, all_wanted, live)
+    edits = association_edits(site, wanted, live)
     with_edits = carry_out(live.state, edits.changes)
     roles, about_roles = settle_roles(site, wanted, live, with_edits)
     records = record_changes(site, wanted, live, with_edits, roles)
@@ -48,17 +51,18 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
     going = sure_to_go(case, timed)
     removals = with_blocks(admitted_case, timed, going)
     building = after_their_removals(admitted.changes, case.replaced, removals)
-    after = carry_out(live.state, building.changes + removals.changes)
+    made = with_suspensions(building + removals, whole_site, wanted, live)
+    after = carry_out(live.state, made.changes)
 
     # 3. What follows from that.
     removed = {change.subject for change in changes_to(Key, timed.changes)}
-    ignored, blocked = _ignored_and_blocked(site, after, live.clusters)
-    defaults, new_defaults = settle_defaults(wanted, live, after, removed, going | blocked, frozen=bool(verdict.freeze))
+    ignored, shut = _ignored_and_shut(site, after, live.clusters)
+    defaults, new_defaults = settle_defaults(wanted, live, after, removed, going | shut, frozen=bool(verdict.freeze))
     tidying = Part() if verdict.freeze else qos_removals(site, live, after) + repairs(site, live, after)
     unused, about_unused = unused_account_records(site, live, after, removed)
 
     remarks = replace(edits + unwanted + admitted + about_roles + records, changes=())
-    found = remarks + building + removals + new_defaults + tidying + about_unused
+    found = renames + remarks + made + new_defaults + tidying + about_unused
     accounts = {name: values for name, values in after.accounts.items() if name not in unused}
     new_spellings = {user: name for user, name in wanted.spellings.items() if user not in live.state.users}
     return Plan(
@@ -76,12 +80,17 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
     )
 
 
-def _ignored_and_blocked(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:
-    """Plain members are passed over: they carry no block, and no refresh writes to them."""
-    keys = [key for key, values in state.associations.items() if not key.user or "comment" in values or "qos" in values]
+def association_edits(site: Site, wanted: Wanted, live: Live) -> Part:
+    """The declared values, and then each stage that lays others over them."""
+    return with_closings(additions_and_edits(site, wanted, live.state), wanted, live)
+
+
+def _ignored_and_shut(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:
+    """Plain members are passed over: they are neither blocked nor closed, and no refresh writes to them."""
+    keys = [key for key, own in state.associations.items() if not key.user or "grpsubmitjobs" in own or "qos" in own]
     ignored = frozenset(key for key in keys if is_ignored(site, key))
     blocked = {key for key in keys if key.cluster in clusters and marks.blocked_since(state.associations[key])}
-    return ignored, blocked - ignored
+    return ignored, (blocked | shut_members(state, [key for key in keys if key.cluster in clusters])) - ignored
 
 
 def _in_reading_order(changes: Sequence[Change], tree: State) -> tuple[Change, ...]:

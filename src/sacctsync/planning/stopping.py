@@ -1,6 +1,6 @@
 """The limits that stop an association's jobs. A QOS overrides each group limit that it sets itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
@@ -33,3 +33,24 @@ def why_unstoppable(key: Key, limits: Values | None, qos: set[str], live: Live) 
     if key.cluster in live.controllers and not live.controllers[key.cluster].enforces_limits:
         return "AccountingStorageEnforce lacks limits"
     return f"every limit that stops them is overridden by qos {', '.join(sorted(qos))}" if limits is None else ""
+
+
+def is_closed(values: Values) -> bool:
+    """By its limits, since Slurm 22.05 has no marks."""
+    no_starting = values.get("grpjobs") == 0 or values.get("grptres", {}).get("node") == 0
+    return no_starting and values.get("grpsubmitjobs") == 0
+
+
+def in_closed_account(state: State, key: Key) -> bool:
+    return any(is_closed(state.associations.get(link, {})) for link in state.lineage(key.of_account))
+
+
+def qos_within_reach(keys: Set[Key], state: State, live: Live) -> dict[Key, set[str]]:
+    """The QOS that a job of each association, or of one below it, can have."""
+    effective = Effective(state)
+    found = {key: usable_qos(key, effective, live) for key in keys}
+    for key, values in state.associations.items() if any(not key.user for key in keys) else ():
+        for link in state.lineage(key) if "qos" in values else ():
+            if link in found:
+                found[link].update(effective[key].get("qos", ()))
+    return found

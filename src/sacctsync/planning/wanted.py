@@ -7,9 +7,12 @@ from typing import NamedTuple
 from sacctsync.config.declared import Declarations, declared, values_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
+from sacctsync.config.timing import reason_of
 from sacctsync.config.tree import Account, Rows
+from sacctsync.errors import Place
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
+from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Notice
 from sacctsync.model.state import Key, State, Values
 
@@ -23,6 +26,12 @@ class Source(NamedTuple):
     is_declared: bool = True  # not so for the account that a rule implies
 
 
+class Closing(NamedTuple):
+    reason: str | bool  # False where the files say that it is open
+    place: Place | None
+    purpose: Purpose = Purpose.CLOSED
+
+
 @dataclass(frozen=True)
 class Wanted:
     clusters: tuple[str, ...]
@@ -34,6 +43,8 @@ class Wanted:
     emptied: Mapping[Key, str]
     admitted: frozenset[str] | None  # the members of require_group, if that is set
     warnings: tuple[Notice, ...]
+    closed: Mapping[Key, Closing]  # for each wanted association of which the files say whether it is closed
+    suspended: Mapping[str, Closing]  # the same for users
 
 
 def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
@@ -82,7 +93,25 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
         },
         {name: values_of(fields) for name, fields in site.qos.items()},
     )
-    return Wanted(clusters, state, sources, spellings, unreadable, emptied, admitted, tuple(warnings))
+    return Wanted(
+        clusters, state, sources, spellings, unreadable, emptied, admitted, tuple(warnings), *_closings(site, sources)
+    )
+
+
+def _closings(site: Site, sources: Mapping[Key, Source]) -> tuple[dict[Key, Closing], dict[str, Closing]]:
+    suspended = {
+        known_as: Closing(reason_of(user.closed), user.place("closed"), Purpose.SUSPENDED)
+        for name, user in site.users.items()
+        if "closed" in user.model_fields_set
+        for known_as in (name, user.renamed_from or name)
+    }
+    closed = {
+        key: Closing(*source.fields["closed"][:2]) for key, source in sources.items() if "closed" in source.fields
+    }
+    for key in sources if suspended else ():
+        if key.user in suspended and not (key in closed and closed[key].reason):
+            closed[key] = suspended[key.user]
+    return closed, suspended
 
 
 def user_declarations(site: Site, user: str) -> Declarations:

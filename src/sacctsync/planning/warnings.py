@@ -95,7 +95,13 @@ def _about_access(site: Site, live: Live, after: State, coordinators: Roles) -> 
 def offline_warnings(site: Site) -> list[Notice]:
     """The warnings that need neither Slurm nor the groups."""
     tree = make_wanted(site, Groups(), site.offline_clusters).state
-    return list(dict.fromkeys(still_binding(site, site.offline_clusters, tree)))
+    over = [
+        Notice(f"this temporary item ended on {item.until}, and can be deleted", item.place())
+        for _, part in site.dated
+        for item in getattr(part, "temporary", ())
+        if item.until.end(site.now.zone) <= site.now.time
+    ]
+    return list(dict.fromkeys([*still_binding(site, site.offline_clusters, tree), *over]))
 
 
 def _dangling_names(live: Live, after: State, gone: Set[Key]) -> Iterator[str]:

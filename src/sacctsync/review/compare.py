@@ -10,16 +10,30 @@ from sacctsync.model.change import Change, DefaultAccount, InController, Names, 
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
+from sacctsync.planning.planner import make_plan
+from sacctsync.planning.wanted import make_wanted
 from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
 
 def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> list[Change]:
-    """What the plan makes, defers or holds that was not reviewed, and does not follow from a change in the groups."""
+    """What the plan makes, defers or holds that was not reviewed, and follows from neither the groups nor a date."""
+    then = site.at(saved.time or live.time, live.timezone)
+    review = _Review(saved, plan, then, live, groups)
+    refused = _refused(review, plan)
+    early, late = sorted([then.now.time, live.time])
+    if not refused or not any(early < due.time <= late for due in then.due):
+        return refused
+    # What would pass if no date had fallen due since the review is the work of such a date.
+    undated = make_plan(then, make_wanted(then, groups, live.clusters), live)
+    for_other_causes = {change.subject for change in _refused(review, undated)}
+    return [change for change in refused if change.subject in for_other_causes or not review.same_dates(change.names)]
+
+
+def _refused(review: "_Review", plan: Plan) -> list[Change]:
     waiting = [item.change for item in plan.waiting]
     leaving = {change.subject for change in waiting if change.action == "remove"}
     # A block is the first step of a removal, and is judged as that removal.
     asked = [change for change in plan.changes if change.subject not in leaving] + waiting
-    review = _Review(saved, plan, site, live, groups)
     return [change for change in asked if not review.passes(_without_mark(change))]
 
 
@@ -63,6 +77,11 @@ class _Review:
             case UserRecord(user):
                 return user in self._regrouped and self._same(f"user {user}")
         return "coordinators" in change.fields and self._coordinators_follow_the_groups(change)
+
+    def same_dates(self, key: Names) -> bool:
+        if key.account or key.qos:
+            return self._same(f"dates {key.account}" if key.account else f"dates of qos {key.qos}")
+        return self._same(f"default {key.cluster} {key.user}")
 
     def _same(self, declaration: str) -> bool:
         return self._digests_then.get(declaration) == self._digests_now.get(declaration)
@@ -114,7 +133,9 @@ def _covers(saved: SavedChange | None, change: Change) -> bool:
 
 
 def _unmarked(comment: str | None) -> str | None:
-    return marks.without({"comment": comment}, marks.Purpose.NEWCOMER).get("comment")
+    """Of a mark, only its purpose is compared: its time and the values that it keeps are not from the files."""
+    found, own = marks.parse(comment or "")
+    return " ".join([*(mark.purpose for mark in found if mark.purpose != marks.Purpose.NEWCOMER), own]).strip() or None
 
 
 def _without_mark(change: Change) -> Change:

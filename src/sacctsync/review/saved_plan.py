@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from sacctsync.config.declared import declared, values_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
+from sacctsync.config.timing import dated_parts
 from sacctsync.config.tree import Rows
 from sacctsync.errors import SyncError
 from sacctsync.model.change import Action, Names, Subject, subject_named
@@ -54,11 +55,13 @@ class SavedPlan(BaseModel):
     held: list[SavedChange]
     groups: dict[str, frozenset[str]]  # the ones that could be read, with members in lower case
     declarations: dict[str, str]  # as from `digests`
+    time: AwareDatetime | None = None  # of which the files spoke; 0.1.0 did not save it
 
 
 def save_plan(path: Path, plan: Plan, site: Site, groups: Groups) -> None:
     members = {name: sorted({user.lower() for user in users}) for name, users in sorted(groups.members.items())}
-    document = plan_document(plan) | {"groups": members, "declarations": digests(site, plan.clusters)}
+    made_from = {"groups": members, "declarations": digests(site, plan.clusters), "time": site.now.time.isoformat()}
+    document = plan_document(plan) | made_from
     try:
         if path.is_file():
             with path.open("rb") as stream:
@@ -104,7 +107,14 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
                 yield f"default {cluster} {name}", default
     for name, user in site.users.items():
         yield f"user {name}", values_of(declared(user, On.USER_RECORD, []))
+        if user.renamed_from:
+            yield f"user {user.renamed_from}", name
+    for name, qos in site.qos_records.items():
+        if qos.temporary:
+            yield f"dates of qos {name}", qos.written
     for name, record in site.accounts.items():
+        if any(dated_parts(name, record)):
+            yield f"dates {name}", record.written
         if "coordinators" in record.model_fields_set:
             yield f"coordinators {name}", sorted(record.coordinators)
 

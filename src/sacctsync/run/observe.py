@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from tzlocal import get_localzone_name
+
 from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
@@ -13,7 +15,7 @@ from sacctsync.groups.present_members import present_members
 from sacctsync.model.live import Groups, Live
 from sacctsync.run.inputs import Inputs
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read.controller import with_new_uids
+from sacctsync.slurm.read.controller import unresolved, with_new_uids
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.rights import require_whole_view
 from sacctsync.store.snapshot import read_snapshot
@@ -37,12 +39,18 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
     groups = _groups(site, live)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
-    return with_new_uids(slurm_of(settings), live, members), groups
+    return with_new_uids(slurm_of(settings), _with_new_names(site, live), members), groups
+
+
+def _with_new_names(site: Site, live: Live) -> Live:
+    due = [name for name, user in site.users.items() if user.renamed_from in live.state.users]
+    return replace(live, unresolved=unresolved(slurm_of(site.settings), due))
 
 
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
-    live = _read_slurm(settings, detail=True)
+    zone = settings.timezone.key if settings.timezone else get_localzone_name() or ""
+    live = replace(_read_slurm(settings, detail=True), timezone=zone)
     if site:
         return live, _groups(site, live, discover=True)
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)

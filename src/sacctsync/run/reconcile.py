@@ -47,6 +47,7 @@ class Run:
 
 
 def plan_for(site: Site, live: Live, groups: Groups, allow_removals: int = 0) -> Plan:
+    site = site.at(live.time, live.timezone)
     return make_plan(site, make_wanted(site, groups, live.clusters), live, allow_removals)
 
 
@@ -72,6 +73,7 @@ def _reconcile(
     slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
     run.expect(_longest_reading(settings))
     live, groups = observe(settings, site, detail=run.detail)
+    site = site.at(live.time)
     goal = make_wanted(site, groups, live.clusters)
     plan = review(make_plan(site, goal, live, allow_removals), live, groups)
     planned = Outcome("unchanged", plan, groups, live, plan)

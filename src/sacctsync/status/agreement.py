@@ -13,12 +13,12 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Prune
 from sacctsync.model.state import Key, State
-from sacctsync.planning.diff.associations import additions_and_edits
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
 from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
 from sacctsync.planning.diff.values import differences
+from sacctsync.planning.planner import association_edits
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import given_roles, stray_roles
 from sacctsync.status import half_lives
@@ -58,7 +58,7 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
 def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
     """The database against the files."""
     facts, state = {}, live.state
-    for change in changes_to(Key, additions_and_edits(site, wanted, state).changes):
+    for change in changes_to(Key, association_edits(site, wanted, live).changes):
         if change.action == "add":
             facts[change.subject] = ("association-not-applied", "wanted, but not in the database")
         elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):

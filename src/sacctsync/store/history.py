@@ -160,5 +160,5 @@ def _recorded(action: Any, kind: Any, *columns: Any) -> Recorded:
 def _concerns(change: Change, accounts: set[str], users: set[str]) -> bool:
     old, new = change.fields.get("coordinators", ((), ()))
     its_accounts = {change.names.account, *change.fields.get("defaultaccount", ())}
-    its_users = {change.names.user, *set(old or ()).symmetric_difference(new or ())}
+    its_users = {change.names.user, *change.fields.get("name", ()), *set(old or ()).symmetric_difference(new or ())}
     return bool((not accounts or accounts & its_accounts) and (not users or users & its_users))

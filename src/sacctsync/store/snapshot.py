@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from sacctsync.config.dates import parse_zone
 from sacctsync.errors import SyncError
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
@@ -43,6 +44,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "format": FORMAT,
         "kind": "snapshot",
         "time": live.time.isoformat(),
+        "timezone": live.timezone,
         "slurm_version": live.release.slurmdbd,
         "sacctmgr_version": live.release.sacctmgr,
         "slurmdbd": asdict(live.slurmdbd),
@@ -144,4 +146,5 @@ def _live(document: dict[str, Any]) -> Live:
         tuple(document["without_controller"]),
         document["local_cluster"],
         _adapter(SlurmdbdConf).validate_python(document.get("slurmdbd", {})),
+        parse_zone(document["timezone"]).key if document.get("timezone") else "",
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sacctsync.config.declared import Declared
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE
 from sacctsync.model import marks
@@ -14,7 +13,7 @@ from sacctsync.model.marks import Purpose
 from sacctsync.model.names import ROOT
 from sacctsync.model.plan import Item, Prune, Unpruned, stage
 from sacctsync.model.state import Key, State, Values, once_per_record
-from sacctsync.planning.diff.values import INTERRUPTED, UNDECLARED, clearing, differences, reason
+from sacctsync.planning.diff.values import INTERRUPTED, UNDECLARED, clearing, differences, joined, reason
 from sacctsync.planning.wanted import Source, Wanted
 
 
@@ -61,7 +60,7 @@ def _creation(source: Source) -> tuple[FieldChanges, str]:
 
 
 def _edit(have: Values, source: Source, resolved: Values | None, prunes: bool) -> _Comparison:
-    own, marked = marks.without(have, Purpose.DETOUR, Purpose.BLOCK, Purpose.NEWCOMER), marks.purposes(have)
+    own, marked = marks.without(have, *set(Purpose) - {Purpose.STAND_IN}), marks.purposes(have)
     target = {**({} if prunes else own), **source.values}
     for name in INHERITED_BY_RULE:  # a value that equals the inherited one may stay
         if resolved and target.get(name) is None and name in source.values and own.get(name) == resolved.get(name):
@@ -72,8 +71,8 @@ def _edit(have: Values, source: Source, resolved: Values | None, prunes: bool) -
     elif Purpose.BLOCK in marked:
         why = f"wanted again, so unblocked: {source.why}"
     else:
-        over = {"comment": Declared(None, None, "the hold is over")} if Purpose.NEWCOMER in marked else {}
-        why = reason(fields, {**source.fields, **over})
+        edits = differences(own, target, ASSOCIATION_FIELDS) if marked else fields
+        why = joined(reason(edits, source.fields), "the hold is over" if Purpose.NEWCOMER in marked else "")
     return _Comparison(fields, why, clearing(own, () if prunes else own.keys() - source.values, ASSOCIATION_FIELDS))
 
 

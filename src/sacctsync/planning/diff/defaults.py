@@ -27,9 +27,10 @@ def settle_defaults(
 
     defaults = {who: account for who, account in live.state.defaults.items() if who not in ours}
     changes, honoured = [], set()
+    wanted_closed = {key[:3] for key in closed if key in wanted.sources}
     for who, accounts in (closed_accounts | open_accounts).items():
         (cluster, user), declared, old = who, wanted.state.defaults.get(who), live.state.defaults.get(who)
-        if declared in accounts:
+        if declared in accounts or declared in closed_accounts.get(who, ()):
             honoured.add((user, declared))
         if declared and declared in accounts and not (frozen and old in accounts):
             new, why = declared, "declared in the users file"
@@ -39,7 +40,8 @@ def settle_defaults(
             continue
         else:
             new = default_by_rule(after, cluster, accounts)
-            why = f"leaves {old}; {new} has the highest share" if old else "has none"
+            lost = f"{old} is closed" if (cluster, old, user) in wanted_closed else f"leaves {old}"
+            why = f"{lost}; {new} has the highest share" if old else "has none"
         defaults[who] = new
         if new != old and who in known:
             changes.append(Change("modify", DefaultAccount(*who), {"defaultaccount": (old, new)}, why))

@@ -36,6 +36,10 @@ def reason(fields: FieldChanges, declarations: Declarations) -> str:
     return "; ".join(dict.fromkeys(reasons))
 
 
+def joined(*reasons: str) -> str:
+    return "; ".join(filter(None, reasons))
+
+
 def carry_out(state: State, changes: Sequence[Change]) -> State:
     """The state after the changes. Coordinators stay as they are, since Slurm derives what it shows of them."""
     if not changes:

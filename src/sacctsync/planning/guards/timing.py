@@ -1,5 +1,6 @@
 """Sorts removals into those made now, those that a later run makes, and those held."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from sacctsync.planning.guards.bystanders import bystanders
 from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.planning.guards.in_use import last_association
 from sacctsync.planning.guards.verdict import Verdict
+from sacctsync.planning.stopping import in_closed_account
 from sacctsync.quirks.table import Quirk
 
 
@@ -50,7 +52,10 @@ def _sorted(case: Case, work: "_Work", held: Holds, deferred: Holds) -> Iterator
         has_grace = guards.grace and gets_block and not case.has_mark(key, Purpose.STAND_IN)
         grace_ends = (since or now) + timedelta(seconds=guards.grace)
         cause = work.cause(key) or deferred.get(key)
-        if cause and since and now > grace_ends + timedelta(seconds=guards.max_deferral):
+        if (jobs := work.only_queued(key)) and _is_closed(case, key):
+            words = f"it is closed, so its queued jobs can never start; to drop them: scancel {shlex.join(jobs)}"
+            held.setdefault(key, Cause(Code.CLOSED_JOBS, words))
+        elif cause and since and now > grace_ends + timedelta(seconds=guards.max_deferral):
             held.setdefault(key, Cause(Code.OVERDUE, f"{cause.words}, for longer than guards.max_deferral"))
         elif not cause and has_grace and now < grace_ends:
             cause = Cause(Code.GRACE, f"in grace until {grace_ends:%Y-%m-%d %H:%M:%S} UTC")
@@ -64,12 +69,18 @@ def _sorted(case: Case, work: "_Work", held: Holds, deferred: Holds) -> Iterator
             yield change
 
 
+def _is_closed(case: Case, key: Key) -> bool:
+    marked = case.has_mark(key, Purpose.CLOSED) or case.has_mark(key, Purpose.SUSPENDED)
+    return marked or in_closed_account(case.with_additions, key)
+
+
 class _Work:
     """The jobs and burst buffers that keep an association in use."""
 
     def __init__(self, live: Live) -> None:
         self._jobs: dict[Key, list[str]] = {key: list(jobs) for key, jobs in live.refused.items()}
         self._buffers: dict[Key, list[str]] = {}
+        self._queued = {(name, job.id) for name, at in live.controllers.items() for job in at.jobs if job.pending}
         for cluster, controller in live.controllers.items():
             for job in controller.jobs:
                 # A restarted controller no longer knows whose uid it was, if the name has left passwd.
@@ -78,6 +89,11 @@ class _Work:
                     _note(self._jobs, Key(cluster, job.account, user), job.partitions, job.id)
             for buffer in controller.buffers:
                 _note(self._buffers, Key(cluster, buffer.account, buffer.user), (buffer.partition,), buffer.name)
+
+    def only_queued(self, key: Key) -> list[str]:
+        """Its jobs, if none of them has started and it has no buffer."""
+        jobs = self._jobs.get(key, []) if key not in self._buffers else []
+        return list(dict.fromkeys(jobs)) if all((key.cluster, job) in self._queued for job in jobs) else []
 
     def cause(self, key: Key) -> Cause | None:
         found = (("job", self._jobs.get(key)), ("burst buffer", self._buffers.get(key)))

@@ -7,6 +7,7 @@ from sacctsync.model.plan import Cause
 from sacctsync.model.state import Key
 from sacctsync.planning.guards import in_use, sizes, slips
 from sacctsync.planning.guards.case import Case, Holds
+from sacctsync.planning.stopping import in_closed_account
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,13 @@ def judge(case: Case, allowance: int) -> Verdict:
     new = [key for key in guarded if not case.has_mark(key, Purpose.BLOCK)]
 
     freeze = sizes.too_many(case, new)
-    losses = sizes.account_loss(case, new)
-    mistyped, successors = slips.mistyped_account(case, new)
+    # Closing an account first shows that its removal is meant.
+    sudden = [k for k in new if not (k.of_account in case.removals and in_closed_account(case.live.state, k))]
+    losses = sizes.account_loss(case, sudden)
+    mistyped, successors = slips.mistyped_account(case, sudden)
     # Where several guards hold one removal, the last one's cause is shown.
     liftable = dict.fromkeys(new, freeze) if freeze else {}
-    liftable |= slips.mistyped_place(case, new) | losses | sizes.empty_group(case, new) | mistyped
+    liftable |= slips.mistyped_place(case, sudden) | losses | sizes.empty_group(case, new) | mistyped
     liftable |= in_use.last_association(case, rest)
 
     if len(liftable) <= allowance:

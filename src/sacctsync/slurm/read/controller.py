@@ -84,6 +84,10 @@ def with_new_uids(slurm: Slurm, live: Live, wanted_users: Set[str]) -> Live:
     return replace(live, controllers=controllers)
 
 
+def unresolved(slurm: Slurm, names: Collection[str]) -> frozenset[str]:
+    return frozenset(name.lower() for name in set(names) - _resolving(slurm, names))
+
+
 def _resolving(slurm: Slurm, names: Collection[str]) -> set[str]:
     """The names that have a uid. squeue looks them up as Slurm does, and complains of each that it cannot find."""
     found, ordered = set(), sorted(names)

@@ -3,14 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sacctsync.model import kinds
+from sacctsync.model import kinds, marks
 from sacctsync.model.change import Change, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.state import Key
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
 
 
-def fits_load_file(name: str, value: object) -> bool:
+def set_later(fields: FieldChanges) -> FieldChanges:
+    """What a load does not set. The values of a mark go in one command with it, or a run cut off would own neither."""
+    marked = {name for mark in marks.parse(fields.get("comment", ("", ""))[1])[0] for name in mark.replaced}
+    return {name: pair for name, pair in fields.items() if name in marked or not _fits_load_file(name, pair[1])}
+
+
+def _fits_load_file(name: str, value: object) -> bool:
     """The file has no escape for a colon. QOS fields wait for their parents', which may be edited in the same run."""
     kind = ASSOCIATION_FIELDS[name].kind if name in ASSOCIATION_FIELDS else None
     typed_gres = isinstance(value, Mapping) and any(":" in tres for tres in value)
@@ -62,6 +68,5 @@ class Load:
 
 
 def _settings(fields: FieldChanges) -> Command:
-    return assignments(
-        {name: pair for name, pair in fields.items() if fits_load_file(name, pair[1])}, ASSOCIATION_FIELDS
-    )
+    later = set_later(fields)
+    return assignments({name: pair for name, pair in fields.items() if name not in later}, ASSOCIATION_FIELDS)

@@ -21,7 +21,7 @@ from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
-from sacctsync.slurm.write.creation import Load, fits_load_file
+from sacctsync.slurm.write.creation import Load, set_later
 from sacctsync.slurm.write.deletion import making_room
 from sacctsync.slurm.write.edits import Edit, move, set_default, set_fields
 from sacctsync.slurm.write.refresh import refresh_limits, refresh_qos, refresh_uids
@@ -39,7 +39,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
 
     edits = [(c.subject, c.fields) for c in changes_to(Key, changes, "modify")]
     for change in added:
-        late = {name: pair for name, pair in change.fields.items() if not fits_load_file(name, pair[1])}
+        late = set_later(change.fields)
         edits += [(change.subject, late)] if late else []
     clearing, edits = _qos_cleared_first(edits, after)
     accounts = {key: values for key, values in before.associations.items() if not key.user}
@@ -159,6 +159,8 @@ def _records(changes: Sequence[Change]) -> Iterator[Command]:
     for (entity, settings), names in grouped(edits):
         if settings:
             yield from for_names(("modify", entity, "where"), names, "set", *settings)
+    for old, new in (c.fields["name"] for c in changes_to(UserRecord, changes) if "name" in c.fields):
+        yield ("modify", "user", "where", select("name", old), "set", select("newname", new))
     roles = [
         (select("account", c.subject.account), *c.fields["coordinators"])
         for c in accounts

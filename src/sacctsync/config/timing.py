@@ -1,0 +1,103 @@
+"""What `closed`, `from`, `until` and `temporary` come to at one time."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from sacctsync.config import records
+from sacctsync.config.base import Model
+from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.errors import Place, Problem
+from sacctsync.model.fields import On
+
+DATED_KEYS = frozenset({"from", "until", "temporary"})
+_CLOSING_KEYS = frozenset({"from", "until", "closed"})
+
+
+class Now(NamedTuple):
+    time: datetime
+    zone: tzinfo | None = None  # whose day a date is; None for the host's
+
+
+class Due(NamedTuple):
+    """A moment at which the files start to say something else."""
+
+    time: datetime
+    subject: str
+    event: str
+    place: Place
+
+
+def closing(layers: Sequence[records.Closable | None], now: Now, problems: list[Problem]) -> dict[str, Declared]:
+    """The dates, and `closed` as a reason or False. Of each key, the last layer that has it counts."""
+    given = {key: layer for layer in layers if layer for key in layer.model_fields_set & _CLOSING_KEYS}
+    if not given:
+        return {}
+    found = {key: Declared(getattr(layer, key), layer.place(key)) for key, layer in sorted(given.items())}
+    first, last, closed = found.get("from"), found.get("until"), found.get("closed")
+    if first and last and last.value.end(now.zone) <= first.value.start(now.zone):
+        problems.append(Problem(last.place or Place(""), f"until: {last.value} is before from, {first.value}"))
+    if closed and closed.value:
+        closed = closed._replace(value=reason_of(closed.value))
+    elif first and now.time < first.value.start(now.zone):
+        closed = Declared(f"it opens on {first.value}", first.place)
+    elif last and now.time >= last.value.end(now.zone):
+        closed = Declared(f"it ended on {last.value}", last.place)
+    dates = {key: item._replace(value=str(item.value)) for key, item in found.items() if key != "closed"}
+    return dates | {"closed": closed or Declared(False, next(iter(dates.values())).place)}
+
+
+def reason_of(closed: str | bool) -> str | bool:
+    return "no reason is given" if closed is True else closed
+
+
+def with_temporary(
+    fields: Declarations, items: Sequence[records.Temporary], on: On, now: Now, problems: list[Problem]
+) -> Declarations:
+    """A field that an item names is ours outside its dates too, so that it goes back by itself."""
+    result = dict(fields)
+    for item in items:
+        first, last = item.span
+        if last is None or (first and last.end(now.zone) <= first.start(now.zone)):
+            fault = f"until: {last} is before from, {first}" if last else "temporary: each item needs an until"
+            problems.append(Problem(item.place("until"), fault))
+            continue
+        holds = (not first or first.start(now.zone) <= now.time) and now.time < last.end(now.zone)
+        note = f"temporary until {last}" + (f": {item.reason}" if item.reason else "")
+        for name, value in declared(item, on, problems, note).items():
+            if holds:
+                result[name] = _merged(result.get(name), value)
+            else:
+                result.setdefault(name, Declared(None, value.place, "outside the dates of its temporary value"))
+    return result if items else fields
+
+
+def _merged(below: Declared | None, above: Declared) -> Declared:
+    """TRES merge by type."""
+    if not (below and isinstance(below.value, Mapping) and (above.value or above.lifted)):
+        return above
+    amounts = {tres: amount for tres, amount in below.value.items() if tres not in above.lifted} | (above.value or {})
+    return above._replace(value=dict(sorted(amounts.items())) or None)
+
+
+def dated_parts(name: str, account: records.Account) -> Iterator[tuple[str, Model]]:
+    """The parts of an account that have dates, each with what it is about."""
+    for cluster, layer in {"": account, **account.overrides}.items():
+        parts = [(f"account {name}", layer), (f"the members of {name}", layer.members)]
+        for subject, part in parts + [(f"user {user} in {name}", own) for user, own in layer.users.items() if own]:
+            if part and not DATED_KEYS.isdisjoint(part.model_fields_set):
+                yield subject + (cluster and f" on {cluster}"), part
+
+
+def due_dates(parts: Iterable[tuple[str, Model]], zone: tzinfo | None) -> list[Due]:
+    found = []
+    for subject, part in parts:
+        spans = [(part, "opens", "closes")] if isinstance(part, records.Dated) else []
+        for item in getattr(part, "temporary", ()):
+            what = f"its temporary {', '.join(sorted(item.model_fields_set - {'from', 'until', 'reason', 'written'}))}"
+            spans.append((item, f"gets {what}", f"loses {what}"))
+        for dated, begins, ends in spans:
+            first, last = dated.span
+            found += [Due(first.start(zone), subject, begins, dated.place("from"))] if first else []
+            found += [Due(last.end(zone), subject, ends, dated.place("until"))] if last else []
+    return sorted(found)

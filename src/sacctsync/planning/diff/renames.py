@@ -1,0 +1,71 @@
+"""Renames users in place. Until that is done, nothing else of either name is changed."""
+
+import glob
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from sacctsync.config.settings import Ignore
+from sacctsync.config.site import Site
+from sacctsync.model.change import Change, UserRecord
+from sacctsync.model.live import Live
+from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, stage
+from sacctsync.model.state import Key
+from sacctsync.planning.wanted import Wanted
+from sacctsync.quirks.table import Quirk
+
+
+def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wanted, Part]:
+    """The site and the wanted state for the other stages, in which the users with two names are ignored."""
+    users, excluded = live.state.users, set(site.settings.exclude_users)
+    pairs = {user.renamed_from: name for name, user in site.users.items() if user.renamed_from}
+    pairs = {old: new for old, new in pairs.items() if excluded.isdisjoint({old, new})}
+    due = {old: new for old, new in pairs.items() if old in users}
+    # A source of groups can still give the old name after Slurm has the new one.
+    stale = {
+        key.user: pairs[key.user]
+        for key in (wanted.sources if pairs else ())
+        if key.user in pairs and key.user not in users
+        if (renamed := key._replace(user=pairs[key.user])) in live.state.associations and renamed not in wanted.sources
+    }
+    if not (aside := {name for pair in (due | stale).items() for name in pair}):
+        return site, wanted, Part()
+    ignore = site.settings.ignore
+    wider = Ignore.model_construct(
+        accounts=ignore.accounts, qos=ignore.qos, users=(*ignore.users, *map(glob.escape, aside))
+    )
+    settings = site.settings.model_copy(update={"ignore": wider})
+    others = replace(site, settings=settings, users={n: user for n, user in site.users.items() if n not in aside})
+    rest = replace(
+        wanted,
+        sources={key: source for key, source in wanted.sources.items() if key.user not in aside},
+        closed={key: closing for key, closing in wanted.closed.items() if key.user not in aside},
+        state=replace(
+            wanted.state, defaults={who: a for who, a in wanted.state.defaults.items() if who[1] not in aside}
+        ),
+    )
+    return others, rest, _renames(site, live, due, stale)
+
+
+@stage
+def _renames(site: Site, live: Live, due: Mapping[str, str], stale: Mapping[str, str]) -> Iterator[Item]:
+    for old, new in stale.items():
+        words = f"{new} is left as they are while a group or an account still lists the old name {old}"
+        yield Notice(words, site.users[new].place("renamed_from"))
+    for old, new in due.items():
+        change = Change("modify", UserRecord(old), {"name": (old, new)}, str(site.users[new].place("renamed_from")))
+        if not site.settings.shared_records:
+            yield Notice(f"{old} is left as they are until the process that has the shared records renames them")
+        elif new in live.state.users:
+            yield Held(change, Code.RENAME, f"Slurm has both {old} and {new}, and cannot merge them; drop renamed_from")
+        elif key := _with_garbled_path(live, old):
+            yield Held(change, Code.RENAME, f"Slurm would also rewrite an account's name in the path of {key}")
+        elif new in live.unresolved:
+            yield Deferred(change, Code.NO_UID, f"{new} has no Unix account yet, so the rename would lock them out")
+        else:
+            yield change
+
+
+def _with_garbled_path(live: Live, user: str) -> Key | None:
+    """Slurm replaces the text 0-NAME wherever it stands in a path."""
+    rows = (key for key in live.state.associations if key.user == user) if Quirk.PATHS.applies(live.release) else ()
+    return next((key for key in rows if live.state.path(key).count(f"0-{user}") > 1), None)
