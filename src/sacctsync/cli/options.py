@@ -33,9 +33,7 @@ state = click.option(
     type=PATH,
     help="A snapshot to use in place of Slurm and the groups. A group file at a relative path is still read.",
 )
-at = click.option(
-    "--at", metavar="WHEN", help="Give the result at this time, such as 2027-06-30T17:00."
-)
+at = click.option("--at", metavar="WHEN", help="Give the result at this time, such as 2027-06-30T17:00.")
 prune = click.option("--prune", is_flag=True, help="Remove users and accounts that the files do not want.")
 allow_removals = click.option(
     "--allow-removals",
