@@ -19,8 +19,11 @@ class UnreviewedError(SyncError):
 class Place(NamedTuple):
     file: str
     line: int = 0
+    column: int = 0  # of a table, counted in cells
 
     def __str__(self) -> str:
+        if self.column:
+            return f"{self.file}:{self.line}:{self.column}"
         return f"{self.file}:{self.line}" if self.line else self.file
 
 

@@ -18,7 +18,7 @@ def fetched(files):
         path = files.settings(git={"url": "origin.git", **source}, state_dir="state")
         settings = Inputs(config=path).settings()
         fetch(settings, settings.git)
-        return revision_of(settings).commit, settings.accounts.read_text()
+        return revision_of(settings).commit, settings.accounts[0].read_text()
 
     return fetched
 

@@ -65,7 +65,7 @@ def _apply(
         return yes or click.prompt("Type 'yes' to apply", default="", show_default=False, err=True).strip() == "yes"
 
     review = reviewer(site, reviewed, as_json=as_json, verbose=verbose)
-    run = Run("apply", revision_of(site.settings), detail=site.settings.metrics.textfile is not None)
+    run = Run("apply", revision_of(site.settings, site.users_files), detail=site.settings.metrics.textfile is not None)
     with progress_bar("Writing") as progress:
         outcome = published(
             site,

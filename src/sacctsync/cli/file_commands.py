@@ -13,6 +13,7 @@ from sacctsync.errors import FileError
 
 if TYPE_CHECKING:
     from sacctsync.config.site import Site
+    from sacctsync.model.live import Groups
     from sacctsync.render.show import Shown
 
 
@@ -28,6 +29,7 @@ def validate_command(output_format: str, **inputs: Any) -> None:
     Example:
       sacctsync validate -c sacctsync.yaml
     """
+    from sacctsync.config.generating.generator import ROW
     from sacctsync.model.names import counted
     from sacctsync.planning.warnings import offline_warnings
     from sacctsync.render.annotations import annotation
@@ -37,6 +39,7 @@ def validate_command(output_format: str, **inputs: Any) -> None:
     annotate, repository = output_format == "github", Path(os.environ.get("GITHUB_WORKSPACE", "."))
     try:
         site = Inputs(**inputs).site()
+        site.refuse_damaged_exports()
     except FileError as error:
         for problem in error.problems if annotate else ():
             echo(annotation("error", problem, repository))
@@ -47,6 +50,8 @@ def validate_command(output_format: str, **inputs: Any) -> None:
     for warning in warnings if annotate else ():
         echo(annotation("warning", warning, repository))
     parts = [counted(len(site.accounts), "account")]
+    if searching := [generator for generator in site.entries.generators if generator.kind != ROW]:
+        parts[0] += f" and those of {', '.join(map(str, searching))}"
     parts += [f"{len(site.qos):,} QOS"] * bool(site.qos) + [counted(len(site.users), "user")] * bool(site.users)
     echo(f"The files are valid: {', '.join(parts)}.")
 
@@ -78,7 +83,9 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
     site = Inputs(**inputs).site()
     site = site.at(options.moment(at, site.now.zone)) if at else site
     name = account and account.lower()
-    document, lines = _show_user(site, user) if user else show_account(site, name) if name else show_tree(site)
+    groups = _groups_to_show(site, name, user)
+    site = site.with_groups(groups)
+    document, lines = _show_user(site, groups, user) if user else show_account(site, name) if name else show_tree(site)
     for line in warning_lines(offline_warnings(site)):
         echo(line, err=True)
     if output_format == "json":
@@ -88,16 +95,27 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
         echo(join_sections([[cluster_heading(cluster, count), *body] for cluster, body in lines.items()]))
 
 
-def _show_user(site: "Site", spelling: str) -> "Shown":
-    from sacctsync.groups.lookup import look_up
+def _groups_to_show(site: "Site", account: str | None, user: str | None) -> "Groups":
+    """The groups are looked up only for a person, and where accounts are generated from them."""
+    from sacctsync.config.generating.generator import ROW
+    from sacctsync.groups.for_site import groups_for
     from sacctsync.groups.present_members import PresentMembers
+    from sacctsync.model.live import Groups
+
+    if user:
+        unlisted = [PresentMembers((), [user.lower()])]  # so that the user's own groups are asked for
+        return groups_for(site, site.offline_clusters, users={user, user.lower()}, present=lambda _: unlisted)
+    if all(generator.kind == ROW for generator in site.entries.generators):
+        return Groups()
+    return groups_for(site, site.offline_clusters, accounts=[account] if account else [])
+
+
+def _show_user(site: "Site", groups: "Groups", spelling: str) -> "Shown":
     from sacctsync.planning.wanted import make_wanted, why_not_admitted
     from sacctsync.render.plan.text import warning_lines
     from sacctsync.render.show import user_document, user_lines
 
     user, clusters = spelling.lower(), site.offline_clusters
-    unlisted = [PresentMembers((), [user])]  # so that the user's own groups are asked for
-    groups = look_up(site.settings.groups, site.group_names(clusters), known_users={spelling, user}, present=unlisted)
     wanted = make_wanted(site, groups, clusters)
     warnings = list(dict.fromkeys(wanted.unreadable.values()))
     if cause := why_not_admitted(site.settings, wanted.admitted, user):

@@ -69,7 +69,7 @@ def run_plan(
     site = inputs.site()
     review = reviewer(site, reviewed, as_json=output_format == "json", verbose=verbose)
     live, groups = observe_for(inputs, site)
-    site = site.at(live.time, live.timezone)
+    site = site.with_groups(groups).at(live.time, live.timezone)
     if at:
         live = replace(live, time=options.moment(at, site.now.zone))
     plan = review(plan_for(site, live, groups, allow_removals), live, groups)

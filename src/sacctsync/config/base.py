@@ -35,6 +35,8 @@ class Reading:
     clusters: frozenset[str] = frozenset()  # keys known to be clusters, so that an empty override is no mistake
     listed_clusters: frozenset[str] = frozenset()  # those in a `clusters` key, of the settings or of an account
     problems: list[Problem] = field(default_factory=list)
+    repository: Path | None = None  # the files that were fetched from git
+    users_files: dict[Path, Any] = field(default_factory=dict)  # each is read once, however many accounts name it
 
     def skips(self, key: str) -> bool:
         return key.startswith("x-") or key in self.ignore_keys
@@ -153,6 +155,13 @@ def _beside_settings(raw: object, info: ValidationInfo) -> Path:
     return reading.folder / raw
 
 
+def _paths(raw: object, info: ValidationInfo) -> tuple[Path, ...]:
+    paths = tuple(dict.fromkeys(_beside_settings(item, info) for item in (raw if isinstance(raw, list) else [raw])))
+    if not paths:
+        raise ValueError("expected at least one path")
+    return paths
+
+
 def _names(raw: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(checked_name(name).lower() for name in kinds.listed(raw)))
 
@@ -168,6 +177,9 @@ Date = Annotated[When | None, from_text(parse_when), described({"type": ["string
 TimeLimit = Annotated[Seconds, up_to(1)]
 # Relative to the settings file.
 FilePath = Annotated[Path, PlainValidator(_beside_settings), described({"type": ["string"]})]
+FilePaths = Annotated[
+    tuple[Path, ...], PlainValidator(_paths), described({"type": ["string", "array"], "items": {"type": "string"}})
+]
 
 
 M = TypeVar("M", bound=Model)

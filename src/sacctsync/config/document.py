@@ -23,6 +23,8 @@ _TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "floa
 class Map(dict[str, Any]):
     """A mapping with its keys in lower case."""
 
+    is_flow = False  # written in braces
+
     def __init__(self, place: Place) -> None:
         super().__init__()
         self.place = place
@@ -38,6 +40,10 @@ class Map(dict[str, Any]):
             problems.append(Problem(place, f"{spelling!r} is a duplicate of {self.spellings[key]!r} at {where}{case}"))
         else:
             self[key], self.places[key], self.spellings[key] = value, place, spelling
+
+    def set(self, key: str, value: Any, place: Place, spelling: str = "") -> None:
+        """As `put`, for a key that may replace an earlier one."""
+        self[key], self.places[key], self.spellings[key] = value, place, spelling or key
 
 
 class Seq(list[Any]):
@@ -147,6 +153,7 @@ class _Builder:
 
     def mapping(self, start: Any, depth: int) -> Map:
         mapping = Map(self.place(start))
+        mapping.is_flow = bool(start.flow_style)
         merged: list[Map] = []
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key, place = self.value(event, depth + 1), self.place(event)

@@ -1,11 +1,12 @@
 """The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model, model_validator
 
 from sacctsync.config.base import Date, Model, Name, Names, Texts, described
 from sacctsync.config.dates import When
+from sacctsync.config.users_file import UsersFile, named_users_file
 from sacctsync.model import kinds
 from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.names import checked_name, is_addressable
@@ -127,6 +128,9 @@ class Override(Closable):
             json_schema_input_type=dict[str, Member | None] | list[str | int | dict[str, Member | None]] | str | None,
         ),
     ] = Field(default={}, description="Members by name: a list, or a mapping to their limits")
+    users_file: Annotated[UsersFile | None, PlainValidator(named_users_file), described({"type": ["string"]})] = Field(
+        default=None, description="A file with more members, one name on each line"
+    )
     members: Member | None = Field(default=None, description="Limits for every member")
 
     @classmethod
@@ -136,15 +140,40 @@ class Override(Closable):
         return super().unknown_key(key)
 
 
+class ForEach(Model):
+    """What an account is made for."""
+
+    expected: ClassVar[str] = "expected one of group, user_in and row, as in {user_in: hpc-users}"
+
+    group: str | None = Field(default=None, description="Each group that matches a pattern such as hpc-proj-{id}")
+    user_in: str | None = Field(default=None, description="Each member of this group, who fills {user}")
+    row: str | None = Field(default=None, description="Each row of this CSV file; its headers are the placeholders")
+
+    @property
+    def choice(self) -> tuple[str, str]:
+        """The key that is set, and its value."""
+        [key] = self.model_fields_set & self.keys()
+        return key, getattr(self, key)
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if len(self.model_fields_set & self.keys()) != 1:
+            raise ValueError(self.expected)
+        return self
+
+
 class Account(Override, _AccountFields):
     """An account. Any other key that holds a mapping is the override for the cluster of that name."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Override | None]
-    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", "temporary", *_TRES_KEYS})
+    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", "temporary", "for_each", *_TRES_KEYS})
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
     clusters: Names = Field(default=(), description="The account exists only on these clusters")
+    template: Texts = Field(default=(), description="Templates whose keys it takes; a later one wins")
+    for_each: ForEach | None = Field(default=None, description="Makes one account for each group, member or row")
+    generated: bool = Field(default=False, description="This entry changes a generated account, and declares none")
 
     @property
     def overrides(self) -> dict[str, Override]:

@@ -1,5 +1,6 @@
 """Which commit a site's files come from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +15,15 @@ class Revision(NamedTuple):
     dirty: bool = False  # the files differ from that commit's
 
 
-def revision_of(settings: Settings) -> Revision:
-    """No commit if the accounts file is in no checkout, or git will not say."""
-    accounts = settings.accounts or Path()
-    if accounts.is_relative_to(settings.fetched):
+def revision_of(settings: Settings, users_files: Iterable[Path] = ()) -> Revision:
+    """No commit if the first accounts file is in no checkout, or git will not say."""
+    if any(path.is_relative_to(settings.fetched) for path in settings.accounts):
         return Revision(fetched_commit(settings))
-    accounts = accounts.resolve()
+    accounts = next(iter(settings.accounts), Path()).resolve()
     top = next((folder for folder in (accounts, *accounts.parents) if (folder / ".git").exists()), None)
     if top is None:
         return Revision()
-    named = (accounts, settings.qos, settings.users, settings.place().file)
+    named: list[Path | str] = [*settings.files, *users_files, settings.place().file]
     paths = [str(path) for name in named if name and (path := Path(name).resolve()).is_relative_to(top)]
     git = ["git", "-C", str(top), "--no-optional-locks", "--literal-pathspecs"]
     try:

@@ -10,7 +10,19 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from sacctsync.config.base import Count, FilePath, Model, Name, Names, Seconds, Texts, TimeLimit, described, from_text
+from sacctsync.config.base import (
+    Count,
+    FilePath,
+    FilePaths,
+    Model,
+    Name,
+    Names,
+    Seconds,
+    Texts,
+    TimeLimit,
+    described,
+    from_text,
+)
 from sacctsync.config.dates import parse_zone
 from sacctsync.config.group_settings import GroupSource, NssSource
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
@@ -85,6 +97,9 @@ class Guards(Model):
     max_account_percent: Percent = Field(default=50, description="So is more than this part of an account's members")
     grace: Seconds = Field(default=0, description="How long a leaver is blocked before removal")
     max_deferral: Seconds = Field(default=14 * 86400, description="How long after that a removal may stay deferred")
+    generated_grace: Seconds = Field(
+        default=14 * 86400, description="How long a generated account stays after its group or row has gone"
+    )
 
 
 class SlurmSettings(Model):
@@ -103,7 +118,8 @@ def _default_state_dir() -> Path:
 class Settings(Model):
     """The settings of a site. Paths are relative to this file."""
 
-    accounts: FilePath | None = Field(default=None, description="A file, or a folder of them; default accounts.yaml")
+    accounts: FilePaths = Field(default=(), description="A file, a folder, or a list of them; default accounts.yaml")
+    templates: FilePath | None = Field(default=None, description="A file of templates for accounts, or a folder")
     qos: FilePath | None = Field(default=None, description="A file of QOS, or a folder of them")
     users: FilePath | None = Field(default=None, description="A file of users, or a folder of them")
     clusters: Names = Field(default=(), description="The clusters to serve; by default the local one")
@@ -144,6 +160,13 @@ class Settings(Model):
         """So that plan, apply and status read what the daemon reads."""
         if self.git is None:
             return self
-        names = {key: self.written.get(key) for key in ("accounts", "qos", "users")}
-        names["accounts"] = names["accounts"] or "accounts.yaml"
-        return self.model_copy(update={key: self.fetched / self.git.path / name for key, name in names.items() if name})
+        top, written = self.fetched / self.git.path, self.written
+        paths: dict[str, Any] = {key: top / written[key] for key in ("templates", "qos", "users") if getattr(self, key)}
+        accounts = written["accounts"] if self.accounts else "accounts.yaml"
+        paths["accounts"] = tuple(top / name for name in ([accounts] if isinstance(accounts, str) else accounts))
+        return self.model_copy(update=paths)
+
+    @property
+    def files(self) -> list[Path]:
+        """The YAML files and folders that the settings name."""
+        return [*self.accounts, *filter(None, (self.templates, self.qos, self.users))]

@@ -12,12 +12,17 @@ from sacctsync.config.base import M, Model, Reading, check
 from sacctsync.config.dates import parse_zone
 from sacctsync.config.declared import Declarations, declared, qos_problems
 from sacctsync.config.document import MAX_DEPTH, Map, read_document
+from sacctsync.config.generating.entries import generator_problems, read_entries
+from sacctsync.config.generating.expansion import Entries, Generated, generate
+from sacctsync.config.generating.generator import ROW, USER_IN
 from sacctsync.config.settings import Settings
+from sacctsync.config.side_files import UnreadableError
 from sacctsync.config.timing import Due, Now, dated_parts, due_dates, with_temporary
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model import kinds
 from sacctsync.model.fields import On
+from sacctsync.model.live import Groups
 from sacctsync.model.names import ROOT, checked_name, is_name, nearest, one_slip_from
 
 ACCOUNTS_FILE = "accounts.yaml"
@@ -33,7 +38,45 @@ class Site:
     places: Mapping[str, Mapping[str, Place]]  # "accounts", "users" or "qos", then the name
     skipped: frozenset[str]  # top keys of the accounts files that were not read as accounts
     now: Now  # the time of which its trees and QOS speak
+    entries: Entries
+    generated: Generated  # these are among `accounts`
     _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
+
+    def with_groups(self, groups: Groups) -> "Site":
+        """With the accounts that are generated from these groups. Asking again for the same groups costs nothing."""
+        needs_them = groups.exports or any(generator.kind != ROW for generator in self.entries.generators)
+        if not needs_them or self.generated.groups is groups:
+            return self
+        if not self._latest or self._latest[0].generated.groups is not groups:
+            site = self.generating(groups)
+            _refuse_wrong_trees(site, site.generated.problems)
+            self._latest[:] = [site]
+        return self._latest[0]
+
+    @cached_property
+    def _latest(self) -> list["Site"]:
+        return []
+
+    def generating(self, groups: Groups | None) -> "Site":
+        made = generate(self.entries, groups, self.settings, self.now)
+        accounts = {**self.entries.plain, **made.accounts}
+        places = {**self.entries.places, **{name: origin.generator.place for name, origin in made.origins.items()}}
+        return replace(self, accounts=accounts, places={**self.places, "accounts": places}, generated=made, _trees={})
+
+    def may_be_generated(self, account: str) -> bool:
+        """Whether the account may exist although it is not among `accounts`, as after its group has gone."""
+        unsure = (g for g in self.entries.generators if g.kind != ROW or g in self.generated.failures)
+        return any(generator.could_make(account) for generator in unsure)
+
+    def refuse_damaged_exports(self) -> None:
+        """For `validate`. An export that is missing or has no rows may well be elsewhere, so it is only a warning."""
+        errors = [g.export for g in self.entries.generators if isinstance(g.export, UnreadableError)]
+        if problems := [Problem(error.place, error.cause) for error in errors if not error.is_absent]:
+            raise FileError(problems)
+
+    @property
+    def users_files(self) -> list[Path]:
+        return list(self.entries.reading.users_files)
 
     def at(self, time: datetime, zone_name: str = "") -> "Site":
         """What the files say at that time. The zone counts where the settings name none."""
@@ -94,7 +137,9 @@ class Site:
 
     def tree(self, cluster: str) -> Tree:
         if cluster not in self._trees:
-            tree, problems = resolve(self.accounts, self.places["accounts"], cluster, self.settings, self.now)
+            tree, problems = resolve(
+                self.accounts, self.places["accounts"], cluster, self.settings, self.now, self.may_be_generated
+            )
             if problems:
                 raise FileError(problems)
             self._trees[cluster] = tree
@@ -102,6 +147,9 @@ class Site:
 
     def group_names(self, clusters: Iterable[str]) -> set[str]:
         names = {group for cluster in clusters for account in self.tree(cluster).values() for group in account.groups}
+        for generator in self.entries.generators:
+            samples = (generator.sample, *generator.sample.overrides.values())
+            names.update(*(sample.groups for sample in samples), [generator.source] * (generator.kind == USER_IN))
         return names | ({self.settings.require_group} if self.settings.require_group else set())
 
 
@@ -113,44 +161,58 @@ def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
         if node is None:
             raise FileError(problems)
         settings = check(Settings, node, node.place, Reading(folder=path.parent, problems=problems))
-    accounts = settings.accounts or (path.parent if path else Path()) / ACCOUNTS_FILE
+    accounts = settings.accounts or ((path.parent if path else Path()) / ACCOUNTS_FILE,)
     return settings.model_copy(update={"accounts": accounts})
 
 
 def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
     reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
+    reading.repository = settings.fetched if settings.git else None
     problems = reading.problems
     problems += earlier_problems
     before = len(problems)
-    nodes = {"accounts": _read_records(settings.accounts or Path(ACCOUNTS_FILE), reading, required="account")}
+    nodes = {"accounts": _read_records(settings.accounts or [Path(ACCOUNTS_FILE)], reading, required="account")}
+    templates = _read_records([settings.templates], reading)
     all_read = len(problems) == before
-    nodes["users"] = _read_records(settings.users, reading)
+    nodes["users"] = _read_records([settings.users], reading)
     nodes["qos"] = _read_records(
-        settings.qos, reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
+        [settings.qos], reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
     )
-    reading.listed_clusters = frozenset(settings.clusters).union(_listed_clusters(nodes["accounts"]))
+    reading.listed_clusters = frozenset(settings.clusters).union(*map(_listed_clusters, (nodes["accounts"], templates)))
     reading.clusters = frozenset(settings.clusters).union(
         key
-        for node in nodes["accounts"].values()
+        for node in (*nodes["accounts"].values(), *templates.values())
         if isinstance(node, Map)
         for key, value in node.items()
         if isinstance(value, Map)
     )
+    entries = read_entries(nodes["accounts"], templates, reading)
     site = Site(
         settings,
-        _check_all(records.Account, nodes["accounts"], reading),
+        entries.plain,
         _check_all(records.User, nodes["users"], reading),
         _check_all(records.Qos, nodes["qos"], reading),
         {kind: node.places for kind, node in nodes.items()},
-        frozenset(filter(reading.skips, nodes["accounts"])),
+        entries.skipped,
         Now(datetime.now(UTC), settings.timezone),
+        entries,
+        Generated(),
     )
+    site = site.generating(None) if entries.generators else site
     problems += [
+        *site.generated.problems,
+        *generator_problems(entries, settings, site.now),
         *_conflicts(site),
         *qos_problems(site.read_qos(problems)),
         *(_undeclared_defaults(site) if all_read else ()),
     ]
-    if len(settings.clusters or site.named_clusters) > MAX_CLUSTERS:
+    _refuse_wrong_trees(site, problems)
+    return site
+
+
+def _refuse_wrong_trees(site: Site, earlier_problems: Iterable[Problem]) -> None:
+    problems = list(earlier_problems)
+    if len(site.settings.clusters or site.named_clusters) > MAX_CLUSTERS:
         raise FileError([*problems, _too_many_clusters(site)])
     for cluster in site.offline_clusters:
         try:
@@ -159,7 +221,6 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
             problems += error.problems
     if problems:
         raise FileError(problems)
-    return site
 
 
 def _listed_clusters(accounts: Map) -> set[str]:
@@ -216,22 +277,29 @@ def _conflicts(site: Site) -> Iterable[Problem]:
 
 def _undeclared_defaults(site: Site) -> Iterable[Problem]:
     known, ignore = {*site.accounts, ROOT, site.settings.rules.free}, site.settings.ignore
+
+    def could_be_generated(account: str) -> bool:
+        return any(generator.could_make(account) for generator in site.entries.generators)
+
     for user in site.users.values():
         for layer in (user, *user.overrides.values()):
-            if (account := layer.defaultaccount) and account not in known and not ignore.account(account):
+            account = layer.defaultaccount
+            if not (account in known or not account or ignore.account(account) or could_be_generated(account)):
                 message = f"defaultaccount: {account!r} is not declared{nearest(account, known)}"
                 yield Problem(layer.place("defaultaccount"), message)
 
 
-def _read_records(path: Path | None, reading: Reading, *, required: str = "") -> Map:
-    """The records in a file, or in every YAML file in and below a folder.
+def _read_records(paths: Iterable[Path | None], reading: Reading, *, required: str = "") -> Map:
+    """The records in these files, and in every YAML file in and below these folders.
 
     `required` names what each file must declare, since the records of a file emptied by mistake would be removed.
     """
-    merged = Map(Place(str(path)))
-    files = [] if path is None else list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
-    if required and not files:
-        reading.problems.append(Problem(merged.place, f"it declares no {required}"))
+    merged, files = Map(Place("")), dict[Path, None]()
+    for path in filter(None, paths):
+        found = list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
+        if required and not found:
+            reading.problems.append(Problem(Place(str(path)), f"it declares no {required}"))
+        files |= dict.fromkeys(found)
     for file in files:
         if (node := read_document(file, reading.problems)) is None:
             continue

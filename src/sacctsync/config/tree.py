@@ -1,12 +1,14 @@
 """One cluster's accounts, with overrides and the four rules applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sacctsync.config import records
 from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.config.document import Map
 from sacctsync.config.settings import Settings
 from sacctsync.config.timing import Now, closing, with_temporary
+from sacctsync.config.users_file import UsersFile
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import On
 from sacctsync.model.names import ROOT, nearest
@@ -14,6 +16,7 @@ from sacctsync.model.names import ROOT, nearest
 OTHER_CLUSTERS = "*"  # stands for any cluster that the files do not name
 INHERITED_BY_RULE = ("maxwall", "maxnodes")
 MAX_TREE_DEPTH = 100
+_MEMBER_KEYS = ("groups", "users", "users_file")
 
 # A member's associations: partition ("" for none) to its fields.
 Rows = Mapping[str, Declarations]
@@ -36,6 +39,7 @@ class Account:
     member_rows: Rows = field(default_factory=lambda: {"": {}})
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
+    users_file: UsersFile | None = None
 
     @property
     def parent(self) -> str | None:
@@ -49,7 +53,12 @@ Tree = Mapping[str, Account]  # parents before their children
 
 
 def resolve(
-    accounts: Mapping[str, records.Account], places: Mapping[str, Place], cluster: str, settings: Settings, now: Now
+    accounts: Mapping[str, records.Account],
+    places: Mapping[str, Place],
+    cluster: str,
+    settings: Settings,
+    now: Now,
+    may_be_generated: Callable[[str], bool],
 ) -> tuple[Tree, list[Problem]]:
     problems: list[Problem] = []
     tree = {
@@ -76,10 +85,21 @@ def resolve(
             continue
         if parent in accounts:
             cause = f"exists only on {', '.join(accounts[parent].clusters)}; give {name} the same 'clusters'"
+        elif may_be_generated(parent):
+            continue
         else:
             cause = f"is not declared{nearest(parent, possible_parents, other_than=name)}"
         problems.append(Problem(_parent_place(account), f"{name}: its parent {parent!r} {cause}"))
     return _parents_first(tree, problems), problems
+
+
+def own_problems(name: str, record: records.Account, now: Now) -> list[Problem]:
+    """What is wrong with one account, whatever the others are."""
+    problems: list[Problem] = []
+    for cluster in (OTHER_CLUSTERS, *record.overrides):
+        account = _account(name, record, record.place(), cluster, now, problems)
+        with_temporary(account.fields, account.temporary, On.ASSOCIATION, now, problems)
+    return problems
 
 
 def _account(
@@ -102,6 +122,7 @@ def _account(
     member_rows = _rows(everyone, None, now, problems)
     users = layer_of("users").users
     written = layer_of("users").written.get("users")
+    users_file = layer_of("users_file").users_file
     return Account(
         place,
         fields,
@@ -114,11 +135,18 @@ def _account(
                 _rows(everyone, own, now, problems) if own else member_rows,
             )
             for user, own in users.items()
-        },
+        }
+        | (_listed_in(users_file.names, users, member_rows) if users_file else {}),
         member_rows,
-        owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in ("groups", "users")),
+        owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in _MEMBER_KEYS),
         temporary=layer_of("temporary").temporary,
+        users_file=users_file,
     )
+
+
+def _listed_in(names: Map, declared_users: Container[str], rows: Rows) -> dict[str, NamedMember]:
+    others = (user for user in names if user not in declared_users)
+    return {user: NamedMember(names.spellings[user], names.places[user], rows) for user in others}
 
 
 def _rows(everyone: records.Member | None, own: records.Member | None, now: Now, problems: list[Problem]) -> Rows:

@@ -46,8 +46,8 @@ class Cycle:
             self.settings = self._newest_settings()
             summary = replace(summary, unfetched=self._fetch())
             self._expect(self.settings.slurm.timeout)
-            newest = _Files(load_site(self.settings), revision_of(self.settings))
-            return self._reconcile(summary, newest)
+            site = load_site(self.settings)
+            return self._reconcile(summary, _Files(site, revision_of(self.settings, site.users_files)))
         except (FileError, OSError) as error:
             summary = replace(summary, broken=str(error))
         try:
@@ -90,7 +90,7 @@ class Cycle:
         run = Run("daemon", files.revision, detail, self._expect, summary.run_id)
         try:
             outcome = reconcile(site, approve, allow_removals=self._allow_removals, run=run, review=_with_impact)
-            summary = replace(summary, outcome=outcome)
+            summary = replace(summary, outcome=outcome, site=site.with_groups(outcome.groups))
         except (SyncError, OSError) as error:
             if isinstance(error, FileError) and not planned:
                 raise

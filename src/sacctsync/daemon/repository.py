@@ -20,6 +20,8 @@ from sacctsync.errors import SyncError
 from sacctsync.process import user_name
 from sacctsync.run.lock import locked
 
+_LINK, _SUBMODULE = "120000", "160000"  # git's modes
+
 
 def fetch(settings: Settings, source: Git) -> None:
     """Bring `settings.fetched` to the newest commit, in one step."""
@@ -51,8 +53,11 @@ def _update(settings: Settings, source: Git, folder: Path) -> None:
         git("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "origin", source.ref)
         commit = git("rev-parse", "--verify", "FETCH_HEAD^{commit}").strip()
         if commit != current:
-            _refuse_links(git("ls-tree", "-r", "-z", commit), settings)
+            listing = git("ls-tree", "-r", "-z", commit)
+            _refuse_links(listing, settings)
             git(f"--work-tree={scratch / 'files'}", "read-tree", "--reset", "-u", commit)
+            for link in _with_modes(listing, _LINK):  # git wrote its target as text, which a users_file could be
+                (scratch / "files" / link).unlink(missing_ok=True)
             (scratch / "files").rename(folder / commit)
             (scratch / "link").symlink_to(commit)
             (scratch / "link").replace(settings.fetched)
@@ -61,13 +66,14 @@ def _update(settings: Settings, source: Git, folder: Path) -> None:
 
 def _refuse_links(listing: str, settings: Settings) -> None:
     """Links and submodules are not followed. The accounts behind one would look as if they were removed."""
-    named = filter(None, (settings.accounts, settings.qos, settings.users))
-    ours = [path.relative_to(settings.fetched) for path in named if path.is_relative_to(settings.fetched)]
-    for line in listing.split("\0"):
-        if line.startswith(("120000", "160000")):
-            link = Path(line.partition("\t")[2])
-            if any(link.is_relative_to(path) or path.is_relative_to(link) for path in ours):
-                raise SyncError(f"{link} is a symbolic link or a submodule, and those are not followed")
+    ours = [path.relative_to(settings.fetched) for path in settings.files if path.is_relative_to(settings.fetched)]
+    for link in _with_modes(listing, _LINK, _SUBMODULE):
+        if any(link.is_relative_to(path) or path.is_relative_to(link) for path in ours):
+            raise SyncError(f"{link} is a symbolic link or a submodule, and those are not followed")
+
+
+def _with_modes(listing: str, *modes: str) -> list[Path]:
+    return [Path(line.partition("\t")[2]) for line in listing.split("\0") if line.startswith(modes)]
 
 
 class _Git:

@@ -12,10 +12,15 @@ from sacctsync.config.group_settings import FileSource, GroupSource, LdapSource,
 from sacctsync.errors import SyncError
 from sacctsync.groups.group_file import GroupFile
 from sacctsync.groups.present_members import PresentMembers
-from sacctsync.groups.reading import GroupError, SourceError, collect
+from sacctsync.groups.reading import GroupError, SourceError, collect, matching
 from sacctsync.model.live import Groups
 
 _NSS_PROBE = Path(__file__).with_name("nss.py")
+_ANY = "(?s).*"
+_NOT_LISTED = (
+    "the name service does not list the groups that for_each looks for, so a new one can go unnoticed; "
+    "read the groups from LDAP, or turn on enumeration"
+)
 
 
 def look_up(
@@ -24,29 +29,34 @@ def look_up(
     *,
     known_users: Collection[str] = (),
     present: Iterable[PresentMembers] = (),
+    patterns: Collection[str] = (),
+    likely: Collection[str] = (),
     discover: bool = False,
 ) -> Groups:
     """Each group's whole list of members, or the reason why there is none. Only a misconfiguration raises.
 
     `known_users` are the names in Slurm and in the files. Those of `present` whom the name service does not list are
-    asked for their own groups. `discover` adds every other group that can be found.
+    asked for their own groups. `patterns` are regular expressions that add the groups they match. A name service that
+    lists no groups is asked for the `likely` ones by name. `discover` adds every other group that can be found.
     """
-    if not names and not discover:
+    searched = [_ANY] if discover else sorted(patterns)
+    if not names and not searched:
         return Groups()
     try:
         if isinstance(source, FileSource):
-            return collect(GroupFile(source.path, known_users), names, discover)
+            return collect(GroupFile(source.path, known_users), names, searched)
         if isinstance(source, NssSource):
-            return collect(NameService(source, names, known_users, present, discover), names, discover)
-        return _ask_ldap(source, names, discover)
+            service = NameService(source, {*names, *likely}, known_users, present, patterns, discover)
+            return collect(service, names, searched)
+        return _ask_ldap(source, names, searched)
     except SourceError as error:
         warnings = (f"no groups were discovered: {error}",) if discover else ()
-        return Groups(failures=dict.fromkeys(sorted(names), str(error)), warnings=warnings)
+        failures = dict.fromkeys(sorted(names), str(error))
+        return Groups(failures=failures, warnings=warnings, search_failure=str(error) if searched else "")
 
 
 class NameService:
     place = "the name service"
-    warnings = ()
 
     def __init__(
         self,
@@ -54,16 +64,21 @@ class NameService:
         names: Collection[str],
         known_users: Collection[str],
         present: Iterable[PresentMembers],
+        patterns: Collection[str],
         discover: bool,
     ) -> None:
         question = {
             "names": sorted(names),
             "known_users": sorted(known_users),
             "present": [(groups, sorted(users)) for groups, users in present],
+            "patterns": sorted(patterns),
             "discover": discover,
         }
         probe = ["-I", "-S", str(_NSS_PROBE)]
-        self.names: dict[str, list[str] | None] = _ask_process(self.place, probe, question, source.timeout)
+        answer = _ask_process(self.place, probe, question, source.timeout)
+        self.names: dict[str, list[str] | None] = answer["groups"]
+        found, unlisted = (matching(part, patterns) for part in (self.names, answer["unlisted"]))
+        self.warnings = [_NOT_LISTED] if patterns and (unlisted or not found) else []
 
     def members(self, group: str) -> list[str]:
         members = self.names[group]
@@ -72,14 +87,14 @@ class NameService:
         return members
 
 
-def _ask_ldap(source: LdapSource, names: Collection[str], discover: bool) -> Groups:
+def _ask_ldap(source: LdapSource, names: Collection[str], patterns: Sequence[str]) -> Groups:
     """The groups from the first LDAP server that gives a whole answer."""
     if not importlib.util.find_spec("ldap"):
         raise SyncError("groups from LDAP need python-ldap: install sacctsync with its ldap extra")
     settings = {key: str(value) for key, value in source if value is not None}
     causes: list[str] = []
     for uri in source.uri:
-        question = {"settings": {**settings, "uri": uri}, "names": sorted(names), "discover": discover}
+        question = {"settings": {**settings, "uri": uri}, "names": sorted(names), "patterns": patterns}
         try:
             answer = _ask_process(uri, ["-P", "-m", "sacctsync.groups.ldap.probe"], question, source.timeout)
         except SourceError as error:

@@ -7,6 +7,7 @@ import grp
 import json
 import os
 import pwd
+import re
 import signal
 import sys
 from collections import defaultdict
@@ -43,12 +44,22 @@ def _leavers(present: Present, members: dict[str, set[str]]) -> set[str]:
     return leavers
 
 
-def probe(names: list[str], known_users: list[str], present: Present, discover: bool) -> dict[str, list[str] | None]:
-    """The members of each group that exists. None for one that was there at the start and not at the end."""
+def probe(
+    names: list[str], known_users: list[str], present: Present, patterns: list[str], discover: bool
+) -> dict[str, object]:
+    """The members of each group that exists, and which of the groups the service answers for but does not list.
+
+    The members are None for a group that was there at the start and not at the end.
+    """
+
+    def is_searched(group: grp.struct_group) -> bool:
+        return any(re.fullmatch(pattern, group.gr_name) for pattern in patterns)
+
     groups = _found(grp.getgrnam, names)
     groups |= _found(grp.getgrnam, [name.lower() for name in names if name not in groups])
     listed: dict[tuple[str, int], set[str]] = defaultdict(set)
     enumerated_groups = grp.getgrall()
+    groups = {group.gr_name: group for group in reversed(enumerated_groups) if is_searched(group)} | groups
     for group in (*groups.values(), *enumerated_groups):  # a look-up gives only the first of a group's lines
         listed[group.gr_name, group.gr_gid].update(group.gr_mem)
 
@@ -79,13 +90,18 @@ def probe(names: list[str], known_users: list[str], present: Present, discover: 
         for gid in os.getgrouplist(user.pw_name, user.pw_gid):
             users_by_gid[gid].add(user.pw_name)
 
-    if discover:
+    if discover or patterns:  # a user's own groups can show one that is not listed
         unseen = sorted(set(users_by_gid) - {group.gr_gid for group in enumerated_groups})
         for group in (*enumerated_groups, *_found(grp.getgrgid, unseen).values()):
-            groups.setdefault(group.gr_name, group)
+            if discover or is_searched(group):
+                groups.setdefault(group.gr_name, group)
     # If the service went down meanwhile, users have been missed.
     still_there = _found(grp.getgrnam, groups)
-    return {name: sorted(members(group)) if name in still_there else None for name, group in groups.items()}
+    listed_names = {group.gr_name for group in enumerated_groups}
+    return {
+        "groups": {name: sorted(members(group)) if name in still_there else None for name, group in groups.items()},
+        "unlisted": [name for name, group in groups.items() if group.gr_name not in listed_names],
+    }
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from sacctsync.config.generating.generator import ROW
 from sacctsync.config.site import Site
 from sacctsync.model.live import Live
 
@@ -25,6 +26,10 @@ def present_members(site: Site, live: Live) -> Iterator[PresentMembers]:
         if account := trees[cluster].get(name):
             if user not in account.users:
                 users[account.groups].add(user)
+            if settings.require_group:
+                users[(settings.require_group,)].add(user)
+        elif generators := [g for g in site.entries.generators if g.kind != ROW and g.could_make(name)]:
+            users[tuple(filter(None, (generator.group_of(name) for generator in generators)))].add(user)
             if settings.require_group:
                 users[(settings.require_group,)].add(user)
         elif "accounts" in settings.prune:  # they may belong in the account that replaces it

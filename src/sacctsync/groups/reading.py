@@ -1,5 +1,6 @@
 """What all sources share: how they fail, how a group is found by its name, and which members are usable."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
@@ -30,10 +31,15 @@ class SourceAnswer(Protocol):
     def members(self, group: str) -> Iterable[str]: ...
 
 
-def collect(answer: SourceAnswer, names: Collection[str], discover: bool) -> Groups:
+def matching(names: Iterable[str], patterns: Collection[str]) -> set[str]:
+    """The names that one of these regular expressions matches whole."""
+    tests = [re.compile(pattern).fullmatch for pattern in patterns]
+    return {name for name in names if any(test(name) for test in tests)} if tests else set()
+
+
+def collect(answer: SourceAnswer, names: Collection[str], patterns: Collection[str]) -> Groups:
     spellings = {name: name if name in answer.names else name.lower() for name in names}
-    if discover:
-        spellings |= {name: name for name in set(answer.names) - set(spellings.values())}
+    spellings |= {name: name for name in matching(answer.names, patterns) - set(spellings.values())}
     members, failures, skipped = {}, {}, []
     for name, spelling in sorted(spellings.items()):
         if spelling not in answer.names:

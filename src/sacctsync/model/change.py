@@ -94,8 +94,17 @@ class UnknownLeavers(_Thing):
     account: str
 
 
+@dataclass(frozen=True)
+class UnknownAccounts(_Thing):
+    """Whichever generated accounts have gone from a source that cannot be read. Only ever held."""
+
+    kind, title = "accounts", "generated {.account}"
+    cluster: str
+    account: str  # a name, or the pattern of names
+
+
 InController = ControllerCopy | ControllerUser
-Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers
+Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts
 S_co = TypeVar("S_co", bound=Subject, default=Subject, covariant=True)
 S = TypeVar("S", bound=Subject)
 

@@ -44,9 +44,20 @@ class Live:
 
 
 @dataclass(frozen=True)
+class Export:
+    """The columns of a CSV file that a generator uses."""
+
+    file: str
+    columns: Mapping[str, int]  # placeholder to its position in the file, from 1
+    rows: tuple[tuple[int, tuple[str, ...]], ...]  # each with its line, and a cell for each of the columns
+
+
+@dataclass(frozen=True)
 class Groups:
     """Every group that was asked for, under the name as asked, is in `members` or in `failures`."""
 
     members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # spelled as the source spells them
     failures: Mapping[str, str] = field(default_factory=dict)  # the cause, to follow "group NAME: "
     warnings: tuple[str, ...] = ()
+    search_failure: str = ""  # why groups could not be found by a pattern
+    exports: Mapping[str, Export] = field(default_factory=dict)  # only in a snapshot, by the generator's name

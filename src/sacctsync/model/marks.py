@@ -24,6 +24,8 @@ class Purpose(StrEnum):
     NEWCOMER = "added during a hold"  # it does not count towards the guards' percentages
     CLOSED = "closed"  # no job of it, or of anything below it, starts
     SUSPENDED = "suspended"  # the same, because its user is closed
+    GENERATED = "generated"  # a for_each entry made the account
+    ORPHANED = "orphaned"  # the group or the row that it was made from has gone
     STAND_IN = "stand-in"  # it keeps a user in Slurm while the rows of their only account are deleted
 
 
@@ -59,7 +61,7 @@ def parse(comment: str) -> tuple[tuple[Mark, ...], str]:
     if not (match := _MARK.fullmatch(comment)):
         return (), comment
     purpose, words = Purpose(match[1]), dict(word.split("=", 1) for word in match[2].split())
-    is_timed = purpose in {Purpose.BLOCK, Purpose.CLOSED, Purpose.SUSPENDED}
+    is_timed = purpose in {Purpose.BLOCK, Purpose.CLOSED, Purpose.SUSPENDED, Purpose.ORPHANED}
     try:
         since = datetime.strptime(words.pop("since"), _TIME).replace(tzinfo=UTC) if is_timed else None
         unset = _unset_word(purpose)

@@ -26,6 +26,7 @@ class Code(StrEnum):
     NO_UID = "no-uid"
     RENAME = "rename"
     GROUP_UNREADABLE = "group-unreadable"
+    SOURCE_UNREADABLE = "source-unreadable"
     EMPTY_GROUP = "empty-group"
     ACCOUNT_LOSS = "account-loss"
     TOO_MANY = "too-many"

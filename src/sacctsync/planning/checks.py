@@ -53,7 +53,8 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
                 place, key = account.fields["parent"].place or account.place or Place(""), Key(cluster, name)
                 lineage = [link.account for link in as_asked.lineage(key)]
                 if Key(cluster, account.parent) not in as_asked.associations:
-                    yield Problem(place, f"{name}: its parent {account.parent!r} is ignored, and {cluster} lacks it")
+                    cause = "is ignored" if site.settings.ignore.account(account.parent) else "is not generated"
+                    yield Problem(place, f"{name}: its parent {account.parent!r} {cause}, and {cluster} lacks it")
                 elif lineage[-1] != ROOT:
                     yield Problem(place, f"a cycle of parents through an ignored account: {' -> '.join(lineage)}")
 

@@ -14,6 +14,7 @@ from sacctsync.planning.diff.associations import additions_and_edits
 from sacctsync.planning.diff.closing import shut_members, with_closings, with_suspensions
 from sacctsync.planning.diff.coordinators import settle_roles
 from sacctsync.planning.diff.defaults import settle_defaults
+from sacctsync.planning.diff.generated import Orphans, find_orphans, with_generated_marks
 from sacctsync.planning.diff.leavers import is_ignored, unwanted_associations
 from sacctsync.planning.diff.records import record_changes, unused_account_records
 from sacctsync.planning.diff.renames import set_renamed_aside
@@ -33,17 +34,27 @@ from sacctsync.planning.warnings import plan_warnings
 def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
     # 1. What differs between the files and Slurm.
     site, wanted, renames = set_renamed_aside(whole_site, all_wanted, live)
-    edits = association_edits(site, wanted, live)
+    orphans = find_orphans(site, wanted, live)
+    edits = association_edits(site, wanted, live, orphans)
     with_edits = carry_out(live.state, edits.changes)
     roles, about_roles = settle_roles(site, wanted, live, with_edits)
     records = record_changes(site, wanted, live, with_edits, roles)
-    unwanted = unwanted_associations(site, wanted, live.state, site.settings.prune)
+    unwanted = unwanted_associations(site, wanted, live.state, site.settings.prune, orphans.staying)
     asked, as_asked = edits.changes + records.changes, carry_out(with_edits, records.changes)
     refuse_unfit(site, wanted, live, as_asked)
 
     # 2. What the guards let through.
     leavers = {change.subject: change for change in changes_to(Key, unwanted.changes)}
-    case = Case(site, wanted, live, as_asked, roles, leavers, replacements(live, asked, leavers.keys()))
+    case = Case(
+        site,
+        wanted,
+        live,
+        as_asked,
+        roles,
+        leavers,
+        replacements(live, asked, leavers.keys()),
+        orphans.newly_closed(live),
+    )
     verdict = judge(case, allow_removals)
     admitted = admit(asked, case, verdict)
     admitted_case = replace(case, with_additions=carry_out(live.state, admitted.changes)) if admitted.held else case
@@ -62,7 +73,7 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
     unused, about_unused = unused_account_records(site, live, after, removed)
 
     remarks = replace(edits + unwanted + admitted + about_roles + records, changes=())
-    found = renames + remarks + made + new_defaults + tidying + about_unused
+    found = renames + remarks + orphans.remarks + made + new_defaults + tidying + about_unused
     accounts = {name: values for name, values in after.accounts.items() if name not in unused}
     new_spellings = {user: name for user, name in wanted.spellings.items() if user not in live.state.users}
     return Plan(
@@ -80,9 +91,10 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
     )
 
 
-def association_edits(site: Site, wanted: Wanted, live: Live) -> Part:
+def association_edits(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Part:
     """The declared values, and then each stage that lays others over them."""
-    return with_closings(additions_and_edits(site, wanted, live.state), wanted, live)
+    marked = with_generated_marks(additions_and_edits(site, wanted, live.state), site, wanted, live, orphans)
+    return with_closings(marked, wanted, live, orphans.closings)
 
 
 def _ignored_and_shut(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:

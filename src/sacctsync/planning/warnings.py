@@ -101,7 +101,9 @@ def offline_warnings(site: Site) -> list[Notice]:
         for item in getattr(part, "temporary", ())
         if item.until.end(site.now.zone) <= site.now.time
     ]
-    return list(dict.fromkeys([*still_binding(site, site.offline_clusters, tree), *over]))
+    generated = site.generated
+    unread = [Notice(f"{g}: {cause}", g.place) for g, cause in (generated.failures | generated.barren).items()]
+    return list(dict.fromkeys([*still_binding(site, site.offline_clusters, tree), *over, *generated.warnings, *unread]))
 
 
 def _dangling_names(live: Live, after: State, gone: Set[Key]) -> Iterator[str]:

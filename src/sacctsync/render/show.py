@@ -76,6 +76,8 @@ def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
         **{field: value for field, value in own.items() if field not in RULE_FIELDS},
         **values_of(_record_fields(site, name)),
     }
+    if origin := site.generated.origins.get(name):
+        document["for_each"] = origin.label
     if account.users:
         document["users"] = {user: _rows_document(named.rows) for user, named in sorted(account.users.items())}
     if members := _rows_document(account.member_rows):
@@ -111,12 +113,15 @@ def _members_and_other_fields(account: Account) -> str:
 
 def _account_origins(site: Site, tree: Tree, name: str) -> dict[str, Any]:
     account = tree[name]
-    origins = explain(tree, name)
+    origin = site.generated.origins.get(name)
+    origins = {"for_each": Explained(origin.label, str(origin.generator.place))} if origin else {}
+    origins |= explain(tree, name)
     origins |= {field: Explained(item.value, str(item)) for field, item in _record_fields(site, name).items()}
     if account.groups:
         origins["groups"] = Explained(account.groups, str(account.groups_place))
     if account.users:
-        origins["users"] = Explained(tuple(account.users), str(next(iter(account.users.values())).place))
+        files = {named.place.file: str(named.place) for named in reversed([*account.users.values()])}
+        origins["users"] = Explained(tuple(account.users), "; ".join(files.values()))
     for partition, fields in account.member_rows.items():
         for field, item in fields.items():
             label = f"members.{partition}.{field}" if partition else f"members.{field}"

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from sacctsync.config.site import Site
+from sacctsync.groups.for_site import group_patterns
+from sacctsync.groups.reading import matching
 from sacctsync.model import marks
 from sacctsync.model.change import Change, DefaultAccount, InController, Names, UnknownLeavers, UserRecord
 from sacctsync.model.live import Groups, Live
@@ -12,12 +14,13 @@ from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
+from sacctsync.review.generators import GeneratorReview
 from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
 
 def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> list[Change]:
     """What the plan makes, defers or holds that was not reviewed, and follows from neither the groups nor a date."""
-    then = site.at(saved.time or live.time, live.timezone)
+    then = site.with_groups(groups).at(saved.time or live.time, live.timezone)
     review = _Review(saved, plan, then, live, groups)
     refused = _refused(review, plan)
     early, late = sorted([then.now.time, live.time])
@@ -51,6 +54,9 @@ class _Review:
         self._regrouped = {
             user for name, users in self._groups_now.items() for user in users ^ saved.groups.get(name, frozenset())
         }
+        self._generators = GeneratorReview(self._digests_then, self._digests_now, site, live)
+        gone = matching(saved.groups.keys() - self._groups_now.keys(), group_patterns(site))
+        self._regrouped.update(*(saved.groups[name] for name in gone))
         reviewed = (*self._approved, *self._deferred, *self._held)
         self._in_review = {(of.cluster, of.user) for of in reviewed if isinstance(of, Key | DefaultAccount) and of.user}
 
@@ -62,6 +68,8 @@ class _Review:
             return False
         only_a_mark = change.action == "modify" and not change.fields
         if isinstance(change.subject, InController) or only_a_mark or self._was_reviewed(change):
+            return True
+        if self._same(SETTINGS) and self._generators.passes(change):
             return True
         match change.subject:
             case Key() as member if member.user:

@@ -19,6 +19,7 @@ from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
 from sacctsync.model.plan import Plan
 from sacctsync.render.plan.json import FORMAT, plan_document
+from sacctsync.review.generators import generator_declarations
 from sacctsync.store.files import read_stored
 
 SETTINGS = "settings"
@@ -32,7 +33,17 @@ class _Pair(BaseModel):
 
 class SavedChange(BaseModel):
     action: Action
-    kind: Literal["account", "user", "default_account", "account_record", "user_record", "qos", "controller", "members"]
+    kind: Literal[
+        "account",
+        "user",
+        "default_account",
+        "account_record",
+        "user_record",
+        "qos",
+        "controller",
+        "members",
+        "accounts",
+    ]
     cluster: str | None
     account: str | None
     user: str | None
@@ -97,6 +108,7 @@ def digests(site: Site, clusters: tuple[str, ...]) -> dict[str, str]:
 
 def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     yield SETTINGS, _deciding(site.settings)
+    yield from generator_declarations(site)
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             named = {user: _plain(member.rows) for user, member in account.users.items()}

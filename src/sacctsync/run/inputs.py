@@ -49,14 +49,16 @@ class Inputs:
     def optional_site(self) -> Site | None:
         """The site, for commands that also work where there are no files at all."""
         settings = self.settings()
-        named = self.file or any((settings.written or {}).get(key) for key in ("accounts", "qos", "users", "git"))
-        return self.site() if named or (settings.accounts and settings.accounts.exists()) else None
+        named = self.file or any(
+            (settings.written or {}).get(key) for key in ("accounts", "templates", "qos", "users", "git")
+        )
+        return self.site() if named or any(path.exists() for path in settings.accounts) else None
 
     def _settings(self, problems: list[Problem]) -> Settings:
         path = self.config or (SETTINGS_FILE if not self.file and SETTINGS_FILE.exists() else None)
         settings = read_settings(path, problems)
         overrides: dict[str, Any] = {
-            "accounts": self.file,
+            "accounts": self.file and (self.file,),
             "clusters": tuple(dict.fromkeys(cluster.lower() for cluster in self.clusters)),
             "groups": self.groups and FileSource.model_construct(source="file", path=self.groups),
             "prune": self.prune and settings.prune | {"users", "accounts"},

@@ -1,6 +1,6 @@
 """Gathers what a plan or a status needs: Slurm's state and the groups."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import SyncError
+from sacctsync.groups.for_site import groups_for, stored_groups_for
 from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
-from sacctsync.model.live import Groups, Live
+from sacctsync.model.live import Export, Groups, Live
 from sacctsync.run.inputs import Inputs
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.controller import unresolved, with_new_uids
@@ -35,8 +36,9 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
     live = _read_slurm(settings, detail)
     if site is None:
         return live, Groups()
-    site.refuse_mistyped_keys(live.known_clusters)
     groups = _groups(site, live)
+    site = site.with_groups(groups)
+    site.refuse_mistyped_keys(live.known_clusters)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
     return with_new_uids(slurm_of(settings), _with_new_names(site, live), members), groups
@@ -52,7 +54,8 @@ def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Gro
     zone = settings.timezone.key if settings.timezone else get_localzone_name() or ""
     live = replace(_read_slurm(settings, detail=True), timezone=zone)
     if site:
-        return live, _groups(site, live, discover=True)
+        exports = {str(g): g.export for g in site.entries.generators if isinstance(g.export, Export)}
+        return live, replace(_groups(site, live, discover=True), exports=exports)
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)
 
 
@@ -67,10 +70,12 @@ def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> t
     live = replace(live, clusters=settings.clusters or live.clusters)
     if site is None:
         return live, groups
-    site.refuse_mistyped_keys(live.known_clusters)
     if inputs.groups or _is_kept_with_the_files(settings.groups):
-        return live, _groups(site, live)
-    return live, _as_asked(groups, site.group_names(live.clusters))
+        groups = _groups(site, live, exports=groups.exports)
+    else:
+        groups = stored_groups_for(site, live.clusters, groups)
+    site.with_groups(groups).refuse_mistyped_keys(live.known_clusters)
+    return live, groups
 
 
 def _is_kept_with_the_files(source: GroupSource) -> bool:
@@ -78,24 +83,13 @@ def _is_kept_with_the_files(source: GroupSource) -> bool:
     return isinstance(source, FileSource) and not Path(source.written["path"]).is_absolute() and source.path.exists()
 
 
-def _groups(site: Site, live: Live, *, discover: bool = False) -> Groups:
-    return look_up(
-        site.settings.groups,
-        site.group_names(live.clusters),
-        known_users=_known_users(site, live),
-        present=present_members(site, live),
+def _groups(site: Site, live: Live, *, discover: bool = False, exports: Mapping[str, Export] | None = None) -> Groups:
+    return groups_for(
+        site,
+        live.clusters,
+        users=live.state.users,
+        accounts=live.state.accounts,
+        present=lambda known: present_members(known, live),
         discover=discover,
+        exports=exports,
     )
-
-
-def _known_users(site: Site, live: Live) -> set[str]:
-    trees = [site.tree(cluster) for cluster in live.clusters]
-    return {user for tree in trees for account in tree.values() for user in account.users} | live.state.users.keys()
-
-
-def _as_asked(stored: Groups, names: Collection[str]) -> Groups:
-    """A snapshot's groups under the names that the files use now."""
-    members = {name.lower(): users for name, users in stored.members.items()} | dict(stored.members)
-    found = {name: members[key] for name in names if (key := name if name in members else name.lower()) in members}
-    failures = {name: stored.failures.get(name, "not in the snapshot") for name in names if name not in found}
-    return Groups(found, failures, stored.warnings)

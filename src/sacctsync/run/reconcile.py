@@ -47,7 +47,7 @@ class Run:
 
 
 def plan_for(site: Site, live: Live, groups: Groups, allow_removals: int = 0) -> Plan:
-    site = site.at(live.time, live.timezone)
+    site = site.with_groups(groups).at(live.time, live.timezone)
     return make_plan(site, make_wanted(site, groups, live.clusters), live, allow_removals)
 
 
@@ -73,7 +73,7 @@ def _reconcile(
     slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
     run.expect(_longest_reading(settings))
     live, groups = observe(settings, site, detail=run.detail)
-    site = site.at(live.time)
+    site = site.with_groups(groups).at(live.time)
     goal = make_wanted(site, groups, live.clusters)
     plan = review(make_plan(site, goal, live, allow_removals), live, groups)
     planned = Outcome("unchanged", plan, groups, live, plan)
@@ -109,5 +109,5 @@ def _longest_reading(settings: Settings) -> float:
     """Seconds, if every step of `observe` used up its time limit."""
     source = settings.groups
     servers = len(source.uri) if isinstance(source, LdapSource) else 1
-    asking_groups = 0 if isinstance(source, FileSource) else source.timeout * servers
+    asking_groups = 0 if isinstance(source, FileSource) else 2 * source.timeout * servers
     return settings.slurm.timeout * (7 + max(1, len(settings.clusters))) + asking_groups

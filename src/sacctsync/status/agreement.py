@@ -11,9 +11,10 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, TABLE, Field
 from sacctsync.model.kinds import Text
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
-from sacctsync.model.plan import Prune
+from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.coordinators import stray_role_words
+from sacctsync.planning.diff.generated import find_orphans
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
 from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
@@ -58,7 +59,8 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
 def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
     """The database against the files."""
     facts, state = {}, live.state
-    for change in changes_to(Key, association_edits(site, wanted, live).changes):
+    orphans = find_orphans(site, wanted, live)
+    for change in changes_to(Key, association_edits(site, wanted, live, orphans).changes):
         if change.action == "add":
             facts[change.subject] = ("association-not-applied", "wanted, but not in the database")
         elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):
@@ -75,6 +77,9 @@ def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
             yield Finding("limit-not-applied", f"QOS {name}: {text}", qos=name)
     for key, cause in wanted.unreadable.items():
         yield about(key, "group-failed", f"who should be in it is unknown: {cause}")
+    for held in orphans.remarks.held:
+        if held.code == Code.SOURCE_UNREADABLE:
+            yield Finding("group-failed", f"{held.change.subject}: {held.cause}", held.change.names.cluster)
 
 
 def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
@@ -98,7 +103,8 @@ def block_findings(cluster: str, state: State) -> Iterator[Finding]:
 
 def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:
     """The associations of people and accounts that --prune would remove, each with the reason."""
-    removals = changes_to(Key, unwanted_associations(site, wanted, live.state, {Prune.USERS, Prune.ACCOUNTS}).changes)
+    prune, orphans = {Prune.USERS, Prune.ACCOUNTS}, find_orphans(site, wanted, live)
+    removals = changes_to(Key, unwanted_associations(site, wanted, live.state, prune, orphans.staying).changes)
     return {change.subject: change.why for change in removals if not stays_a_member(site, wanted, change.subject)}
 
 

@@ -26,7 +26,7 @@ def compute_status(
     """
     findings: list[Finding] = []
     declared, unwanted = State(), {}
-    if site := site and site.at(live.time, live.timezone):
+    if site := site and site.with_groups(groups).at(live.time, live.timezone):
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
         findings += agreement.file_findings(site, wanted, live)

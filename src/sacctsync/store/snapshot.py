@@ -15,7 +15,7 @@ from sacctsync.config.dates import parse_zone
 from sacctsync.errors import SyncError
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
-from sacctsync.model.live import Groups, Live, SlurmdbdConf
+from sacctsync.model.live import Export, Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values, once_per_record
 from sacctsync.store.files import read_stored
@@ -55,6 +55,8 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "groups": {name: sorted(users) for name, users in sorted(groups.members.items())},
         "group_failures": groups.failures,
         "group_warnings": groups.warnings,
+        "group_search_failure": groups.search_failure,
+        "exports": {name: _adapter(Export).dump_python(export, mode="json") for name, export in groups.exports.items()},
         "associations": [[*key, at(values)] for key, values in state.associations.items()],
         "defaults": [[*who, account] for who, account in state.defaults.items()],
         "accounts": state.accounts,
@@ -87,9 +89,18 @@ def read_snapshot(path: Path) -> tuple[Live, Groups]:
             {name: frozenset(map(sys.intern, users)) for name, users in document["groups"].items()},
             dict(document["group_failures"]),
             tuple(document["group_warnings"]),
+            str(document.get("group_search_failure", "")),
+            {name: _export(stored) for name, stored in document.get("exports", {}).items()},
         )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise SyncError(f"{path} is a damaged snapshot ({type(error).__name__}: {error}); take a new one") from error
+
+
+def _export(stored: object) -> Export:
+    export: Export = _adapter(Export).validate_python(stored)
+    if any(len(cells) != len(export.columns) for _, cells in export.rows):
+        raise ValueError(f"a row of {export.file} has the wrong number of cells")
+    return export
 
 
 def _values(stored: Mapping[str, Any]) -> Values:

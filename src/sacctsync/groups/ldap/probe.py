@@ -20,7 +20,7 @@ from ldap.filter import escape_filter_chars
 from sacctsync.config.group_settings import LdapSource
 from sacctsync.errors import SyncError
 from sacctsync.groups.ldap.connection import Connection, Entry
-from sacctsync.groups.reading import GroupError, SourceError, collect
+from sacctsync.groups.reading import GroupError, SourceError, collect, matching
 from sacctsync.model.live import Groups
 
 Dn = tuple[frozenset[tuple[str, str]], ...]  # equal for all spellings of one name
@@ -40,7 +40,9 @@ class _Listed(NamedTuple):
 
 
 class Directory:
-    def __init__(self, source: LdapSource, connection: Connection, names: Collection[str], discover: bool) -> None:
+    def __init__(
+        self, source: LdapSource, connection: Connection, names: Collection[str], patterns: Collection[str]
+    ) -> None:
         self._source, self._connection = source, connection
         self._group_base, self._user_base = source.group_base or source.base, source.user_base or source.base
         self._is_group = _AD_GROUPS if source.active_directory else _POSIX_GROUPS
@@ -54,7 +56,8 @@ class Directory:
         self._by_primary_group: dict[tuple[str, str], list[str]] = defaultdict(list)
 
         self._list_groups(names)
-        self._read_members({dn for name, dns in self.names.items() if discover or name in names for dn in dns})
+        needed = matching(self.names, patterns) | (self.names.keys() & names)
+        self._read_members({dn for name in needed for dn in self.names[name]})
         if source.primary_groups or source.user_filter or any(listed.entries for listed in self._listed.values()):
             self._list_users()
         self._admitted = {login.lower() for login in self._users.values()}
@@ -189,11 +192,11 @@ def _by_own_name(dn: str) -> str:
     return f"({attribute}={escape_filter_chars(value)})"
 
 
-def probe(settings: dict[str, Any], names: list[str], discover: bool) -> Groups:
+def probe(settings: dict[str, Any], names: list[str], patterns: list[str]) -> Groups:
     source = LdapSource(**settings)
     with closing(Connection(source)) as connection:
         connection.open()
-        return collect(Directory(source, connection, set(names), discover), names, discover)
+        return collect(Directory(source, connection, set(names), patterns), names, patterns)
 
 
 def main() -> None:

@@ -21,11 +21,11 @@ _MARKS = (Purpose.CLOSED, Purpose.SUSPENDED)
 _DELETED_LINE = Closing(False, None, Purpose.CLOSED)
 
 
-def with_closings(earlier: Part, wanted: Wanted, live: Live) -> Part:
-    """For the wanted associations, from which `earlier` takes every mark."""
+def with_closings(earlier: Part, wanted: Wanted, live: Live, orphans: Mapping[Key, Closing]) -> Part:
+    """For the wanted associations, from which `earlier` takes every mark, and for accounts no longer generated."""
     marked = (key for key, values in live.state.associations.items() if "comment" in values and _closing_mark(values))
     closings = {key: _DELETED_LINE for key in marked if key in wanted.sources} | dict(wanted.closed)
-    return _with_layers(earlier, closings, wanted, live)
+    return _with_layers(earlier, {**closings, **orphans}, wanted, live)
 
 
 def with_suspensions(earlier: Part, site: Site, wanted: Wanted, live: Live) -> Part:

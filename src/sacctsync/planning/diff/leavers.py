@@ -14,8 +14,13 @@ from sacctsync.planning.wanted import Wanted, why_not_admitted
 
 
 @stage
-def unwanted_associations(site: Site, wanted: Wanted, live: State, prune: Set[str]) -> Iterator[Item]:
-    """Removals where `prune` or an exclusion asks for them. The rest is named as left in place."""
+def unwanted_associations(
+    site: Site, wanted: Wanted, live: State, prune: Set[str], orphans: Set[Key]
+) -> Iterator[Item]:
+    """Removals where `prune` or an exclusion asks for them. The rest is named as left in place.
+
+    `orphans` are accounts that are no longer generated, but stay for now with their members.
+    """
     excluded = set(site.settings.exclude_users)
     for key, values in live.associations.items():
         if key in wanted.sources or key.cluster not in wanted.clusters:
@@ -27,11 +32,11 @@ def unwanted_associations(site: Site, wanted: Wanted, live: State, prune: Set[st
             yield Change("remove", key, {}, INTERRUPTED)
         elif key.account == ROOT and not (account and account.owns_members):
             yield from _about_staying(key, values, key.user in excluded, "the files declare no members of root")
-        elif account is None:
-            yield from _pruned(Prune.ACCOUNTS, key, _why_no_account(site, key), values, prune, excluded)
+        elif account is None and key.of_account not in orphans:
+            yield from _pruned(Prune.ACCOUNTS, key, _why_no_account(site, key, live), values, prune, excluded)
         elif key.user in excluded:
             yield Change("remove", key, {}, "in exclude_users")
-        elif key.of_account not in wanted.unreadable:
+        elif account and key.of_account not in wanted.unreadable:
             yield from _pruned(Prune.USERS, key, _why_not_a_member(site, wanted, key), values, prune, excluded)
     for name in sorted(site.skipped & live.accounts.keys()):
         if not site.settings.ignore.account(name):
@@ -63,7 +68,9 @@ def _about_ignored(key: Key, values: Values, is_excluded: bool) -> Iterator[Noti
         yield Notice(f"{key} on {key.cluster} is ignored, so it stays blocked: {cure}")
 
 
-def _why_no_account(site: Site, key: Key) -> str:
+def _why_no_account(site: Site, key: Key, live: State) -> str:
+    if marks.find(live.associations.get(key.of_account, {}), Purpose.ORPHANED):
+        return f"account {key.account} is no longer generated" if key.user else "no longer generated"
     why = f"account {key.account} is {UNDECLARED}" if key.user else UNDECLARED
     return f"{why} for {key.cluster}" if key.account in site.accounts else why
 
@@ -86,9 +93,11 @@ def stays_a_member(site: Site, wanted: Wanted, key: Key) -> bool:
 
 
 def _why_not_a_member(site: Site, wanted: Wanted, key: Key) -> str:
-    groups = site.tree(key.cluster)[key.account].groups
+    account = site.tree(key.cluster)[key.account]
     if stays_a_member(site, wanted, key):
         return "the files give this member other partitions"
     if cause := why_not_admitted(site.settings, wanted.admitted, key.user):
         return cause
-    return f"not in group {' or '.join(groups)}" if groups else "not listed under users"
+    lists = [f"group {' or '.join(account.groups)}"] * bool(account.groups)
+    lists += [str(account.users_file.path)] if account.users_file else []
+    return f"not in {' or '.join(lists)}" if lists else "not listed under users"

@@ -1,6 +1,6 @@
 """What every guard is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +27,9 @@ class Case:
     roles: Roles  # as the plan leaves them
     removals: Mapping[Key, Change[Key]]
     replaced: Replacements
+    orphaned: Sequence[
+        Key
+    ] = ()  # generated accounts that the plan closes because their source has lost them; members too
 
     @cached_property
     def at_deletion(self) -> State:

@@ -4,17 +4,19 @@ from collections.abc import Iterable
 
 from sacctsync.model.plan import Cause, Code
 from sacctsync.model.state import Key
+from sacctsync.planning.diff.leavers import is_ignored
 from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.quirks.prediction import last_associations
 
 
 def ignored_contents(case: Case) -> Holds:
-    """Accounts that keep a child or a member, which can only be an ignored one."""
+    """Accounts that keep a child or a member: an ignored one, or a child whose generated parent has gone."""
     accounts, held = {key for key in case.removals if not key.user}, Holds()
     for key in case.with_additions.associations if accounts else ():
         if key not in case.removals and (parent := case.with_additions.parent(key)) in accounts:
             what = f"member {key.user}" if key.user else f"child {key.account}"
-            held.setdefault(parent, Cause(Code.IGNORED_CONTENTS, f"account {parent.account} has the ignored {what}"))
+            what = f"the ignored {what}" if is_ignored(case.site, key) else f"the {what}, which stays"
+            held.setdefault(parent, Cause(Code.IGNORED_CONTENTS, f"account {parent.account} has {what}"))
     return held
 
 

@@ -18,12 +18,14 @@ PERCENTAGES_FROM = 10
 def too_many(case: Case, new: Sequence[Key]) -> Cause | None:
     guards = case.site.settings.guards
     if len(new) > guards.max_removals:
-        return Cause(Code.TOO_MANY, f"{counted(len(new), 'removal')}, over guards.max_removals ({guards.max_removals})")
+        amount = f"{len(new):,} associations would go or be closed" if case.orphaned else counted(len(new), "removal")
+        return Cause(Code.TOO_MANY, f"{amount}, over guards.max_removals ({guards.max_removals})")
     for cluster, count in Counter(key.cluster for key in new).items():
         size = sum(key.cluster == cluster for key in _established(case, new)) if count >= PERCENTAGES_FROM else 0
         if size and count * 100 > size * guards.max_removal_percent:
             limit = f"guards.max_removal_percent ({guards.max_removal_percent:g}%)"
-            return Cause(Code.TOO_MANY, f"{count:,} of {size:,} associations on {cluster} would go, over {limit}")
+            fate = "go or be closed" if case.orphaned else "go"
+            return Cause(Code.TOO_MANY, f"{count:,} of {size:,} associations on {cluster} would {fate}, over {limit}")
     return None
 
 

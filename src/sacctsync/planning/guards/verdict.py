@@ -22,7 +22,7 @@ class Verdict:
 
 
 def judge(case: Case, allowance: int) -> Verdict:
-    if not case.removals:
+    if not case.removals and not case.orphaned:
         return Verdict({})
     # No allowance lifts these. They hold an account's members with it.
     firm = in_use.ignored_contents(case) | in_use.last_in_partition(case) | in_use.in_reservation(case)
@@ -31,15 +31,19 @@ def judge(case: Case, allowance: int) -> Verdict:
 
     # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.
     guarded = [key for key in rest if key.user not in case.excluded and not case.has_mark(key, Purpose.STAND_IN)]
-    new = [key for key in guarded if not case.has_mark(key, Purpose.BLOCK)]
+    unblocked = [key for key in guarded if not case.has_mark(key, Purpose.BLOCK)]
+    # So did a generated account, when it was closed as an orphan.
+    expired = {key for key in case.removals if not key.user and case.has_mark(key, Purpose.ORPHANED)}
+    new = [key for key in unblocked if key.of_account not in expired] if expired else unblocked
+    counted = [*new, *(key for key in case.orphaned if key not in case.removals)]
 
-    freeze = sizes.too_many(case, new)
+    freeze = sizes.too_many(case, counted)
     # Closing an account first shows that its removal is meant.
     sudden = [k for k in new if not (k.of_account in case.removals and in_closed_account(case.live.state, k))]
     losses = sizes.account_loss(case, sudden)
     mistyped, successors = slips.mistyped_account(case, sudden)
     # Where several guards hold one removal, the last one's cause is shown.
-    liftable = dict.fromkeys(new, freeze) if freeze else {}
+    liftable = dict.fromkeys(counted, freeze) if freeze else {}
     liftable |= slips.mistyped_place(case, sudden) | losses | sizes.empty_group(case, new) | mistyped
     liftable |= in_use.last_association(case, rest)
 

@@ -1,0 +1,109 @@
+"""Reads a CSV file as spreadsheets and portals save it."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from sacctsync.config.generating.pattern import placeholder_name
+from sacctsync.config.side_files import UnreadableError, read_text
+from sacctsync.errors import FileError, Place, Problem
+from sacctsync.model.live import Export
+from sacctsync.model.names import counted, nearest
+
+MAX_BYTES = 32 * 2**20
+MAX_ROWS = 500_000
+_HEADER_WITHIN = 20  # rows that are not blank
+_DELIMITERS = ",;\t"
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    line: int
+    names: list[str]
+
+
+def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
+    """The columns that these placeholders name.
+
+    Raises UnreadableError if the file may be unfinished, and FileError if it is wrong.
+    """
+    file = str(path)
+    try:
+        text = read_text(path, MAX_BYTES)
+    except ValueError as error:
+        raise FileError([Problem(Place(file), str(error).replace(file, "the file", 1))]) from None
+    if not text.strip():
+        raise UnreadableError(Place(file), "it is empty", is_absent=True)
+    header = _find_header(file, text, needed)
+    rows = list(islice(((n, row) for n, row in _rows(file, text, header.delimiter) if n > header.line), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise FileError([Problem(Place(file, rows[-1][0]), f"the file has more than {MAX_ROWS:,} rows")])
+    if not rows:
+        raise UnreadableError(Place(file, header.line), "no row follows the header", is_absent=True)
+    line, last = rows[-1]
+    if len(last) < len(header.names) and not text.endswith(("\n", "\r")):
+        cause = f"it is cut short: the last row has {len(last)} of {len(header.names)} cells"
+        raise UnreadableError(Place(file, line), cause)
+    if problems := [*_column_problems(file, header, needed)] or [*islice(_row_problems(file, header, rows), 20)]:
+        raise FileError(problems)
+    columns = {name: header.names.index(name) for name in needed}
+    cells = ((n, tuple(row[at].strip() if at < len(row) else "" for at in columns.values())) for n, row in rows)
+    kept = tuple((n, row) for n, row in cells if any(row) and not _is_header(row, columns))
+    return Export(file, {name: at + 1 for name, at in columns.items()}, kept)
+
+
+def _is_header(row: tuple[str, ...], columns: Mapping[str, int]) -> bool:
+    """Where exports were joined, the header comes again."""
+    return all(placeholder_name(cell) == name for cell, name in zip(row, columns, strict=True))
+
+
+def _rows(file: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with the line that it starts on."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        is_cut = "end of data" in str(error)
+        cause = "it is cut short, or a quote on this line is not closed" if is_cut else f"this is not CSV: {error}"
+        raise UnreadableError(Place(file, line), cause) from None
+
+
+def _find_header(file: str, text: str, needed: Mapping[str, Place]) -> _Header:
+    """Of the first rows, read with each delimiter: the one with most of the needed names, and then the widest."""
+    found: list[_Header] = []
+    for delimiter in _DELIMITERS:
+        with suppress(UnreadableError):  # under another delimiter, quotes stand in odd places
+            for line, row in islice(_rows(file, text, delimiter), _HEADER_WITHIN):
+                found.append(_Header(delimiter, line, [placeholder_name(cell) for cell in row]))
+    if not found:
+        raise UnreadableError(Place(file, 1), "it has no header, or a quote in the header is not closed")
+    return max(found, key=lambda header: (len(needed.keys() & set(header.names)), sum(map(bool, header.names))))
+
+
+def _column_problems(file: str, header: _Header, needed: Mapping[str, Place]) -> Iterator[Problem]:
+    for name, place in needed.items():
+        if name not in header.names:
+            hint = nearest(name, header.names) or f"; it has {', '.join(filter(None, header.names))[:200]}"
+            yield Problem(place, f"unknown placeholder {{{name}}}: {file}:{header.line} has no such column{hint}")
+        elif header.names.count(name) > 1:
+            second = header.names.index(name, header.names.index(name) + 1)
+            yield Problem(Place(file, header.line, second + 1), f"there are two columns {name!r}")
+
+
+def _row_problems(file: str, header: _Header, rows: list[tuple[int, list[str]]]) -> Iterator[Problem]:
+    """Spreadsheets leave out empty cells at the end of a row, or add some."""
+    width = max(at for at, name in enumerate(header.names, start=1) if name)
+    for line, row in rows:
+        if "".join(row[len(header.names) :]).strip():
+            cure = f"put quotes around a cell that holds {header.delimiter!r}"
+            yield Problem(Place(file, line, width + 1), f"this row has more cells than the header; {cure}")
+        elif len(row) == 1 < width:
+            yield Problem(Place(file, line, 1), f"this line is no row of {counted(width, 'cell')}: {row[0][:80]!r}")

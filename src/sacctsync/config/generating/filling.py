@@ -1,0 +1,132 @@
+"""Fills the placeholders in an entry's values. A filled value has its cell as its place, for errors and `show`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sacctsync.config.document import Map, Seq
+from sacctsync.config.generating.pattern import Pattern, pattern_of
+from sacctsync.errors import Place, Problem
+from sacctsync.model import kinds
+from sacctsync.model.fields import TABLE
+
+_TRES = {key: f.kind for f in TABLE if isinstance(f.kind, kinds.Tres) for key in (f.name, *f.aliases)}
+_MEMBER_LISTS = {"users", "groups"}
+_LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", *_TRES}
+_LISTS |= {key for f in TABLE if isinstance(f.kind, kinds.Names) for key in (f.name, *f.aliases)}
+_BETWEEN_ITEMS = re.compile(r"[,;\r\n]")
+
+
+class Cell(NamedTuple):
+    text: str
+    place: Place | None = None  # in an export; None for a part of a name
+
+
+Row = Mapping[str, Cell]  # by placeholder
+
+
+class Use(NamedTuple):
+    placeholder: str
+    place: Place
+    key: str
+
+    @property
+    def names_members(self) -> bool:
+        return self.key in _MEMBER_LISTS
+
+
+def uses(node: Any, place: Place, key: str = "") -> Iterator[Use]:
+    if isinstance(node, str):
+        yield from (Use(name, place, key) for name in pattern_of(node).names)
+    elif isinstance(node, Seq):
+        for item, where in zip(node, node.places, strict=True):
+            yield from uses(item, where, key)
+    elif isinstance(node, Map):
+        for inner, value in node.items():
+            yield from uses(value, node.places[inner], inner)
+
+
+def misplaced(node: Any, key: str = "") -> Iterator[Problem]:
+    """Placeholders that stand as keys. YAML reads `users: {members}` as a mapping with the key `members`."""
+    for item in node if isinstance(node, Seq) else ():
+        yield from misplaced(item, key)
+    if not isinstance(node, Map):
+        return
+    if key and node.is_flow and len(node) == 1 and None in node.values():
+        written = "{" + node.spellings[next(iter(node))] + "}"
+        yield Problem(node.place, f'{key}: YAML reads {written} as a mapping; write a placeholder as "{written}"')
+    for inner, value in node.items():
+        if pattern_of(inner).names:
+            yield Problem(node.places[inner], f"{inner!r} is a key, and placeholders are filled only in values")
+        yield from misplaced(value, inner)
+
+
+def filled(node: Map, rows: Sequence[Row]) -> Map:
+    """Lists of members are filled from all the rows, and the rest from the first. Without rows, as by empty cells."""
+    result = Map(node.place)
+    for key, value in node.items():
+        result.set(key, *_value(value, node.places[key], key, rows), node.spellings[key])
+    return result
+
+
+def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
+    if isinstance(node, Map):
+        mapping = filled(node, rows)
+        return _amounts(mapping, place, _TRES[key]) if key in _TRES and mapping else (mapping, place)
+    if isinstance(node, Seq):
+        return _items(list(zip(node, node.places, strict=True)), place, key, rows) if node else (node, place)
+    if node is None or "{" not in node:
+        return node, place
+    if key in _LISTS:  # split before it is filled, so that a comma in a value starts no further item
+        return _items([(item, place) for item in kinds.listed(node)], place, key, rows)
+    text, where = _text(pattern_of(node), place, rows[0] if rows else {})
+    return text, place if key == "users_file" else where  # its path starts from the file that names it
+
+
+def _text(pattern: Pattern, place: Place, row: Row) -> tuple[str | None, Place]:
+    text = pattern.fill(lambda name: row[name].text if row else "")
+    return text, (row[pattern.names[0]].place or place) if text and pattern.names else place
+
+
+def _items(written: Sequence[tuple[Any, Place]], place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
+    items = Seq()
+    seen = {name for item, _ in written if isinstance(item, Map) for name in item}
+    for item, where in written:
+        if not isinstance(item, str):
+            if not (key == "temporary" and _is_left_empty(item, where, rows)):
+                items.append(_value(item, where, "", rows)[0])
+                items.places.append(where)
+            continue
+        for text, origin in _texts(pattern_of(item), where, rows if key in _MEMBER_LISTS else rows[:1]):
+            if text.lower() not in seen:
+                seen.add(text.lower())
+                items.append(text)
+                items.places.append(origin)
+    place = next((origin for origin in items.places if origin.column), place)
+    if key in _TRES and len(items) == 1 and isinstance(items[0], str) and "," not in items[0]:
+        return items[0], place  # it may be `unlimited`
+    return items or None, place
+
+
+def _texts(pattern: Pattern, place: Place, rows: Sequence[Row]) -> Iterator[tuple[str, Place]]:
+    """Only a cell that is a whole item can hold several."""
+    for row in rows or [{}]:
+        text, origin = _text(pattern, place, row)
+        parts = _BETWEEN_ITEMS.split(text) if text and origin.column and pattern.is_one_placeholder else [text or ""]
+        yield from ((part.strip(), origin) for part in parts if part.strip())
+
+
+def _is_left_empty(item: Any, place: Place, rows: Sequence[Row]) -> bool:
+    used = [use.placeholder for use in uses(item, place)]
+    return bool(used) and not (rows and any(rows[0][name].text for name in used))
+
+
+def _amounts(amounts: Map, place: Place, kind: kinds.Tres) -> tuple[Map | None, Place]:
+    """TRES are checked as one value, so that gets the place of the cell that is wrong, if one is."""
+    cells = {tres: where for tres, where in amounts.places.items() if where.column}
+    for tres, where in cells.items() if len(cells) > 1 else ():
+        try:
+            kind.entries({tres: amounts[tres]})
+        except ValueError:
+            return amounts, where
+    return amounts if any(amounts.values()) else None, next(iter(cells.values()), place)

@@ -1,0 +1,115 @@
+"""One `for_each` entry, checked as far as that is possible without its groups."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sacctsync.config import records
+from sacctsync.config.base import Reading, check
+from sacctsync.config.document import Map
+from sacctsync.config.generating.export import read_export
+from sacctsync.config.generating.filling import Row, Use, filled, misplaced, uses
+from sacctsync.config.generating.pattern import Pattern, pattern_of
+from sacctsync.config.side_files import UnreadableError, locate
+from sacctsync.config.templates import ENTRY_KEYS, merged, without
+from sacctsync.errors import FileError, Place, Problem
+from sacctsync.model.live import Export
+from sacctsync.model.names import is_name, nearest
+
+GROUP, USER_IN, ROW = "group", "user_in", "row"
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    name: Pattern
+    place: Place
+    kind: str
+    source: str  # the pattern of the groups, the group, or the path, as written
+    layers: Sequence[Map]  # its templates, and then its own keys
+    uses: Sequence[Use]
+    sample: records.Account  # what it gives if every placeholder is empty
+    export: Export | UnreadableError | None = None
+
+    def __str__(self) -> str:
+        return self.name.text.lower()
+
+    @cached_property
+    def _varying(self) -> list[bool]:
+        return [any("{" in text for text in _texts(layer)) for layer in self.layers]
+
+    def layers_for(self, rows: Sequence[Row]) -> list[Map]:
+        pairs = zip(self.layers, self._varying, strict=True)
+        return [filled(layer, rows) if varies else layer for layer, varies in pairs]
+
+    def could_make(self, account: str) -> bool:
+        return self.name.regex.fullmatch(account) is not None
+
+    def group_of(self, account: str) -> str | None:
+        """The group that this account would have come from, if its name tells."""
+        values = self.name.match(account)
+        if values is None or self.kind == ROW:
+            return None
+        return self.source if self.kind == USER_IN else pattern_of(self.source).fill(lambda name: values.get(name, ""))
+
+
+def _texts(node: object) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    for inner in node.values() if isinstance(node, Map) else node if isinstance(node, list) else ():
+        yield from _texts(inner)
+
+
+def read_generator(name: str, place: Place, layers: Sequence[Map], reading: Reading) -> Generator | None:
+    """None if something is wrong with it, which is then among the reading's problems."""
+    problems, entry = reading.problems, layers[-1]
+    before = len(problems)
+    layers = [without(layer, *ENTRY_KEYS, *filter(reading.skips, layer)) for layer in layers]
+    problems += [problem for layer in layers for problem in misplaced(layer)]
+    if len(problems) > before:
+        return None
+    own_keys = without(entry, *entry.keys() - set(ENTRY_KEYS))
+    sample = check(records.Account, merged([*(filled(layer, ()) for layer in layers), own_keys]), place, reading)
+    if sample.for_each is None:
+        if len(problems) == before:
+            problems.append(Problem(entry.places["for_each"], f"for_each: {records.ForEach.expected}"))
+        return None
+    kind, source = sample.for_each.choice
+    source_place, pattern = sample.for_each.place(kind), pattern_of(name)
+    used = [*uses(name, place), *(use for layer in layers for use in uses(layer, place))]
+    if sample.generated:
+        problems.append(Problem(entry.places["generated"], "generated: an entry with for_each cannot have it"))
+    if not pattern.names:
+        problems.append(Problem(place, f'{name!r} has for_each, so its name needs a placeholder, as in "proj-{{id}}"'))
+    elif not is_name(pattern.fill(lambda _: "a") or ""):
+        problems.append(Problem(place, f"{name!r} can give no name that sacctmgr can carry"))
+    export = None
+    if kind == ROW:
+        export = _export(source, source_place, used, reading)
+    elif kind == USER_IN:
+        problems += _unknown(used, ["user"])
+    elif not pattern_of(source).names or pattern_of(source).is_ambiguous:
+        cause = 'needs placeholders, each once and with text between them, as in "hpc-{dept}-{id}"'
+        problems.append(Problem(source_place, f"group: {source!r} {cause}"))
+    else:
+        problems += _unknown(used, pattern_of(source).names)
+    return Generator(pattern, place, kind, source, layers, used, sample, export) if len(problems) == before else None
+
+
+def _unknown(used: Sequence[Use], known: Collection[str]) -> Iterator[Problem]:
+    for use in used:
+        if use.placeholder not in known:
+            hint = nearest(use.placeholder, known) or f"; this for_each fills {', '.join(f'{{{n}}}' for n in known)}"
+            yield Problem(use.place, f"unknown placeholder {{{use.placeholder}}}{hint}")
+
+
+def _export(written: str, place: Place, used: Sequence[Use], reading: Reading) -> Export | UnreadableError | None:
+    needed = {use.placeholder: use.place for use in reversed(used)}
+    try:
+        return read_export(locate(written, place, reading.repository), needed) if needed else None
+    except UnreadableError as error:
+        return error
+    except FileError as error:
+        reading.problems += error.problems
+    except ValueError as error:
+        reading.problems.append(Problem(place, f"row: {error}"))
+    return None

@@ -1,0 +1,56 @@
+"""Lays an account's own keys over those of its templates. Every value keeps the line that it came from."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from sacctsync.config import records
+from sacctsync.config.document import Map
+from sacctsync.errors import Problem
+from sacctsync.model import kinds
+from sacctsync.model.names import nearest
+
+ENTRY_KEYS = ("template", "for_each", "generated")  # they say what kind of entry it is, not what the account has
+_ACCOUNT_KEYS = frozenset(records.Account.keys())
+
+
+def layers_of(entry: Map, templates: Map, problems: list[Problem]) -> list[Map]:
+    """The entry's templates and then the entry itself, so that a later layer wins."""
+    layers = []
+    for name in _named_templates(entry):
+        if name not in templates:
+            hint = nearest(name, templates) if templates else "; the setting 'templates' names their file"
+            problems.append(Problem(entry.places["template"], f"template: there is no template {name!r}{hint}"))
+        elif isinstance(templates[name], Map):
+            layers.append(templates[name])
+    return [*layers, entry]
+
+
+def _named_templates(entry: Map) -> Iterator[str]:
+    with suppress(ValueError):  # the account's own check reports it
+        yield from map(str.lower, kinds.listed(entry.get("template") or []))
+
+
+def without(node: Map, *keys: str) -> Map:
+    rest = Map(node.place)
+    for key in node:
+        if key not in keys:
+            rest.set(key, node[key], node.places[key], node.spellings[key])
+    return rest
+
+
+def merged(layers: Sequence[Map]) -> Map:
+    """`members` and cluster overrides merge field by field. Any other key that is set replaces the one below it."""
+    if len(layers) == 1:
+        return layers[0]
+    result, aliases = Map(layers[-1].place), records.Account.aliases
+    for layer in layers:
+        for written, value in layer.items():
+            key = aliases.get(written, written)
+            if key in layer:  # a layer with both spellings keeps both, for the check to report
+                key = written
+            below = result.get(key)
+            if isinstance(value, Map) and isinstance(below, Map) and (key == "members" or key not in _ACCOUNT_KEYS):
+                result.set(key, merged([below, value]), layer.places[written])
+            elif value is not None or below is None:
+                result.set(key, value, layer.places[written])
+    return result
