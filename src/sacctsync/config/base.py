@@ -1,5 +1,6 @@
 """Building blocks for the models of the files. Every scalar arrives as text."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -166,11 +167,28 @@ def _names(raw: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(checked_name(name).lower() for name in kinds.listed(raw)))
 
 
+_ADDRESS = re.compile(
+    r"[\w!#$%&'*+/^`{|}~-]+(\.[\w!#$%&'*+/^`{|}~-]+)*@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE
+)
+
+
+def _address(text: str) -> str:
+    if len(text) > 254 or not _ADDRESS.fullmatch(text):
+        raise ValueError(f"{text!r} is not a mail address such as pi@example.org, in ASCII and without a name")
+    return text
+
+
+def _addresses(raw: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_address, kinds.listed(raw))))
+
+
 _SCALAR, _LIST = described(kinds.Kind.schema), described(kinds.Names.schema)
 
 Name = Annotated[str, PlainValidator(lambda raw: checked_name(raw).lower()), _SCALAR]
 Names = Annotated[tuple[str, ...], PlainValidator(_names), _LIST]
 Texts = Annotated[tuple[str, ...], PlainValidator(lambda raw: tuple(dict.fromkeys(kinds.listed(raw)))), _LIST]
+Address = Annotated[str, from_text(_address), described({"type": ["string"]})]
+Addresses = Annotated[tuple[str, ...], PlainValidator(_addresses), _LIST]
 Count = Annotated[int, from_text(kinds.Count().from_text), _SCALAR]
 Seconds = Annotated[int, from_text(units.parse_span), _SCALAR]
 Date = Annotated[When | None, from_text(parse_when), described({"type": ["string"]})]

@@ -1,13 +1,14 @@
 """The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+import re
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model, model_validator
 
-from sacctsync.config.base import Date, Model, Name, Names, Texts, described
+from sacctsync.config.base import Addresses, Date, Model, Name, Names, Reading, Texts, described, from_text
 from sacctsync.config.dates import When
 from sacctsync.config.users_file import UsersFile, named_users_file
-from sacctsync.model import kinds
+from sacctsync.model import kinds, units
 from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.names import checked_name, is_addressable
 
@@ -63,12 +64,29 @@ def _closed(raw: object) -> str | bool:
     return {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}.get(raw.lower(), raw)
 
 
+def _percent(text: str, most: int = 1000) -> float:
+    if not (match := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?%|0", text)):
+        raise ValueError(f"{text!r} is not a percentage such as 25%")
+    if (percent := float(match[1] or 0)) > most:
+        raise ValueError(f"{text} is more than {most}%")
+    return percent
+
+
+def _levels(raw: object) -> tuple[float, ...]:
+    levels = tuple(map(_percent, kinds.listed(raw)))
+    if 0 in levels:
+        raise ValueError("a level must be above 0%; write [] for no warning")
+    return levels
+
+
 def _unchanged(raw: Any) -> Any:
     return raw
 
 
 _ExistingName = Annotated[str, PlainValidator(_existing_name), described(kinds.Kind.schema)]
 _Closed = Annotated[str | bool, PlainValidator(_closed), described(kinds.Text.schema)]
+_CarryOver = Annotated[float, from_text(lambda text: _percent(text, 100)), described(kinds.Kind.schema)]
+_Levels = Annotated[tuple[float, ...], PlainValidator(_levels), described(kinds.Names.schema)]
 _Partition = Annotated[str, PlainValidator(lambda raw: raw if raw == ANY_PARTITION else checked_name(raw))]
 
 
@@ -114,6 +132,50 @@ class Member(Closable):
     ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
 
 
+class _Hours(Model):
+    """Any other key is a TRES, with an amount such as 1000h."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[str | None, PlainValidator(_unchanged), described({"type": ["string"]})]]
+
+    @classmethod
+    def _not_an_override(cls, key: str, value: Any, reading: Reading) -> str | None:
+        if not kinds.is_tres(key) or (value is None and ":" in key):
+            hint = kinds.nearest_tres(key) if ":" not in key else ""
+            return f"unknown key {key!r}{hint}" if hint else cls.unknown_key(key)
+        if not isinstance(value, str):
+            return f"{key}: expected one amount, such as 1000h"
+        try:
+            units.parse_use(key, value)
+        except ValueError as error:
+            return f"{key}: {error}"
+        return None
+
+    @property
+    def amounts(self) -> dict[str, int]:
+        """In TRES-minutes."""
+        return {tres: units.parse_use(tres, str(text)) for tres, text in sorted(self.__pydantic_extra__.items())}
+
+
+class Extra(_Hours):
+    """Hours that are added to one period, or taken from it."""
+
+    date: Date = Field(description="It counts in the period that holds this day")
+    reason: str = Field(default="", description="Why, for whoever reads the file")
+
+
+class Allocation(_Hours, Dated):
+    """So many hours of each TRES for each period, such as `cpu: 100000h`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    every: Literal["month", "quarter", "year"] | None = Field(default=None, description="Left out, one period")
+    carry_over: _CarryOver = Field(default=0, description="The most that a period passes on, such as 25%")
+    warn: _Levels = Field(default=(80, 100), description="The levels of use at which people are told")
+    extra: list[Extra] = Field(default=[], description="Hours for one period, each with a date")
+    used_up: Literal["stop", "warn"] = Field(default="stop", description="Whether jobs wait once nothing is left")
+
+
 class Override(Closable):
     """What an account can set for one cluster."""
 
@@ -132,6 +194,8 @@ class Override(Closable):
         default=None, description="A file with more members, one name on each line"
     )
     members: Member | None = Field(default=None, description="Limits for every member")
+    allocation: Allocation | None = Field(default=None, description="Hours for a period, for it and all below it")
+    contact: Addresses = Field(default=(), description="Who is mailed about its allocation and its end")
 
     @classmethod
     def unknown_key(cls, key: str) -> str:
@@ -167,7 +231,9 @@ class Account(Override, _AccountFields):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Override | None]
-    mapping_keys: ClassVar[frozenset[str]] = frozenset({"users", "members", "temporary", "for_each", *_TRES_KEYS})
+    mapping_keys: ClassVar[frozenset[str]] = frozenset(
+        {"users", "members", "temporary", "allocation", "for_each", *_TRES_KEYS}
+    )
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
     clusters: Names = Field(default=(), description="The account exists only on these clusters")

@@ -80,7 +80,8 @@ class Site:
 
     def at(self, time: datetime, zone_name: str = "") -> "Site":
         """What the files say at that time. The zone counts where the settings name none."""
-        zone = self.settings.timezone or (parse_zone(zone_name) if zone_name and self.due else self.now.zone)
+        has_dates = self.due or self.has_allocations
+        zone = self.settings.timezone or (parse_zone(zone_name) if zone_name and has_dates else self.now.zone)
         early, late = sorted([time, self.now.time])
         is_same = zone == self.now.zone and not any(early < due.time <= late for due in self.due)
         return replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})
@@ -90,6 +91,12 @@ class Site:
         """Whatever has `from`, `until` or `temporary`, with what it is about."""
         qos = [(f"qos {name}", record) for name, record in self.qos_records.items() if record.temporary]
         return [*(part for name, record in self.accounts.items() for part in dated_parts(name, record)), *qos]
+
+    @cached_property
+    def has_allocations(self) -> bool:
+        return any(
+            layer.allocation for record in self.accounts.values() for layer in (record, *record.overrides.values())
+        )
 
     @cached_property
     def due(self) -> list[Due]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sacctsync.config import records
+from sacctsync.config.allocation import Allocation, resolve_allocation
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.document import Map
 from sacctsync.config.settings import Settings
@@ -39,6 +40,8 @@ class Account:
     member_rows: Rows = field(default_factory=lambda: {"": {}})
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
+    allocation: Allocation | None = None
+    contact: tuple[str, ...] = ()
     users_file: UsersFile | None = None
 
     @property
@@ -123,6 +126,7 @@ def _account(
     users = layer_of("users").users
     written = layer_of("users").written.get("users")
     users_file = layer_of("users_file").users_file
+    hours, layers = layer_of("allocation").allocation, [record, override] if override else [record]
     return Account(
         place,
         fields,
@@ -140,6 +144,8 @@ def _account(
         member_rows,
         owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in _MEMBER_KEYS),
         temporary=layer_of("temporary").temporary,
+        allocation=resolve_allocation(hours, layers, fields, now.zone, problems) if hours else None,
+        contact=layer_of("contact").contact,
         users_file=users_file,
     )
 

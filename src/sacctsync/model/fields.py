@@ -56,7 +56,7 @@ class Field:
 
 
 _COUNT, _TRES, _TEXT, _FACTOR = kinds.Count(), kinds.Tres(), kinds.Text(), kinds.Factor()
-_MINUTES = kinds.Time(unit=60, bare=60)
+_MINUTES, _USE = kinds.Time(unit=60, bare=60), kinds.TresMinutes()
 _ADMIN_LEVEL = kinds.Choice(
     {"none": "none", "operator": "operator", "admin": "administrator", "administrator": "administrator"}, clear="none"
 )
@@ -83,7 +83,7 @@ TABLE = (
           aliases=("maxtresperjob",), bounds=Bounds("tres", "job", scaled=True)),
     Field("maxtrespernode", _TRES, _BOTH, "Most TRES on each node of a job", "MaxTRESPN", inherited=True,
           bounds=Bounds("tres per node", "job")),
-    Field("maxtresmins", _TRES, _BOTH, "Most TRES-minutes in a job", "MaxTRESMinsPJ", inherited=True,
+    Field("maxtresmins", _USE, _BOTH, "Most TRES-minutes in a job", "MaxTRESMinsPJ", inherited=True,
           word="maxtresminsperjob", aliases=("maxtresminsperjob",), bounds=Bounds("tres minutes", "job")),
     Field("maxjobs", _COUNT, _A, "Most running jobs of each user", "MaxJobs", inherited=True,
           bounds=Bounds("jobs", "user")),
@@ -97,8 +97,8 @@ TABLE = (
     Field("grpsubmitjobs", _COUNT, _BOTH, "Most running and pending jobs in all", "GrpSubmitJobs",
           aliases=("grpsubmit",), bounds=Bounds("submitted jobs", "group")),
     Field("grptres", _TRES, _BOTH, "Most TRES in use at once", "GrpTRES", bounds=Bounds("tres", "group", scaled=True)),
-    Field("grptresmins", _TRES, _BOTH, "Quota of TRES-minutes", "GrpTRESMins", bounds=Bounds("usage", "group")),
-    Field("grptresrunmins", _TRES, _BOTH, "Most TRES-minutes committed to running jobs", "GrpTRESRunMins",
+    Field("grptresmins", _USE, _BOTH, "Quota of TRES-minutes", "GrpTRESMins", bounds=Bounds("usage", "group")),
+    Field("grptresrunmins", _USE, _BOTH, "Most TRES-minutes committed to running jobs", "GrpTRESRunMins",
           bounds=Bounds("tres minutes", "group")),
     Field("grpwall", _MINUTES, _BOTH, "Quota of wall-clock time", "GrpWall", bounds=Bounds("usage", "group")),
     Field("minpriothreshold", _COUNT, _BOTH, "Lowest priority that reserves resources", "MinPrioThresh",
@@ -139,9 +139,9 @@ TABLE = (
           bounds=Bounds("tres", "user")),
     Field("maxtresperaccount", _TRES, _Q, "Most TRES that an account holds at once", aliases=("maxtrespa",),
           bounds=Bounds("tres", "account")),
-    Field("maxtresrunminsperuser", _TRES, _Q, "Most TRES-minutes committed to a user's running jobs", since=(24, 5),
+    Field("maxtresrunminsperuser", _USE, _Q, "Most TRES-minutes committed to a user's running jobs", since=(24, 5),
           aliases=("maxtresrunminspu",), bounds=Bounds("tres minutes", "user")),
-    Field("maxtresrunminsperaccount", _TRES, _Q, "Most TRES-minutes committed to an account's running jobs",
+    Field("maxtresrunminsperaccount", _USE, _Q, "Most TRES-minutes committed to an account's running jobs",
           since=(24, 5), aliases=("maxtresrunminspa",), bounds=Bounds("tres minutes", "account")),
     Field("description", _TEXT, On.ACCOUNT_RECORD | On.QOS, "Free text"),
     Field("organization", _TEXT, On.ACCOUNT_RECORD, "Free text"),

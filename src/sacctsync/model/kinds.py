@@ -229,8 +229,8 @@ class Tres(Kind):
         for name, text in pairs:
             if text is None and _ENDS_IN_AMOUNT.search(name):
                 raise ValueError(f"{name!r} has no amount; put a space after the colon")
-            if not _TRES_NAME.fullmatch(name) or ("/" not in name and name not in _PLAIN_TRES):
-                raise ValueError(f"{name!r} is not a TRES{_nearest_tres(name)}")
+            if not is_tres(name):
+                raise ValueError(f"{name!r} is not a TRES{nearest_tres(name)}")
             if name in entries:
                 raise ValueError(f"{name} is given twice")
             if isinstance(text, str):
@@ -256,6 +256,15 @@ class Tres(Kind):
         return ",".join(f"{name}={new.get(name, -1)}" for name in sorted(old | new) if old.get(name) != new.get(name))
 
 
+class TresMinutes(Tres):
+    """A bare amount is minutes, as in sacctmgr."""
+
+    def amount(self, name: str, text: str) -> int:
+        if not re.search(r"(h|hrs?|hours?|mins?|minutes?)$", text, re.IGNORECASE) or text.startswith("-"):
+            return super().amount(name, text)
+        return units.parse_use(name, text)
+
+
 class HalfLives(Tres):
     """Seconds for each TRES. 0 means that its usage never decays."""
 
@@ -266,7 +275,11 @@ class HalfLives(Tres):
         return units.format_time(amount) if amount else "0"
 
 
-def _nearest_tres(name: str) -> str:
+def is_tres(name: str) -> bool:
+    return bool(_TRES_NAME.fullmatch(name)) and ("/" in name or name in _PLAIN_TRES)
+
+
+def nearest_tres(name: str) -> str:
     if gpu := _GPU_WITHOUT_GRES.fullmatch(name):
         return suggestion(f"gres/gpu{gpu[1] or ''}")
     return suggestion("mem") if name == "memory" else nearest(name, [*_PLAIN_TRES, "gres/gpu"])

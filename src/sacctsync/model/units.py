@@ -6,6 +6,9 @@ from fractions import Fraction
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,12})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?)?", re.ASCII | re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,9}) ?([smhdw]) ?", re.ASCII)
+_USE = re.compile(
+    r"([+-]?\d{1,15}(?:\.\d{1,9})?) ?([kmgtp](?:i?b)?)?? ?(h|hrs?|hours?|mins?|minutes?)", re.ASCII | re.IGNORECASE
+)
 _SPAN_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _SUFFIXES = "KMGTP"
 
@@ -56,6 +59,20 @@ def parse_amount(tres: str, text: str) -> int:
     if amount.denominator != 1:
         raise ValueError(f"{text!r} is not a whole {'number of MiB' if counts_mebibytes(tres) else 'amount'} of {tres}")
     return int(amount)
+
+
+def parse_use(tres: str, text: str) -> int:
+    """TRES-minutes in an amount such as 1000h or 90min. Memory takes a size too: 500G h."""
+    match = _USE.fullmatch(text)
+    if not match or (match[2] and not counts_mebibytes(tres)):
+        if re.fullmatch(r"[+-]?[0-9]{1,15}", text):
+            raise ValueError(f"{text!r} has no unit: write {text}h or {text}min")
+        raise ValueError(f"{text!r} is not an amount of use: write it like 100000h, 1.5h or 90min")
+    size = Fraction(1024) ** (_SUFFIXES.index(match[2][0].upper()) - 1) if match[2] else 1
+    minutes = round(Fraction(match[1]) * size * (60 if match[3][0] in "hH" else 1))
+    if abs(minutes) > 10**16:
+        raise ValueError(f"{text!r} is more than Slurm can count")
+    return minutes
 
 
 def format_amount(tres: str, amount: int) -> str:

@@ -1,0 +1,1 @@
+"""Pure: what is left of each allocation, and what people should be told of it."""

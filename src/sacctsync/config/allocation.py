@@ -1,0 +1,152 @@
+"""An account's `allocation`: so many hours of each TRES for each period."""
+
+from calendar import monthrange
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, tzinfo
+from typing import NamedTuple
+
+from sacctsync.config import records
+from sacctsync.config.dates import When
+from sacctsync.config.declared import Declarations
+from sacctsync.errors import Place, Problem
+
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_CALENDAR = When(date(2000, 1, 1))
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime | None  # the first moment after it; None if it never ends
+
+    def holds(self, time: datetime) -> bool:
+        return self.start <= time and (self.end is None or time < self.end)
+
+
+class Extra(NamedTuple):
+    time: datetime
+    minutes: Mapping[str, int]  # by TRES; may be negative
+
+
+@dataclass(frozen=True)
+class Allocation:
+    minutes: Mapping[str, int]  # by TRES, for each period
+    months: int = 0  # the length of a period; 0 if there is only one, which then has a `first`
+    first: When | None = None
+    last: When | None = None
+    zone: tzinfo | None = None
+    carry_over: float = 0  # in percent, like the levels
+    warn: tuple[float, ...] = (80, 100)
+    extras: tuple[Extra, ...] = ()
+    stops: bool = True  # whether Slurm holds jobs once it is used up
+    place: Place | None = None
+
+    @property
+    def start(self) -> datetime | None:
+        return self.first.start(self.zone) if self.first else None
+
+    @property
+    def end(self) -> datetime | None:
+        return self.last.end(self.zone) if self.last else None
+
+    def period(self, time: datetime) -> Period | None:
+        """The one that holds this time. None outside the allocation's dates."""
+        start, end = self.start, self.end
+        if (start and time < start) or (end and time >= end):
+            return None
+        if not self.months:
+            return Period(start or time, end)
+        anchor = (self.first or _CALENDAR).day
+        # One too many at first, since `time` may be in another zone than the periods.
+        count = ((time.year - anchor.year) * 12 + time.month - anchor.month + 1) // self.months
+        while self._start_of(count) > time:
+            count -= 1
+        following = self._start_of(count + 1)
+        return Period(self._start_of(count), min(following, end or following))
+
+    def _start_of(self, count: int) -> datetime:
+        """Periods that start on the 31st start on the last day of a shorter month."""
+        day, clock = self.first or _CALENDAR
+        year, month = divmod(day.year * 12 + day.month - 1 + count * self.months, 12)
+        return When(date(year, month + 1, min(day.day, monthrange(year, month + 1)[1])), clock).start(self.zone)
+
+    def before(self, period: Period) -> Period | None:
+        return self.period(period.start - datetime.resolution)
+
+    def next_change(self, time: datetime) -> datetime | None:
+        """When the next period starts, or the last one ends."""
+        if period := self.period(time):
+            return period.end
+        return self.start if self.start and time < self.start else None
+
+    def granted(self, tres: str, period: Period) -> int:
+        """In minutes, with the extras."""
+        return self.minutes[tres] + sum(extra.minutes.get(tres, 0) for extra in self.extras if period.holds(extra.time))
+
+
+def resolve_allocation(
+    record: records.Allocation,
+    layers: Sequence[records.Override],
+    fields: Declarations,
+    zone: tzinfo | None,
+    problems: list[Problem],
+) -> Allocation | None:
+    """`layers` are the account and its override, whose dates are the defaults. `fields` are the account's."""
+    dated = [record, *reversed(layers)]
+    first, last = (next(filter(None, ends), None) for ends in zip(*(layer.span for layer in dated), strict=True))
+    allocation = Allocation(
+        record.amounts,
+        _MONTHS[record.every] if record.every else 0,
+        first,
+        last,
+        zone,
+        record.carry_over,
+        tuple(sorted(set(record.warn))),
+        tuple(Extra(extra.date.start(zone), extra.amounts) for extra in record.extra if extra.date),
+        record.used_up == "stop",
+        next(layer for layer in reversed(layers) if layer.allocation is record).place("allocation"),
+    )
+    found = _problems(allocation, record) or _extra_problems(allocation, record)
+    problems += [Problem(place, f"allocation: {message}") for place, message in found]
+    temporary = next((layer.temporary for layer in reversed(layers) if "temporary" in layer.model_fields_set), [])
+    quotas = [(fields["grptresmins"].value, fields["grptresmins"].place)] if "grptresmins" in fields else []
+    quotas += [(getattr(item, "grptresmins", None), item.place("grptresmins")) for item in temporary]
+    for amounts, place in quotas if allocation.stops else ():
+        for tres in sorted(allocation.minutes.keys() & (amounts or {}).keys()):
+            message = f"grptresmins: the allocation at {allocation.place} sets the limit for {tres}; remove it here"
+            problems.append(Problem(place or record.place(), message))
+    return None if found else allocation
+
+
+def _problems(allocation: Allocation, record: records.Allocation) -> list[tuple[Place, str]]:
+    found = [
+        (record.place(tres), f"{tres} is negative, which only an extra may be")
+        for tres, minutes in allocation.minutes.items()
+        if minutes < 0
+    ]
+    if not allocation.minutes:
+        found.append((record.place(), "it grants nothing; add an amount such as cpu: 1000h"))
+    if not (allocation.months or allocation.first):
+        found.append((record.place(), "say from when use counts: add 'from', or 'every: year'"))
+    if allocation.carry_over and not allocation.months:
+        found.append((record.place("carry_over"), "carry_over needs a next period: add 'every'"))
+    if allocation.start and allocation.end and allocation.end <= allocation.start:
+        key = "until" if record.span[1] else "from"
+        found.append((record.place(key), f"until, {allocation.last}, is before from, {allocation.first}"))
+    return found
+
+
+def _extra_problems(allocation: Allocation, record: records.Allocation) -> list[tuple[Place, str]]:
+    found = []
+    for extra in record.extra:
+        period = allocation.period(extra.date.start(allocation.zone)) if extra.date else None
+        if not period:
+            found.append((extra.place("date"), f"the extra of {extra.date} is outside every period"))
+        if not extra.amounts:
+            found.append((extra.place(), "an extra needs an amount such as cpu: 500h"))
+        for tres in extra.amounts:
+            if tres not in allocation.minutes:
+                found.append((extra.place(tres), f"the extra has {tres}, which the allocation does not grant"))
+            elif period and allocation.granted(tres, period) < 0:
+                found.append((extra.place(tres), f"the extras take away more {tres} than the period has"))
+    return found
