@@ -31,6 +31,16 @@ CASES = {
     "no guard": case(LAB, SMALLER, []),
     "jobs": case(LAB, SMALLER, [("deferred", "jobs", BOB)], controller=JOB),
     "buffers": case(LAB, SMALLER, [("deferred", "buffers", BOB)], controller={"buffers": (Buffer("b", "lab", "bob"),)}),
+    "queued in a closed account": case(
+        "old: {closed: true, users: [bob]}",
+        "free:",
+        [("held", "closed-jobs", "user bob in old"), ("held", "held-contents", OLD)],
+        controller={"jobs": (Job("7", "old", "bob", pending=True),)},
+    ),
+    "closed first": case(lab_of(20).replace("share: 2", "share: 2, closed: true"), "", []),
+    "closing without limits": case(
+        "old:", "old: {closed: true}", [("held", "unstoppable", OLD)], controller={"enforces_limits": False}
+    ),
     "grace": case(LAB, SMALLER, [("deferred", "grace", BOB)], settings={"guards": {"grace": "1d"}}),
     "unstoppable": case(
         LAB,
@@ -155,4 +165,5 @@ def test_a_qos_waits_for_the_controller(files):
 
 def test_every_code_has_a_case():
     tested = {code for row in CASES.values() for _, code, _ in row[2]} | {"overdue", "controller-down"}
+    tested |= {"no-mark", "no-uid", "rename"}  # in test_closing.py and test_renames.py
     assert tested == set(Code)

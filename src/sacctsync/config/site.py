@@ -17,7 +17,7 @@ from sacctsync.config.generating.expansion import Entries, Generated, generate
 from sacctsync.config.generating.generator import ROW, USER_IN
 from sacctsync.config.settings import Settings
 from sacctsync.config.side_files import UnreadableError
-from sacctsync.config.timing import Due, Now, dated_parts, due_dates, with_temporary
+from sacctsync.config.timing import Due, Now, Subject, dated_parts, due_dates, with_temporary
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model import kinds
@@ -87,9 +87,9 @@ class Site:
         return replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})
 
     @cached_property
-    def dated(self) -> list[tuple[str, Model]]:
+    def dated(self) -> list[tuple[Subject, Model]]:
         """Whatever has `from`, `until` or `temporary`, with what it is about."""
-        qos = [(f"qos {name}", record) for name, record in self.qos_records.items() if record.temporary]
+        qos = [(Subject(qos=name), record) for name, record in self.qos_records.items() if record.temporary]
         return [*(part for name, record in self.accounts.items() for part in dated_parts(name, record)), *qos]
 
     @cached_property

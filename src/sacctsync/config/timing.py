@@ -19,11 +19,27 @@ class Now(NamedTuple):
     zone: tzinfo | None = None  # whose day a date is; None for the host's
 
 
+class Subject(NamedTuple):
+    """What a date is about."""
+
+    account: str = ""
+    user: str = ""
+    cluster: str = ""  # "" for all
+    qos: str = ""
+    is_members: bool = False
+
+    def __str__(self) -> str:
+        if self.qos:
+            return f"qos {self.qos}"
+        kind = f"user {self.user} in" if self.user else "each member of" if self.is_members else "account"
+        return f"{kind} {self.account}" + (self.cluster and f" on {self.cluster}")
+
+
 class Due(NamedTuple):
     """A moment at which the files start to say something else."""
 
     time: datetime
-    subject: str
+    subject: Subject
     event: str
     place: Place
 
@@ -80,16 +96,15 @@ def _merged(below: Declared | None, above: Declared) -> Declared:
     return above._replace(value=dict(sorted(amounts.items())) or None)
 
 
-def dated_parts(name: str, account: records.Account) -> Iterator[tuple[str, Model]]:
+def dated_parts(name: str, account: records.Account) -> Iterator[tuple[Subject, Model]]:
     """The parts of an account that have dates, each with what it is about."""
     for cluster, layer in {"": account, **account.overrides}.items():
-        parts = [(f"account {name}", layer), (f"the members of {name}", layer.members)]
-        for subject, part in parts + [(f"user {user} in {name}", own) for user, own in layer.users.items() if own]:
+        for user, part in [("", layer), ("", layer.members), *layer.users.items()]:
             if part and not DATED_KEYS.isdisjoint(part.model_fields_set):
-                yield subject + (cluster and f" on {cluster}"), part
+                yield Subject(name, user, cluster, is_members=part is layer.members), part
 
 
-def due_dates(parts: Iterable[tuple[str, Model]], zone: tzinfo | None) -> list[Due]:
+def due_dates(parts: Iterable[tuple[Subject, Model]], zone: tzinfo | None) -> list[Due]:
     found = []
     for subject, part in parts:
         spans = [(part, "opens", "closes")] if isinstance(part, records.Dated) else []

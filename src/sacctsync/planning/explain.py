@@ -39,6 +39,13 @@ def explain(tree: Tree, account: str, member: Declarations | None = None) -> dic
                 break
         if origins:
             explained[name] = Explained(effective.get(name), "; ".join(origins))
+    explained |= {
+        name: Explained(own[name].value, str(own[name])) for name in ("from", "until", "closed") if name in own
+    }
+    closings = ((holder, fields["closed"]) for holder, fields in chain if "closed" in fields and fields["closed"].value)
+    holder, closed = next(closings, ("", None))
+    if closed and closed is not own.get("closed"):
+        explained["closed"] = Explained(closed.value, f"from {holder} ({closed})")
     return explained
 
 

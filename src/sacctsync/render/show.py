@@ -50,6 +50,8 @@ def cluster_heading(cluster: str, clusters: int) -> str:
 
 
 def shown(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     if name not in ASSOCIATION_FIELDS:
         return printable(", ".join(value) if isinstance(value, tuple) else str(value))
     lifted = value is None and name in CEILINGS
@@ -150,6 +152,10 @@ def user_document(site: Site, wanted: Wanted, cluster: str, user: str) -> dict[s
         if source_layer := next((layer for layer in (override, record) if layer and layer.defaultaccount), None):
             fields["defaultaccount"] = Explained(source_layer.defaultaccount, str(source_layer.place("defaultaccount")))
         fields |= {name: Explained(value, str(record.place(name))) for name, value in wanted.state.users[user].items()}
+        if suspension := wanted.suspended.get(user):
+            fields["closed"] = Explained(suspension.reason, str(suspension.place))
+        if record.renamed_from:
+            fields["renamed_from"] = Explained(record.renamed_from, str(record.place("renamed_from")))
     return {"associations": associations, "fields": _origins_document(fields)}
 
 

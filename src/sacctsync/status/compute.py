@@ -14,6 +14,7 @@ from sacctsync.status import agreement, buffers, drained
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
+from sacctsync.status.upcoming import upcoming
 from sacctsync.status.usage import Usage
 
 
@@ -57,7 +58,8 @@ def compute_status(
         clusters.append(selection.narrow(cluster) if selection else cluster)
 
     shown = filter(selection.concerns, findings) if selection else findings
-    return Status(live.time, tuple(clusters), tuple(sorted(shown, key=lambda finding: finding.rank)))
+    dates = tuple(upcoming(site, live, selection)) if site else ()
+    return Status(live.time, tuple(clusters), tuple(sorted(shown, key=lambda finding: finding.rank)), dates)
 
 
 def _with_resources(cluster: ClusterStatus, controller: Controller, state: State) -> ClusterStatus:

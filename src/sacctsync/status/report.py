@@ -9,6 +9,7 @@ from sacctsync.model.controller import Buffer, Node, Pool, SlurmConf
 from sacctsync.status.findings import Finding
 
 NEARLY = 0.9
+UPCOMING_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,21 @@ class ClusterStatus:
 
 
 @dataclass(frozen=True)
+class Upcoming:
+    """A date in the files. The names are empty where they do not apply."""
+
+    time: datetime
+    account: str
+    user: str
+    cluster: str
+    qos: str
+    event: str
+    place: str
+
+
+@dataclass(frozen=True)
 class Status:
     time: datetime
     clusters: tuple[ClusterStatus, ...]
     findings: tuple[Finding, ...]  # worst first
+    upcoming: tuple[Upcoming, ...] = ()  # soonest first

@@ -42,6 +42,7 @@ class Selection:
         stored = set(_select(scope, live.clusters, live.state))
         self.keys = {link for key in stored for link in live.state.lineage(key)}
         self.keys |= {link for key in _select(scope, live.clusters, wanted) for link in wanted.lineage(key)}
+        self.members = {key._replace(partition="") for key in self.keys}
         self._users = {key.user for key in self.keys} - {""}
         effective = Effective(live.state)
         self.qos = {name for key in stored for name in effective[key].get("qos", ())}

@@ -53,6 +53,7 @@ def _renames(site: Site, live: Live, due: Mapping[str, str], stale: Mapping[str,
         yield Notice(words, site.users[new].place("renamed_from"))
     for old, new in due.items():
         change = Change("modify", UserRecord(old), {"name": (old, new)}, str(site.users[new].place("renamed_from")))
+        yield from _about_personal_accounts(site, live, old, new)
         if not site.settings.shared_records:
             yield Notice(f"{old} is left as they are until the process that has the shared records renames them")
         elif new in live.state.users:
@@ -63,6 +64,14 @@ def _renames(site: Site, live: Live, due: Mapping[str, str], stale: Mapping[str,
             yield Deferred(change, Code.NO_UID, f"{new} has no Unix account yet, so the rename would lock them out")
         else:
             yield change
+
+
+def _about_personal_accounts(site: Site, live: Live, old: str, new: str) -> Iterator[Notice]:
+    accounts = {key.account for key in live.state.associations if key.user == old and old in key.account}
+    for account in sorted(accounts):
+        if (successor := account.replace(old, new)) in site.accounts and successor not in live.state.accounts:
+            words = f"Slurm cannot rename an account, so {successor} starts without the usage and the jobs of {account}"
+            yield Notice(words, site.users[new].place("renamed_from"))
 
 
 def _with_garbled_path(live: Live, user: str) -> Key | None:

@@ -11,7 +11,7 @@ import click
 
 from sacctsync.render.columns import aligned
 from sacctsync.render.plan.entries import printable
-from sacctsync.render.status.tables import UNKNOWN, Fraction, Table, heading, tables
+from sacctsync.render.status.tables import UNKNOWN, Fraction, Table, heading, site_tables, tables
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import NEARLY, Status
 
@@ -27,6 +27,8 @@ def status_text(status: Status, *, terminal: bool = False) -> str:
         lines += ["", printable(heading(cluster))]
         for table in tables(cluster):
             lines += ["", *_text_table(table, terminal)]
+    for table in site_tables(status):
+        lines += ["", *_text_table(table, terminal)]
     lines += ["", f"Findings: {len(status.findings)}" if status.findings else "No findings."]
     for finding in _folded(status.findings):
         severity = f"{finding.severity:7}"
@@ -69,6 +71,8 @@ def status_markdown(status: Status) -> str:
         lines += ["", f"## {_escaped(heading(cluster))}"]
         for table in tables(cluster):
             lines += ["", f"### {table.title}", "", *_markdown_table(table)]
+    for table in site_tables(status):
+        lines += ["", f"## {table.title}", "", *_markdown_table(table)]
     rows = [(finding.severity, finding.code, finding.cluster, finding.message) for finding in status.findings]
     findings = (
         _markdown_table(Table("", ("Severity", "Code", "Cluster", "Finding"), rows)) if rows else ["No findings."]

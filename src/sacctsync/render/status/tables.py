@@ -7,7 +7,7 @@ from sacctsync.model.controller import Node, Pool
 from sacctsync.model.units import counts_mebibytes, format_size
 from sacctsync.status import half_lives
 from sacctsync.status.quotas import outlook
-from sacctsync.status.report import AssociationUse, BufferUse, Capacity, ClusterStatus, QosUse
+from sacctsync.status.report import UPCOMING_DAYS, AssociationUse, BufferUse, Capacity, ClusterStatus, QosUse, Status
 
 T = TypeVar("T")
 UNKNOWN = "unknown"
@@ -29,6 +29,12 @@ class Table(NamedTuple):
     title: str
     headings: Sequence[str]  # one that starts with > is aligned right
     rows: Sequence[Row] | None  # None: unknown
+
+
+def site_tables(status: Status) -> Iterator[Table]:
+    """Those that belong to no one cluster."""
+    if rows := [(f"{date.time:%Y-%m-%d %H:%M %Z}", date.event, date.place) for date in status.upcoming]:
+        yield Table(f"Due in the next {UPCOMING_DAYS} days", ("When", "What", "Where"), rows)
 
 
 def heading(cluster: ClusterStatus) -> str:

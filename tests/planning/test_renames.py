@@ -1,0 +1,52 @@
+"""Renaming a user, without Slurm."""
+
+import pytest
+
+from tests.run.planned import planned, rows, snapshot
+
+
+@pytest.fixture
+def renamed(files):
+    """Slurm has `before`, the files say `after`, and bo is now called bea."""
+
+    def plan(before, after, code=0, **parts):
+        files.settings(prune=["users", "accounts"])
+        files.accounts(before)
+        snapshot(files, **parts)
+        files.accounts(after)
+        files.users("bea: {renamed_from: bo}")
+        return planned(files, code=code)
+
+    return plan
+
+
+@pytest.mark.parametrize("listed", ["bo", "bea"])
+def test_neither_name_joins_or_leaves(renamed, listed):
+    [change] = renamed("lab: {users: [bo]}", f"lab: {{users: [{listed}]}}")["changes"]
+    assert (change["kind"], change["fields"]) == ("user_record", {"name": {"from": "bo", "to": "bea"}})
+
+
+def test_the_key_does_nothing_once_the_old_name_is_gone(renamed):
+    assert renamed("lab: {users: [bea]}", "lab: {users: [bea]}")["changes"] == []
+
+
+def test_a_group_that_still_has_the_old_name_brings_nobody_back(renamed):
+    plan = renamed("lab: {users: [bea]}", "lab: {users: [bo]}")
+    assert (plan["changes"], "still lists the old name bo" in plan["warnings"][0]) == ([], True)
+
+
+@pytest.mark.parametrize(("account", "users"), [("lab", "bo, bea"), ("y2020-bo", "bo")])
+def test_a_rename_that_would_do_harm_holds_that_user_alone(renamed, account, users):
+    plan = renamed(f"{account}: {{users: [{users}]}}", f"{account}: {{users: [bea, eve]}}", code=3)
+    assert rows(plan["held"], "code") == {("modify", "bo", "rename")}
+    assert rows(plan["changes"]) == {("add", f"{account}/eve")}
+
+
+def test_a_rename_waits_for_the_uid(renamed):
+    plan = renamed("lab: {users: [bo]}", "lab: {users: [bea]}", unresolved=["bea"])
+    assert (plan["changes"], rows(plan["deferred"], "code")) == ([], {("modify", "bo", "no-uid")})
+
+
+def test_the_plan_says_what_a_personal_account_loses(renamed):
+    plan = renamed("p_bo: {users: [bo]}", "p_bo: {closed: true, users: [bea]}\np_bea: {users: [bea]}")
+    assert any("p_bea starts without the usage and the jobs of p_bo" in warning for warning in plan["warnings"])
