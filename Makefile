@@ -35,6 +35,7 @@ lint: $(VENV)/.development
 bench: $(VENV)/.development
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.offline
+	$(BIN)/python -m bench.generated
 	$(BIN)/python -m bench.daemon
 	$(BIN)/python -m bench.live 5000 3
 	$(BIN)/python -m bench.live 50000 2

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from sacctsync.groups.lookup import look_up
+from sacctsync.groups.for_site import groups_for
 from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live
 from sacctsync.model.release import Release
@@ -25,7 +25,7 @@ EMPTY = Live(
 def matching(files, **controller):
     """The live state after an apply of the files, and their groups. Keywords are fields of the controller."""
     site = Inputs(config=files.folder / "sacctsync.yaml").site()
-    groups = look_up(site.settings.groups, site.group_names(EMPTY.clusters), known_users=set(), discover=True)
+    groups = groups_for(site, EMPTY.clusters, discover=True)
     after = plan_for(site, EMPTY, groups).after
     return replace(EMPTY, state=after, controllers={"alpha": Controller(**controller)}), groups
 

@@ -50,6 +50,7 @@ class Export:
     file: str
     columns: Mapping[str, int]  # placeholder to its position in the file, from 1
     rows: tuple[tuple[int, tuple[str, ...]], ...]  # each with its line, and a cell for each of the columns
+    ends_in_a_line_break: bool = True
 
 
 @dataclass(frozen=True)

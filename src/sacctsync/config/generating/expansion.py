@@ -1,6 +1,6 @@
 """Makes the generators' accounts. A wrong row is an error, but a group that gives no valid account is only skipped."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map, Seq
 from sacctsync.config.generating.generator import GROUP, ROW, Generator
-from sacctsync.config.generating.sources import Item, SourceFailedError, items_of
+from sacctsync.config.generating.sources import Item, SourceFailedError, items_of, why_unfinished
 from sacctsync.config.settings import Settings
 from sacctsync.config.templates import merged
 from sacctsync.config.timing import Now
@@ -46,9 +46,14 @@ class Generated:
     origins: dict[str, Origin] = field(default_factory=dict)
     failures: dict[Generator, str] = field(default_factory=dict)  # it is unknown which accounts these should make
     barren: dict[Generator, str] = field(default_factory=dict)  # their source was read, and gives no account at all
+    unfinished: dict[Generator, str] = field(default_factory=dict)  # their export is used, but may be cut short
+    with_member_rows: set[Generator] = field(default_factory=set)  # several rows make up one account's members
     left_out: dict[str, str] = field(default_factory=dict)  # accounts whose group is there, but is skipped
     warnings: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+
+    def maker_of(self, account: str) -> Generator | None:
+        return self.origins[account].generator if account in self.origins else None
 
 
 def generate(entries: Entries, groups: Groups | None, settings: Settings, now: Now) -> Generated:
@@ -89,9 +94,17 @@ class _Expansion:
             source = f"no group that matches {generator.source} gives one" if generator.kind == GROUP else ""
             source = source or f"{'' if generator.kind == ROW else 'group '}{generator.source} gives none"
             result.barren[generator] = f"it makes no account at all: {source}"
+        if generator.kind == ROW:
+            self._note_what_a_cut_could_hide(generator, named.values())
         for name, items in named.items():
             if len(result.problems) < _MOST_PROBLEMS and self._is_free(name, generator, items[0]):
                 self._make(name, generator, items)
+
+    def _note_what_a_cut_could_hide(self, generator: Generator, accounts: Iterable[Sequence[Item]]) -> None:
+        if cause := why_unfinished(generator, self.result.groups or Groups()):
+            self.result.unfinished[generator] = cause
+        if any(len(rows) > 1 for rows in accounts):
+            self.result.with_member_rows.add(generator)
 
     def _by_name(self, generator: Generator) -> dict[str, list[Item]]:
         named: dict[str, list[Item]] = {}

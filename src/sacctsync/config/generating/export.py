@@ -44,8 +44,8 @@ def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
         raise FileError([Problem(Place(file, rows[-1][0]), f"the file has more than {MAX_ROWS:,} rows")])
     if not rows:
         raise UnreadableError(Place(file, header.line), "no row follows the header", is_absent=True)
-    line, last = rows[-1]
-    if len(last) < len(header.names) and not text.endswith(("\n", "\r")):
+    (line, last), is_ended = rows[-1], text.rstrip(" \t").endswith(("\n", "\r"))
+    if len(last) < len(header.names) and not is_ended:
         cause = f"it is cut short: the last row has {len(last)} of {len(header.names)} cells"
         raise UnreadableError(Place(file, line), cause)
     if problems := [*_column_problems(file, header, needed)] or [*islice(_row_problems(file, header, rows), 20)]:
@@ -53,7 +53,7 @@ def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
     columns = {name: header.names.index(name) for name in needed}
     cells = ((n, tuple(row[at].strip() if at < len(row) else "" for at in columns.values())) for n, row in rows)
     kept = tuple((n, row) for n, row in cells if any(row) and not _is_header(row, columns))
-    return Export(file, {name: at + 1 for name, at in columns.items()}, kept)
+    return Export(file, {name: at + 1 for name, at in columns.items()}, kept, is_ended)
 
 
 def _is_header(row: tuple[str, ...], columns: Mapping[str, int]) -> bool:

@@ -57,6 +57,14 @@ def export_of(generator: Generator, groups: Groups) -> Export | Exception | None
     return generator.export if is_kept else groups.exports.get(str(generator), generator.export)
 
 
+def why_unfinished(generator: Generator, groups: Groups) -> str:
+    """A file that is cut inside the last cell of a row differs from a whole one only by its missing line break."""
+    export = export_of(generator, groups)
+    if not isinstance(export, Export) or export.ends_in_a_line_break:
+        return ""
+    return f"{export.file} does not end in a line break, so it may be cut short; if it is whole, add one"
+
+
 def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
     export = export_of(generator, groups)
     if not isinstance(export, Export):

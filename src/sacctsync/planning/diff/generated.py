@@ -5,10 +5,11 @@ is removed only after `guards.generated_grace`. Its mark holds the time at which
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from sacctsync.config.generating.expansion import Generated
 from sacctsync.config.generating.generator import GROUP, ROW, USER_IN, Generator
 from sacctsync.config.site import Site
 from sacctsync.model import marks
@@ -67,6 +68,8 @@ def _sort_out(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Itera
             yield Held(removal, Code.NO_MARK, _NO_MARK)
         elif not marks.find(values, Purpose.GENERATED):
             continue
+        elif unfinished := next((generator for generator in generators if generator in generated.unfinished), None):
+            kept[key.cluster, unfinished] += 1
         else:
             mark = marks.find(values, Purpose.ORPHANED)
             since = mark.since if mark and mark.since else live.time
@@ -77,12 +80,20 @@ def _sort_out(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Itera
             words = f"closed, and kept until {ends:%Y-%m-%d %H:%M:%S} UTC (guards.generated_grace)"
             yield Deferred(removal, Code.GRACE, words) if prunes else Unpruned(Prune.ACCOUNTS, removal)
         orphans.staying.add(key)
-    for generator, cause in doubts.items():
-        for cluster in wanted.clusters:
-            if (count := kept[cluster, generator]) or generator in generated.failures:
-                why = f"{counted(count, 'account')} of this form, and none is closed or removed"
-                yield _unknown(cluster, str(generator), why if count else "none is made", cause)
-            else:
+    yield from _about_doubted_sources(generated, wanted.clusters, kept)
+
+
+def _about_doubted_sources(
+    generated: Generated, clusters: Iterable[str], kept: Counter[tuple[str, Generator]]
+) -> Iterator[Item]:
+    for generator, cause in (generated.unfinished | generated.failures | generated.barren).items():
+        for cluster in clusters:
+            if count := kept[cluster, generator]:
+                why = f"{counted(count, 'account')} may have gone, and none is closed or removed"
+                yield _unknown(cluster, str(generator), why, cause)
+            elif generator in generated.failures:
+                yield _unknown(cluster, str(generator), "none is made", cause)
+            elif generator in generated.barren:
                 yield Notice(f"{generator}: {cause}", generator.place)
 
 

@@ -27,9 +27,7 @@ class Case:
     roles: Roles  # as the plan leaves them
     removals: Mapping[Key, Change[Key]]
     replaced: Replacements
-    orphaned: Sequence[
-        Key
-    ] = ()  # generated accounts that the plan closes because their source has lost them; members too
+    orphaned: Sequence[Key] = ()  # generated accounts that are closed now because their source lost them; members too
 
     @cached_property
     def at_deletion(self) -> State:

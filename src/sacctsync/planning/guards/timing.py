@@ -12,6 +12,7 @@ from sacctsync.model.plan import Cause, Code, Deferred, Held, Item, Part, stage
 from sacctsync.model.state import Key
 from sacctsync.planning.guards.bystanders import bystanders
 from sacctsync.planning.guards.case import Case, Holds
+from sacctsync.planning.guards.exports import grace_of
 from sacctsync.planning.guards.in_use import last_association
 from sacctsync.planning.guards.verdict import Verdict
 from sacctsync.planning.stopping import in_closed_account
@@ -49,8 +50,9 @@ def _sorted(case: Case, work: "_Work", held: Holds, deferred: Holds) -> Iterator
         since = marks.blocked_since(case.live.state.associations[key])
         # A replaced association is its member's only way in until it goes, so it is never blocked.
         gets_block = Quirk.COMMENTS.applies(case.live.release) and key not in case.replaced
-        has_grace = guards.grace and gets_block and not case.has_mark(key, Purpose.STAND_IN)
-        grace_ends = (since or now) + timedelta(seconds=guards.grace)
+        grace = grace_of(case, key)
+        has_grace = grace and gets_block and not case.has_mark(key, Purpose.STAND_IN)
+        grace_ends = (since or now) + timedelta(seconds=grace)
         cause = work.cause(key) or deferred.get(key)
         if (jobs := work.only_queued(key)) and _is_closed(case, key):
             words = f"it is closed, so its queued jobs can never start; to drop them: scancel {shlex.join(jobs)}"

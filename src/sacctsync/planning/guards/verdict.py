@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Cause
 from sacctsync.model.state import Key
-from sacctsync.planning.guards import in_use, sizes, slips
+from sacctsync.planning.guards import exports, in_use, sizes, slips
 from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.planning.stopping import in_closed_account
 
@@ -27,6 +27,7 @@ def judge(case: Case, allowance: int) -> Verdict:
     # No allowance lifts these. They hold an account's members with it.
     firm = in_use.ignored_contents(case) | in_use.last_in_partition(case) | in_use.in_reservation(case)
     firm |= {k: firm[k.of_account] for k in case.removals if k.of_account in firm and k.user not in case.excluded}
+    firm |= exports.unfinished_export(case)
     rest = [key for key in case.removals if key not in firm]
 
     # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.
