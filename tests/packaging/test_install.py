@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,6 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+SHIPPED = ROOT / "src/sacctsync/shipped"
+GUIDE = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
 
 
 def run(*command, **options):
@@ -15,30 +19,56 @@ def run(*command, **options):
     return done.stdout
 
 
-def wheel(source):
+def from_guide(words, top, source="", **options):
+    """Runs the guide's block that has these words, with `top` in place of the root folder."""
+    [block] = [block for block in GUIDE if words in block]
+    script = re.sub(r"(?<!\S)(?=/(opt|usr|etc)/)", str(top), block).replace("SOURCE", source)
+    run("bash", "-ec", script, cwd=top, **options)
+
+
+def wheel_in_a_folder(source, top):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", source / "dist", source)
     [built] = (source / "dist").iterdir()
     assert "sacctsync/py.typed" in zipfile.ZipFile(built).namelist()
-    return built
+    built.rename(top / built.name)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    pinned = os.environ | {"PATH": path, "PIP_CONSTRAINT": str(ROOT / "requirements-dev.txt")}
+    from_guide("pip wheel", top, source=built.name, env=pinned)
+    # Without pip's settings and its cache, the folder is all that there is to install from.
+    alone = {"PATH": os.environ["PATH"], "PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}
+    from_guide("--no-index", top, env=alone)
 
 
-def git_url(source):
+def git_url(source, top):
     git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"
     for words in (["init"], ["add", "."], ["commit", "-m", "Everything"]):
         run(*git, *words)
-    return f"git+file://{source}"
+    pip = top / "opt/sacctsync/bin/pip"
+    run(pip, "install", "--no-compile", "--constraint", ROOT / "requirements-dev.txt", f"git+file://{source}")
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_does_the_main_job(site, lab, tmp_path, package):
-    source, venv = tmp_path / "source", tmp_path / "venv"
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("install", [wheel_in_a_folder, git_url])
+def test_an_installed_copy_does_the_main_job_and_has_what_the_guide_needs(site, lab, tmp_path, install, monkeypatch):
+    source, top = tmp_path / "source", tmp_path / "top"
+    venv = top / "opt/sacctsync"
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could lead back to the checkout
+    site.env.pop("PYTHONPATH", None)
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    pip = sys.executable, "-m", "pip", "--python", venv / "bin/python"
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "requirements-dev.txt", package(source))
+    run(sys.executable, "-m", "venv", venv)
+    install(source, top)
     shutil.rmtree(source)
+
+    from_guide("sacctsync extras", top, env={"PATH": f"{venv}/bin:{os.environ['PATH']}"})
+    assert contents(SHIPPED).items() < contents(top / "extras").items()
+    units = ["sacctsync-once.service", "sacctsync-once.timer", "sacctsync.service"]
+    assert sorted(contents(top / "etc")) == [*(f"systemd/system/{unit}" for unit in units), "sysusers.d/sacctsync.conf"]
+    assert (top / "usr/local/share/man/man1/sacctsync-apply.1").exists()
 
     site.accounts("lab: {groups: [hpc]}")
     site.groups(hpc="alice")

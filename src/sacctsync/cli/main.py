@@ -11,6 +11,7 @@ from sacctsync.cli import exit_codes
 from sacctsync.cli.apply_command import apply_command
 from sacctsync.cli.daemon_command import daemon_command
 from sacctsync.cli.export_commands import import_command, snapshot_command
+from sacctsync.cli.extras_command import extras_command
 from sacctsync.cli.file_commands import schema_command, show_command, validate_command
 from sacctsync.cli.plan_command import plan_command
 from sacctsync.cli.report_commands import history_command, network_command, status_command
@@ -28,6 +29,7 @@ COMMANDS = [
     network_command,
     daemon_command,
     history_command,
+    extras_command,
 ]
 
 
