@@ -1,0 +1,144 @@
+"""Runs a release on real Slurm, and keeps what it stored and printed, for test_release_files.py.
+
+    python -m tests.upgrade.record COMMIT tests/upgrade/VERSION
+
+Each scene is a folder with a site's files, and with the release's snapshot, saved plan and `show` of them.
+"""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.lab.site import Site
+from tests.lab.slurm import Lab
+
+ROOT = Path(__file__).parents[2]
+# Slurm gets a batch up to its first line with the mark, and then the run is killed.
+CUT = """
+    [ "$*" = -i ] || exec $REAL "$@"
+    cat >input
+    grep -q '{mark}' input || exec $REAL -i <input
+    sed '/{mark}/q' input | $REAL -i
+    kill -KILL $PPID
+"""
+
+
+def everyday(site):
+    """A site on two clusters, with a blocked leaver and edits of every kind still to apply."""
+    site.settings(clusters=["alpha", "beta"], prune=["users", "accounts", "values"])
+    site.qos("urgent: {priority: 1000, usagefactor: 2, maxwall: '4:00:00', flags: [DenyOnLimit]}")
+    site.users("alice: {defaultaccount: quantum}")
+    site.groups(physics="alice,bob,carol,dave", students="erin,frank")
+    accounts = {
+        "free": {"maxwall": "6:00:00", "maxnodes": 1},
+        "physics": {
+            "description": "Department of Physics",
+            "share": 120,
+            "grptresmins": {"cpu": 6000000, "gres/gpu": 90000},
+            "groups": ["physics"],
+            "members": {"grpsubmitjobs": 7, "comment": "ask the head"},
+            "beta": {"share": 10},
+        },
+        "quantum": {"parent": "physics", "qos": ["+urgent"], "users": {"alice": {"maxjobs": 5}, "bob": None}},
+        "students": {"groups": ["students"], "members": {"partitions": ["debug"]}},
+        "retired": {"clusters": ["alpha"]},
+    }
+    site.accounts(accounts)
+    site.run("apply", "--yes")
+    site.lab.wait_for_job(site.lab.submit("carol", "-A physics -t 60"), "RUNNING")
+    site.groups(physics="alice,bob,dave", students="erin,frank")
+    site.run("apply", "--yes")
+    del accounts["retired"]
+    accounts["quantum"] |= {"parent": "root", "coordinators": ["alice"], "grptres": "cpu=8,mem=2G"}
+    site.accounts(accounts)
+    site.qos("urgent: {priority: 500, usagefactor: 2, flags: [DenyOnLimit]}\nlow: {gracetime: 90}")
+    site.users("alice: {defaultaccount: physics, adminlevel: operator}")
+    site.groups(physics="alice,bob,dave,erin", students="erin,frank")
+
+
+def returned(site):
+    """A blocked leaver is wanted again, so the mark's old values come back."""
+    site.settings(prune=["users"], guards={"grace": "7d"})
+    site.accounts("lab: {users: [alice, bob, carol]}")
+    site.run("apply", "--yes")
+    site.lab.sacctmgr("modify user where name=bob set grpsubmitjobs=7 'comment=ask the head'")
+    site.accounts("lab: {users: [alice, carol]}")
+    site.run("apply", "--yes")
+    site.accounts("lab: {users: [alice, bob, carol]}")
+
+
+def held(site):
+    """A group's members were swapped. The marks on the new ones keep the hold on the old ones."""
+    site.settings(prune=["users"])
+    site.accounts("lab: {groups: [lab]}")
+    site.groups(lab=",".join(f"old{n}" for n in range(12)))
+    site.run("apply", "--yes")
+    site.groups(lab=",".join(f"new{n}" for n in range(30)))
+    site.run("apply", "--yes", code=3)
+
+
+def detour(site):
+    """Killed while an account that the files do not declare has stepped out of a moving one."""
+    site.accounts("old: {share: 2}\nnew: {share: 2}\nhost: {parent: old}")
+    site.run("apply", "--yes")
+    site.lab.sacctmgr("add account guest cluster=alpha parent=host 'comment=not yours'")
+    site.accounts("old: {share: 2}\nnew: {share: 2}\nhost: {parent: new}")
+    site.wrap("sacctmgr", CUT.format(mark="sacctsync detour"))
+    site.run("apply", "--yes", code=-9)
+    site.unwrap("sacctmgr")
+
+
+def stand_in(site):
+    """Killed while a user has a stand-in, because a row of their only account is being deleted."""
+    site.settings(prune=["users"])
+    site.accounts("lab: {users: {alice: {partitions: [debug, main]}}}")
+    site.run("apply", "--yes")
+    site.accounts("lab: {users: {alice: {partitions: [main]}}}")
+    site.wrap("sacctmgr", CUT.format(mark="sacctsync stand-in"))
+    site.run("apply", "--yes", code=-9)
+    site.unwrap("sacctmgr")
+
+
+def keep(site, folder):
+    folder.mkdir(parents=True)
+    site.write("snapshot.json", site.run("snapshot").stdout)
+    site.run("plan", "--state", "snapshot.json", "--out", "plan.json", code=None)
+    site.write("show.json", site.run("show", "--format", "json").stdout)
+    for path in [*site.folder.glob("*.yaml"), *site.folder.glob("*.json"), site.folder / "group"]:
+        shutil.copy(path, folder)
+
+
+def keep_history(site, folder):
+    (folder / "history.json").write_text(site.run("history", "--format", "json").stdout)
+    with closing(sqlite3.connect(Path(site.env["STATE_DIRECTORY"], "history.db"))) as database:
+        pragmas = [
+            f"PRAGMA {name} = {database.execute(f'PRAGMA {name}').fetchone()[0]};"
+            for name in ("application_id", "user_version")
+        ]
+        (folder / "history.sql").write_text("\n".join([*pragmas, *database.iterdump(), ""]))
+
+
+def record(commit, out, scratch):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "src"], check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    lab = Lab("24.11", scratch)  # a release that needs both detours and stand-ins
+    try:
+        for scene in (everyday, returned, held, detour, stand_in):
+            lab.reset()
+            (scratch / scene.__name__).mkdir()
+            site = Site(scratch / scene.__name__, lab)
+            site.env |= {"PYTHONPATH": str(scratch / "src"), "STATE_DIRECTORY": str(scratch / "state")}
+            scene(site)
+            keep(site, out / scene.__name__)
+        keep_history(site, out)
+    finally:
+        lab.down()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="sacctsync-lab-", dir="/var/tmp") as folder:
+        record(sys.argv[1], Path(sys.argv[2]), Path(folder))
