@@ -10,6 +10,7 @@ from typing import Any
 
 from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
+from sacctsync.adopt.templates import with_templates
 from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
@@ -36,7 +37,8 @@ class Adoption:
 def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     """`settings` gives the group source, Slurm's place and the names to ignore, which the new settings keep."""
     importer = _Importer(live, groups, settings)
-    accounts, qos, users = importer.accounts(), importer.qos(), importer.users()
+    accounts, templates = with_templates(importer.accounts())
+    qos, users = importer.qos(), importer.users()
     taken = f"Imported from {', '.join(importer.clusters)} on {live.time:%Y-%m-%d}."
     files = {
         "accounts.yaml": as_yaml(taken, accounts),
@@ -44,8 +46,12 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
         "users.yaml": as_yaml(
             "Admin levels, and default accounts other than the one with the highest share.", users, ""
         ),
-        "sacctsync.yaml": as_yaml("No one is removed until you add, say, users to prune.", importer.settings(), ""),
     }
+    if templates:
+        files["templates.yaml"] = as_yaml("What many accounts repeat. An account's own keys win.", templates)
+    files["sacctsync.yaml"] = as_yaml(
+        "No one is removed until you add, say, users to prune.", importer.settings(files), ""
+    )
     notes = list(dict.fromkeys([*importer.notes, *importer.left_out()]))
     return Adoption(files, notes, list(dict.fromkeys(importer.near_misses)), len(accounts), importer.clusters)
 
@@ -186,7 +192,7 @@ class _Importer:
         expressible = default and is_addressable(default) and default != by_rule
         return {"defaultaccount": default} if default and expressible else {}
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, files: Iterable[str]) -> dict[str, Any]:
         rules: dict[str, Any] = {} if self._rules.parent else {"parent": False}
         if (maxwall := self._rules.maxwall) != Rules().maxwall:
             rules["maxwall"] = "unlimited" if maxwall is None else typed(ASSOCIATION_FIELDS["maxwall"], maxwall)
@@ -195,7 +201,7 @@ class _Importer:
             for kind, names in self._unwritable.items()
         }
         document = {
-            **{kind: f"{kind}.yaml" for kind in ("accounts", "qos", "users")},
+            **{name.removesuffix(".yaml"): name for name in files},
             "clusters": list(self.clusters),
             "groups": _carried_over(self._settings.groups),
             # Pruning values would clear those that no file can hold.
