@@ -105,7 +105,6 @@ def stand_in(site):
 
 def keep(site, folder):
     folder.mkdir(parents=True)
-    site.write("snapshot.json", site.run("snapshot").stdout)
     site.run("plan", "--state", "snapshot.json", "--out", "plan.json", code=None)
     site.write("show.json", site.run("show", "--format", "json").stdout)
     for path in [*site.folder.glob("*.yaml"), *site.folder.glob("*.json"), site.folder / "group"]:
@@ -122,17 +121,33 @@ def keep_history(site, folder):
         (folder / "history.sql").write_text("\n".join([*pragmas, *database.iterdump(), ""]))
 
 
+def site_of_release(scratch, name, lab=None):
+    (scratch / name).mkdir()
+    site = Site(scratch / name, lab)
+    site.env |= {"PYTHONPATH": str(scratch / "src"), "STATE_DIRECTORY": str(scratch / "state")}
+    where = sys.executable, "-c", "import sacctsync; print(sacctsync.__file__)"
+    assert subprocess.check_output(where, cwd=site.folder, env=site.env, text=True).startswith(str(scratch))
+    return site
+
+
+def example(scratch):
+    """The release's own example site, which comes with a snapshot."""
+    site = site_of_release(scratch, "example")
+    shutil.copytree(scratch / "config/example", site.folder, dirs_exist_ok=True)
+    return site
+
+
 def record(commit, out, scratch):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "src"], check=True, capture_output=True).stdout
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, capture_output=True).stdout
     subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    keep(example(scratch), out / "example")
     lab = Lab("24.11", scratch)  # a release that needs both detours and stand-ins
     try:
         for scene in (everyday, returned, held, detour, stand_in):
             lab.reset()
-            (scratch / scene.__name__).mkdir()
-            site = Site(scratch / scene.__name__, lab)
-            site.env |= {"PYTHONPATH": str(scratch / "src"), "STATE_DIRECTORY": str(scratch / "state")}
+            site = site_of_release(scratch, scene.__name__, lab)
             scene(site)
+            site.write("snapshot.json", site.run("snapshot").stdout)
             keep(site, out / scene.__name__)
         keep_history(site, out)
     finally:

@@ -46,6 +46,7 @@ def test_a_site_gives_the_same_plan(scene, files, offline):
     offline("plan", "--state", "snapshot.json", "--out", "new.json", code=exit_code(scene))
     old, new = recorded(scene, "plan.json"), json.loads((files.folder / "new.json").read_text())
     assert old["changes"] or old["held"]
+    old["warnings"] = [words.replace("its jobs and", "its jobs, reservations and") for words in old["warnings"]]
     assert cut_to(old, new) == old
     assert fields_of(new["changes"]) == fields_of(old["changes"])
     assert new["declarations"] == old["declarations"]
@@ -60,10 +61,7 @@ def test_a_saved_plan_passes_its_own_changes_and_refuses_another(scene, files, o
     assert "unreviewed" not in json.loads(offline(*check, code=exit_code(scene)).stdout)
     with (files.folder / "accounts.yaml").open("a") as accounts:
         accounts.write("\nunseen: {share: 2}\n")
-    assert [change["account"] for change in json.loads(offline(*check, code=1).stdout)["unreviewed"]] in (
-        ["unseen"],
-        ["unseen", "unseen"],
-    )
+    assert {change["account"] for change in json.loads(offline(*check, code=1).stdout)["unreviewed"]} == {"unseen"}
 
 
 def test_a_saved_plan_still_lets_a_joiner_pass(files, offline):
@@ -74,8 +72,15 @@ def test_a_saved_plan_still_lets_a_joiner_pass(files, offline):
 
 
 def test_a_snapshot_loses_nothing(scene):
-    old, new = recorded(scene, "snapshot.json"), json.loads(snapshot_text(*read_snapshot(RELEASE / scene / "snapshot.json")))
+    old = recorded(scene, "snapshot.json")
+    new = json.loads(snapshot_text(*read_snapshot(RELEASE / scene / "snapshot.json")))
     assert cut_to(old, new) == old
+
+
+def marked_comment(scene):
+    comments = [values.get("comment", "") for values in recorded(scene, "snapshot.json")["values"]]
+    [comment] = [comment for comment in comments if comment.startswith("sacctsync")]
+    return comment
 
 
 @pytest.mark.parametrize(
@@ -88,11 +93,22 @@ def test_a_snapshot_loses_nothing(scene):
     ],
 )
 def test_a_mark_keeps_its_meaning(name, purpose, replaced, own):
-    comments = [values.get("comment", "") for values in recorded(name, "snapshot.json")["values"]]
-    [comment] = [comment for comment in comments if comment.startswith("sacctsync")]
+    comment = marked_comment(name)
     [mark], words = marks.parse(comment)
     assert (mark.purpose, mark.replaced, words) == (purpose, replaced, own)
     assert comment.startswith(str(mark))
+
+
+def test_an_old_block_and_an_old_detour_are_undone(site, lab):
+    site.accounts("lab: {users: [bob]}\nhost: {share: 2}")
+    site.apply()
+    lab.sacctmgr(
+        f"modify user where name=bob set grpsubmitjobs=0 'comment={marked_comment('returned')}'",
+        f"add account guest cluster=alpha 'comment={marked_comment('detour')}'",
+    )
+    site.apply()
+    assert lab.show("assoc user=bob format=grpsubmitjobs,comment") == ["7|ask the head"]
+    assert lab.show("assoc account=guest format=parentname,comment") == ["host|not yours"]
 
 
 def restore_history(site):

@@ -106,8 +106,9 @@ def _best_templates(accounts: Counter[_Kind]) -> dict[_Kind, _Kind]:
 
     def worth(template: _Kind) -> int:
         gains = better_served(template)
-        is_shared = sum(map(accounts.__getitem__, gains)) >= _FEWEST_ACCOUNTS
-        return sum(accounts[kind] * lines for kind, lines in gains.items()) - len(template.values) - 1 if is_shared else 0
+        if sum(accounts[kind] for kind in gains) < _FEWEST_ACCOUNTS:
+            return 0
+        return sum(accounts[kind] * lines for kind, lines in gains.items()) - len(template.values) - 1
 
     while savings and worth(best := max(savings, key=worth)) >= _FEWEST_LINES_SAVED:
         gains = better_served(best)

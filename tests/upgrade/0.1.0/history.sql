@@ -34,14 +34,14 @@ INSERT INTO "changes" VALUES(1,23,'add','user','beta','physics','dave','','','{"
 INSERT INTO "changes" VALUES(1,24,'add','account','beta','quantum','','','','{"parent": {"from": null, "to": "physics"}, "share": {"from": null, "to": 1}, "qos": {"from": null, "to": ["+urgent"]}}','declared at accounts.yaml:17','made');
 INSERT INTO "changes" VALUES(1,25,'add','user','beta','quantum','alice','','','{"maxjobs": {"from": null, "to": 5}}','listed under users','made');
 INSERT INTO "changes" VALUES(1,26,'add','user','beta','quantum','bob','','','{}','listed under users','made');
-INSERT INTO "changes" VALUES(2,0,'modify','user','alpha','physics','carol','','','{"grpsubmitjobs": {"from": 7, "to": 0}, "comment": {"from": "ask the head", "to": "sacctsync blocked since=2026-12-26t20:10:45z grpsubmitjobs=7 comment=ask the head"}}','blocked: not in group physics','made');
+INSERT INTO "changes" VALUES(2,0,'modify','user','alpha','physics','carol','','','{"grpsubmitjobs": {"from": 7, "to": 0}, "comment": {"from": "ask the head", "to": "sacctsync blocked since=2026-12-26t21:13:19z grpsubmitjobs=7 comment=ask the head"}}','blocked: not in group physics','made');
 INSERT INTO "changes" VALUES(2,1,'remove','user','beta','physics','carol','','','{"grpsubmitjobs": {"from": 7, "to": null}, "comment": {"from": "ask the head", "to": null}}','not in group physics','made');
 INSERT INTO "changes" VALUES(3,0,'add','account','alpha','free','','','','{"parent": {"from": null, "to": "root"}, "share": {"from": null, "to": 1}, "maxwall": {"from": null, "to": 4320}}','implied: accounts with a share of 1 go under it','made');
 INSERT INTO "changes" VALUES(3,1,'add','account','alpha','lab','','','','{"parent": {"from": null, "to": "free"}, "share": {"from": null, "to": 1}}','share is 1, so under free','made');
 INSERT INTO "changes" VALUES(3,2,'add','user','alpha','lab','alice','','','{}','listed under users','made');
 INSERT INTO "changes" VALUES(3,3,'add','user','alpha','lab','bob','','','{}','listed under users','made');
 INSERT INTO "changes" VALUES(3,4,'add','user','alpha','lab','carol','','','{}','listed under users','made');
-INSERT INTO "changes" VALUES(4,0,'modify','user','alpha','lab','bob','','','{"grpsubmitjobs": {"from": 7, "to": 0}, "comment": {"from": "ask the head", "to": "sacctsync blocked since=2026-12-26t20:11:03z grpsubmitjobs=7 comment=ask the head"}}','blocked: not listed under users','made');
+INSERT INTO "changes" VALUES(4,0,'modify','user','alpha','lab','bob','','','{"grpsubmitjobs": {"from": 7, "to": 0}, "comment": {"from": "ask the head", "to": "sacctsync blocked since=2026-12-26t21:13:37z grpsubmitjobs=7 comment=ask the head"}}','blocked: not listed under users','made');
 INSERT INTO "changes" VALUES(5,0,'add','account','alpha','free','','','','{"parent": {"from": null, "to": "root"}, "share": {"from": null, "to": 1}, "maxwall": {"from": null, "to": 4320}}','implied: accounts with a share of 1 go under it','made');
 INSERT INTO "changes" VALUES(5,1,'add','account','alpha','lab','','','','{"parent": {"from": null, "to": "free"}, "share": {"from": null, "to": 1}}','share is 1, so under free','made');
 INSERT INTO "changes" VALUES(5,2,'add','user','alpha','lab','old0','','','{}','in group lab','made');
@@ -100,14 +100,14 @@ CREATE TABLE runs (
     host TEXT NOT NULL, command TEXT NOT NULL, git_commit TEXT, dirty INTEGER NOT NULL, outcome TEXT NOT NULL,
     message TEXT NOT NULL
 );
-INSERT INTO "runs" VALUES(1,'66f913b0','2026-12-26T20:10:41+00:00','2026-12-26T20:10:42+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(2,'7aa4c545','2026-12-26T20:10:45+00:00','2026-12-26T20:10:46+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(3,'06a7a665','2026-12-26T20:11:01+00:00','2026-12-26T20:11:01+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(4,'e13cc736','2026-12-26T20:11:03+00:00','2026-12-26T20:11:03+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(5,'4887988a','2026-12-26T20:11:07+00:00','2026-12-26T20:11:07+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(6,'7e9ff04a','2026-12-26T20:11:09+00:00','2026-12-26T20:11:09+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(7,'3fbf70e2','2026-12-26T20:11:13+00:00','2026-12-26T20:11:13+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(8,'ee008805','2026-12-26T20:11:15+00:00',NULL,'root','head1','apply',NULL,0,'unfinished','');
-INSERT INTO "runs" VALUES(9,'fef5a7fc','2026-12-26T20:11:18+00:00','2026-12-26T20:11:18+00:00','root','head1','apply',NULL,0,'applied','');
-INSERT INTO "runs" VALUES(10,'3b66d28e','2026-12-26T20:11:20+00:00',NULL,'root','head1','apply',NULL,0,'unfinished','');
+INSERT INTO "runs" VALUES(1,'08345ce4','2026-12-26T21:13:12+00:00','2026-12-26T21:13:13+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(2,'8065706c','2026-12-26T21:13:19+00:00','2026-12-26T21:13:19+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(3,'6ed82ec0','2026-12-26T21:13:35+00:00','2026-12-26T21:13:35+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(4,'c5b40648','2026-12-26T21:13:37+00:00','2026-12-26T21:13:37+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(5,'420b807e','2026-12-26T21:13:43+00:00','2026-12-26T21:13:43+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(6,'9d5447ba','2026-12-26T21:13:45+00:00','2026-12-26T21:13:45+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(7,'c50f69ed','2026-12-26T21:13:50+00:00','2026-12-26T21:13:51+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(8,'aec40e9e','2026-12-26T21:13:52+00:00',NULL,'root','head1','apply',NULL,0,'unfinished','');
+INSERT INTO "runs" VALUES(9,'4c4728dc','2026-12-26T21:13:57+00:00','2026-12-26T21:13:57+00:00','root','head1','apply',NULL,0,'applied','');
+INSERT INTO "runs" VALUES(10,'578638a4','2026-12-26T21:13:58+00:00',NULL,'root','head1','apply',NULL,0,'unfinished','');
 COMMIT;

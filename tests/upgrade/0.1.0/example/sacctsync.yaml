@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=../schema/settings.json
+
+accounts: accounts.yaml
+qos: qos.yaml
+users: users.yaml
+clusters: [alpha]
+groups: {source: file, path: group}   # at a real site: {source: nss}, the default, or LDAP
+prune: [users]
