@@ -103,10 +103,30 @@ class UnknownAccounts(_Thing):
     account: str  # a name, or the pattern of names
 
 
+@dataclass(frozen=True)
+class Unnamed(_Thing):
+    """An association in slurmdbd's log, of which only the id is left. Never in a plan."""
+
+    kind, title = "association", "association {.account}"
+    cluster: str
+    account: str  # such as #26
+
+
 InController = ControllerCopy | ControllerUser
-Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts
+Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
 S_co = TypeVar("S_co", bound=Subject, default=Subject, covariant=True)
 S = TypeVar("S", bound=Subject)
+
+
+class HandEdit(NamedTuple):
+    """An edit in slurmdbd's log that was not ours, and that a change undoes."""
+
+    who: str
+    time: str  # ISO 8601, in UTC
+    deed: str  # set, added, deleted, user deleted, account deleted or user renamed
+    fields: tuple[str, ...] = ()  # that it set
+    unless: str = ""  # who else may have done it under that name
+    number: int = 0  # of its row in the log
 
 
 class Change(NamedTuple, Generic[S_co]):
@@ -114,6 +134,7 @@ class Change(NamedTuple, Generic[S_co]):
     subject: S_co
     fields: FieldChanges
     why: str
+    hand_edits: tuple[HandEdit, ...] = ()  # looked up only for a plan that is shown
 
     @property
     def names(self) -> Names:

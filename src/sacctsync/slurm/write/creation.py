@@ -59,7 +59,7 @@ class Load:
                 (self.first_defaults.get(key.user) != key.account, key.account, key.partition, _settings(fields)),
                 key.user,
             )
-            for _, key, fields, _ in self.changes
+            for _, key, fields, *_ in self.changes
             if key.user
         )
         for (_, account, partition, settings), users in grouped(members):

@@ -1,0 +1,1 @@
+"""Who changed it: tells our runs from hand edits in slurmdbd's log, and finds those that a plan undoes."""

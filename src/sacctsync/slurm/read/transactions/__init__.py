@@ -1,0 +1,1 @@
+"""slurmdbd's transaction log, in our names and fields."""

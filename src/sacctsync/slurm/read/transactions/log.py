@@ -1,0 +1,130 @@
+"""Turns each row of the log into edits of the accounts, members, users and QOS that it names."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from sacctsync.model.change import AccountRecord, Action, DefaultAccount, Qos, Subject, Unnamed, UserRecord
+from sacctsync.model.edits import Edit, Log, Shift
+from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.state import Key
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.transactions import columns
+from sacctsync.slurm.read.transactions.rows import Ids, Row, read_rows
+
+_Part = tuple[Action, Subject, dict[str, Any]]
+_ACTIONS: dict[str, Action] = {"Add": "add", "Modify": "modify", "Remove": "remove"}
+_RECORDS: dict[str, type[Qos | AccountRecord | UserRecord]] = {
+    "QOS": Qos,
+    "Accounts": AccountRecord,
+    "Users": UserRecord,
+}
+
+
+def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> Log:
+    """With `accounts`, the associations of other accounts may stay unnamed."""
+    rows, ids = read_rows(slurm, since, accounts)
+    reader = _Reader(rows, ids._replace(qos=ids.qos | _forgotten_qos(rows, ids)))
+    edits = [Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)]
+    return Log(edits, {*ids.associations.values(), *(edit.subject for edit in edits if type(edit.subject) is Key)})
+
+
+def _without_echoes(rows: Sequence[Row]) -> Iterator[Row]:
+    """Slurm logs some rows twice, and removes a user's or an account's roles before it, even if there are none."""
+    for row, following in zip(rows, [*rows[1:], None], strict=False):
+        if following and row.actor == following.actor:
+            goes_too = following.action in {"Remove Users", "Remove Accounts"} and "&&" not in row.where
+            if row[1:] == following[1:] or (row.action == "Remove Account Coords" and goes_too):
+                continue
+        yield row
+
+
+def _forgotten_qos(rows: Sequence[Row], ids: Ids) -> dict[str, str]:
+    """A QOS is added by name and removed by id. Ids rise, so those that no longer exist pair up in order."""
+    alive: dict[str, int] = {}  # name to the row that added it
+    added, removed = {}, set()
+    for row in rows:
+        if row.action == "Add QOS":
+            added[row.number], alive[row.where] = row.where, row.number
+        for number in re.findall(r"\d+", row.where) if row.action == "Remove QOS" else ():
+            if number in ids.qos:
+                added.pop(alive.pop(ids.qos[number], 0), None)
+            else:
+                removed.add(number)
+    for name in ids.qos.values():
+        added.pop(alive.get(name, 0), None)
+    if len(added) > len(removed):
+        return {}
+    return dict(zip(sorted(removed, key=int, reverse=True), reversed(added.values()), strict=False))
+
+
+class _Reader:
+    """Takes the rows in order, since an id is named by the row that added it."""
+
+    def __init__(self, rows: Sequence[Row], ids: Ids) -> None:
+        self._ids = ids
+        self._qos_numbers = {name: number for number, name in sorted(ids.qos.items(), key=lambda qos: int(qos[0]))}
+        self._keys = dict(ids.associations)
+        # MySQL can give a deleted association's id away, so today's name may not be that of earlier rows.
+        for row in rows:
+            if row.action == "Add Associations":
+                self._keys.pop((row.cluster, row.where.partition("=")[2]), None)
+
+    def parts(self, row: Row) -> Iterator[_Part]:
+        verb, _, things = row.action.partition(" ")
+        if verb not in _ACTIONS:
+            return
+        if things == "Associations":
+            parts = self._associations(_ACTIONS[verb], row)
+        elif things in _RECORDS:
+            parts = self._records(_ACTIONS[verb], _RECORDS[things], row)
+        else:
+            parts = _roles(row) if things.startswith("Account Coord") else iter(())
+        for action, subject, values in parts:
+            if action == "add":  # the row lists every column
+                yield action, subject, {name: value for name, value in values.items() if value is not None}
+            elif values or action == "remove":
+                yield action, subject, values
+
+    def _associations(self, action: Action, row: Row) -> Iterator[_Part]:
+        pairs = columns.assignments(row.info)
+        plain = {column: sql.strip("'").lower() for column, sql in pairs}
+        for number in re.findall(r"\d+", row.where) if "id_assoc" in row.where else ():
+            if action == "add":
+                names = (plain.get(column, "") for column in ("acct", "user", "partition"))
+                self._keys[row.cluster, number] = Key(row.cluster, *names)
+            key = self._keys.get((row.cluster, number))
+            subject = key or Unnamed(row.cluster, f"#{number}")
+            yield action, subject, columns.values(pairs, ASSOCIATION_FIELDS, self._ids, number)
+            if key and key.user and plain.get("is_def") == "1":
+                yield "modify", DefaultAccount(key.cluster, key.user), {"defaultaccount": key.account}
+
+    def _records(self, action: Action, record: type[Qos | AccountRecord | UserRecord], row: Row) -> Iterator[_Part]:
+        pairs = columns.assignments(row.info)
+        for name in [row.where.lower()] if action == "add" else _quoted(row.where):
+            subject = record(columns.qos_name(name, self._ids) if row.action == "Remove QOS" else name)
+            values = columns.values(pairs, record.table, self._ids, self._qos_numbers.get(name, ""))
+            if new_name := values.pop("name", "").lower():
+                if new_name != name:  # a rename to the same name only makes the controller look the uid up
+                    values["name"] = new_name
+                    self._rename(name, new_name)
+            yield action, subject, values
+
+    def _rename(self, old: str, new: str) -> None:
+        self._keys |= {number: key._replace(user=new) for number, key in self._keys.items() if key.user == old}
+
+
+def _roles(row: Row) -> Iterator[_Part]:
+    if row.action.startswith("Add"):
+        yield "modify", AccountRecord(row.info.lower()), {"coordinators": Shift([f"+{row.where.lower()}"])}
+        return
+    users, accounts = (re.findall(rf"{column}='([^']*)'", row.where.lower()) for column in ("user", "acct"))
+    for account in accounts:
+        yield "modify", AccountRecord(account), {"coordinators": Shift(f"-{user}" for user in users) or None}
+    for user in () if accounts else users:
+        yield "modify", UserRecord(user), {"coordinates": None}
+
+
+def _quoted(where: str) -> list[str]:
+    return re.findall(r"'([^']*)'", where.lower())

@@ -1,0 +1,76 @@
+"""Reads the log's rows, and the tables that give its ids their names, in one call."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sacctsync.errors import SlurmError
+from sacctsync.model.names import is_addressable
+from sacctsync.model.state import Key
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import tables
+
+_LONGEST_FILTER = 1800  # bytes; sacctmgr may cut a longer line
+_HEADINGS = (
+    "ID|Type|Name",
+    "ID|Name",
+    "ID|Cluster|Account|User|Partition",
+    "ID|Time|Action|Actor|Cluster|Where|Action|Info|Action",
+)
+# The action fences the free text in. It has capitals and Slurm stores none in text, so no comment can pass for a row.
+_ROW = re.compile(r"(\d+)\|(\d+)\|([^|\n]+)\|([^|\n]*)\|([^|\n]*)\|(.*?)\|\3\|(.*?)\|\3\n", re.DOTALL)
+_PROMPT = "sacctmgr: "
+
+
+class Row(NamedTuple):
+    number: int
+    time: datetime
+    action: str  # such as "Modify Associations"
+    actor: str
+    cluster: str
+    where: str  # a name, or an SQL condition
+    info: str  # SQL assignments
+
+
+class Ids(NamedTuple):
+    tres: dict[str, str]
+    qos: dict[str, str]
+    associations: dict[tuple[str, str], Key]  # by cluster and id
+
+
+def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> tuple[list[Row], Ids]:
+    """With `accounts`, the associations of other accounts may get no names."""
+    listed = ",".join(sorted(accounts))
+    fits = listed and len(listed) < _LONGEST_FILTER and all(map(is_addressable, accounts))
+    only = f" account={listed}" if fits else ""
+    queries = (
+        "show tres format=id,type,name\n"
+        "show qos withdeleted format=id,name\n"
+        f"show assoc withdeleted woplimits wopinfo{only} format=id,cluster,account,user,partition\n"
+        f"show txn start=uts{max(int(since.timestamp()), 10**6)} "  # sacctmgr refuses a smaller number
+        "format=id,time,action,actor,cluster,where,action%1,info,action%2\n"
+    )
+    output = slurm.run("sacctmgr", "-P", stdin=queries, env={"SLURM_TIME_FORMAT": "%s"})
+    rest, parts = output.stdout, []
+    for heading in _HEADINGS:
+        before, found, rest = rest.partition(f"{heading}\n")
+        if output.code or not found:
+            raise SlurmError(f"sacctmgr failed to show the transaction log: {output._replace(stdout='').complaint}")
+        parts.append(before.partition(_PROMPT)[0].lower())
+    _, tres, qos, associations = parts
+    return sorted(_rows(rest)), Ids(
+        {number: f"{kind}/{name}" if name else kind for number, kind, name in tables.rows(tres, 3)},
+        dict(tables.rows(qos, 2)),
+        {(names[0], number): Key(*names) for number, *names in tables.rows(associations, 5)},
+    )
+
+
+def _rows(text: str) -> Iterator[Row]:
+    position = 0
+    while match := _ROW.match(text, position):
+        number, seconds, action, actor, cluster, where, info = match.groups()
+        yield Row(int(number), datetime.fromtimestamp(int(seconds), UTC), action, actor, cluster.lower(), where, info)
+        position = match.end()
+    if rest := text[position:].removeprefix(_PROMPT).strip():
+        raise SlurmError(f"sacctmgr printed a row of the transaction log that cannot be read: {rest[:200]!r}")
