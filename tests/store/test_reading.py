@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sacctsync.store import history
+from sacctsync.store.history_filter import Filter
 
 TEXT = r"""
 2026-01-07 02:00:00 UTC  unfinished  run 8c9d0e1f: daemon by sacctsync on head1
@@ -56,10 +57,10 @@ def test_format_1_opens_whole(database, offline):
 
 
 def test_format_1_takes_new_runs_and_is_what_is_written_today(database, files):
-    runs = history.read_runs(files.folder, set(), set(), 0)
+    runs = history.read_runs(files.folder, Filter())
     for folder in (files.folder, files.folder / "new"):
         history.open_run(folder, runs[-1], keep=0)
-        assert history.read_runs(folder, set(), set(), 1) == runs[-1:]
+        assert history.read_runs(folder, Filter(), 1) == runs[-1:]
     with contextlib.closing(sqlite3.connect(files.folder / "new/history.db")) as new:
         for query in ("SELECT sql FROM sqlite_master", "PRAGMA user_version"):
             assert new.execute(query).fetchall() == database.execute(query).fetchall()

@@ -63,7 +63,9 @@ class _Run:
             if isinstance(subject, ControllerCopy):
                 self._refreshed.setdefault(subject.key, set()).update(change.fields)
             elif isinstance(subject, Key):
-                self._records.add((change.action, UserRecord(names.user) if names.user else AccountRecord(names.account)))
+                self._records.add(
+                    (change.action, UserRecord(names.user) if names.user else AccountRecord(names.account))
+                )
                 moves = change.action == "modify" and "parent" in change.fields
                 self._hands_qos_down |= moves or not _QOS_FIELDS.isdisjoint(change.fields)
 
@@ -80,7 +82,9 @@ class _Run:
                     names.add(edit.who.lower())  # slurm.bin_dir may hold a wrapper that uses sudo
         skew = max(distances.values(), default=timedelta())
         margin = skew and skew + self.end - self.start
-        return [edit for edit in near if edit.who.lower() in names and self.start - margin <= edit.time <= self.end + margin]
+        return [
+            edit for edit in near if edit.who.lower() in names and self.start - margin <= edit.time <= self.end + margin
+        ]
 
     def explains(self, edit: Edit) -> bool:
         """Whether it is one of the run's changes, or a step that the writer takes on the way to one."""
@@ -103,7 +107,7 @@ class _Run:
         return self._is_planned(rest) if rest.values else not self._undid(edit)
 
     def rules_out(self, edit: Edit) -> bool:
-        """Of an edit that it does not explain: the run read back its own change to that very thing, or undid the edit."""
+        """Of an edit that it does not explain: the run read back its own change to that thing, or undid the edit."""
         return edit.subject in self._made or self._undid(edit)
 
     def _undid(self, edit: Edit) -> bool:
@@ -115,7 +119,9 @@ class _Run:
         changes = self._changes.get(edit.subject, ())
         if edit.action != "modify":
             return any(change.action == edit.action for change in changes)
-        results = {name: new for change in changes if change.action != "remove" for name, (_, new) in change.fields.items()}
+        results = {
+            name: new for change in changes if change.action != "remove" for name, (_, new) in change.fields.items()
+        }
         unsaid = _ONE_COLUMN - results.keys() if _ONE_COLUMN & results.keys() else ()
         return all(
             name in unsaid or (name in results and _leads_to(value, results[name], edit, name))

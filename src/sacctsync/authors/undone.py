@@ -23,7 +23,9 @@ def with_hand_edits(plan: Plan, log: Log, by_hand: Iterable[Edit]) -> Plan:
 
     deferred, held = waiting(plan.deferred), waiting(plan.held)
     # Blocking what is to be removed is the first step of undoing its addition.
-    leaving = {item.change.subject: item.change.hand_edits for item in (*deferred, *held) if item.change.action == "remove"}
+    leaving = {
+        item.change.subject: item.change.hand_edits for item in (*deferred, *held) if item.change.action == "remove"
+    }
     changes = tuple(
         change._replace(hand_edits=leaving[change.subject]) if change.subject in leaving else finder.named(change)
         for change in plan.changes
@@ -76,7 +78,10 @@ class _Finder:
         added = next((edit.number for edit in edits if edit.action != "remove"), 0)
         ends = [edit for edit in edits if edit.action == "remove"]
         if isinstance(subject, Key):  # deleting a user or an account leaves no rows for its associations
-            for edit in (*self._edits.get(UserRecord(subject.user), ()), *self._edits.get(AccountRecord(subject.account), ())):
+            for edit in (
+                *self._edits.get(UserRecord(subject.user), ()),
+                *self._edits.get(AccountRecord(subject.account), ()),
+            ):
                 renamed = "name" in edit.values and subject._replace(user=edit.values["name"]) in self._known
                 if renamed or (edit.action == "remove" and subject in self._known):
                     ends.append(edit)

@@ -13,8 +13,9 @@ from sacctsync.cli.daemon_command import daemon_command
 from sacctsync.cli.export_commands import import_command, snapshot_command
 from sacctsync.cli.extras_command import extras_command
 from sacctsync.cli.file_commands import schema_command, show_command, validate_command
+from sacctsync.cli.history_command import history_command
 from sacctsync.cli.plan_command import plan_command
-from sacctsync.cli.report_commands import history_command, network_command, status_command
+from sacctsync.cli.report_commands import network_command, status_command
 from sacctsync.errors import FileError, SyncError
 
 COMMANDS = [

@@ -59,8 +59,9 @@ def run_plan(
 ) -> int:
     from sacctsync.render.plan.json import plan_document
     from sacctsync.render.plan.text import plan_text
+    from sacctsync.run.hand_edits import attributed
     from sacctsync.run.inputs import Inputs
-    from sacctsync.run.observe import observe_for
+    from sacctsync.run.observe import observe_for, slurm_of
     from sacctsync.run.reconcile import plan_for
 
     if at and out:
@@ -72,7 +73,10 @@ def run_plan(
     site = site.with_groups(groups).at(live.time, live.timezone)
     if at:
         live = replace(live, time=options.moment(at, site.now.zone))
-    plan = review(plan_for(site, live, groups, allow_removals), live, groups)
+    plan = plan_for(site, live, groups, allow_removals)
+    if not inputs.state and output_format != "commands":
+        plan = attributed(plan, live, site.settings, slurm_of(site.settings))
+    plan = review(plan, live, groups)
     if out:
         from sacctsync.review.saved_plan import save_plan
 

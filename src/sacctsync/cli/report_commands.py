@@ -1,4 +1,4 @@
-"""The commands that report on a running site: status, network and history."""
+"""The commands that report on a running site: status and network."""
 
 import sys
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sacctsync.cli import exit_codes, options
-from sacctsync.cli.output import echo, echo_json
+from sacctsync.cli.output import echo
 from sacctsync.errors import SyncError
 
 
@@ -109,36 +109,3 @@ def network_command(since: datetime, profile_dir: Path | None, output_format: st
     for cause in traffic.unreadable:
         click.echo(f"error: not counted: {cause}", err=True)
     return exit_codes.ERROR if traffic.unreadable else exit_codes.DONE
-
-
-@click.command("history")
-@options.file
-@options.config
-@click.option("--account", "accounts", multiple=True, metavar="NAME", help="Only this account's changes; repeats.")
-@click.option("--user", "users", multiple=True, metavar="NAME", help="Only this user's changes; repeats.")
-@click.option("-n", "--limit", type=click.IntRange(min=0), default=20, show_default=True, help="Runs to show; 0: all.")
-@click.option("-v", "--verbose", is_flag=True, help="List every member, however many.")
-@options.output_format("text", "json")
-def history_command(
-    accounts: tuple[str, ...], users: tuple[str, ...], limit: int, verbose: bool, output_format: str, **inputs: Any
-) -> None:
-    """Show what each run changed, with the old values, newest first.
-
-    To undo a change, revert the file.
-
-    \b
-    Examples:
-      sacctsync history -c /etc/sacctsync/sacctsync.yaml
-      sacctsync history --user alice --limit 0 --format json
-    """
-    from sacctsync.render.history import history_document, history_text
-    from sacctsync.run.inputs import Inputs
-    from sacctsync.store.history import read_runs
-
-    state_dir = Inputs(**inputs).settings().state_dir
-    runs = read_runs(state_dir, set(map(str.lower, accounts)), set(map(str.lower, users)), limit)
-    if output_format == "json":
-        echo_json(history_document(runs))
-    else:
-        nothing = f"The history in {state_dir} has no {'such ' if accounts or users else ''}changes."
-        echo(history_text(runs, unfolded=verbose) or nothing)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sacctsync.log import logger
 from sacctsync.monitoring.summary import RunSummary
-from sacctsync.render.plan.entries import change_lines, first, printable
+from sacctsync.render.plan.entries import change_lines, first, hand_edit_lines, printable
 
 _MAX_LINES, _MAX_WIDTH = 20, 1000
 
@@ -42,6 +42,7 @@ class RunLog:
         lists = {
             "problems": problems,
             "made": change_lines(summary.made),
+            "hand_edits": hand_edit_lines([*summary.made, *summary.pending, *(item.change for item in summary.held)]),
             "impact": summary.impact,
             "pending": change_lines(summary.pending),
             "warnings": [warning for warning in warnings if warning not in self._warned],

@@ -12,7 +12,7 @@ from typing import Any
 from sacctsync.config.service_settings import Webhook, read_url
 from sacctsync.errors import SyncError
 from sacctsync.monitoring.summary import RunSummary
-from sacctsync.render.plan.entries import change_lines, first, printable
+from sacctsync.render.plan.entries import change_lines, first, hand_edit_lines, printable
 
 # A code block stops markup, but not a backtick, nor Slack's <!channel> and <url|link>. The two services read
 # escapes differently, so these characters are replaced with ones that look alike.
@@ -35,9 +35,12 @@ def message(summary: RunSummary, announced: str) -> str:
     origin = f"run {summary.run_id} on {socket.gethostname()}"
     if commit := summary.revision.commit:
         origin += f", commit {commit[:12]}"
+    held = [item.change for item in summary.held] if turned else []
+    hand_edits = first([f"hand edit of {line}" for line in hand_edit_lines([*summary.made, *held])], 3, 225)
     lines = [
         *first(list(map(printable, problems + summary.impact)), 5, 300),
-        *first(change_lines(summary.made), 14, 150),
+        *first(change_lines(summary.made), 9 if hand_edits else 14, 150),
+        *hand_edits,
         printable(origin),
     ]
     block = "\n".join(lines).replace("->", "\N{RIGHTWARDS ARROW}").translate(_INERT)

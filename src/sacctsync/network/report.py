@@ -1,12 +1,11 @@
 """Network traffic as text, JSON and CSV."""
 
-import csv
-import io
 import json
 from typing import Any
 
 from sacctsync.network.counting import Traffic
 from sacctsync.render.columns import aligned
+from sacctsync.render.spreadsheet import csv_text
 
 _NOTE = "The counters are the node's, not the job's: they include whatever else used the node while a job ran."
 _KEYS = ("cluster", "account", "jobs", "profiled_jobs", "packets_in", "packets_out", "mib_in", "mib_out")
@@ -59,12 +58,4 @@ def traffic_json(traffic: Traffic) -> str:
 
 
 def traffic_csv(traffic: Traffic) -> str:
-    text = io.StringIO()
-    rows = ((_inert(cluster), _inert(account), *numbers) for cluster, account, *numbers in _rows(traffic))
-    csv.writer(text, lineterminator="\n").writerows([_KEYS, *rows])
-    return text.getvalue()
-
-
-def _inert(name: str) -> str:
-    """A spreadsheet runs a cell that starts with = + - or @, even after white space."""
-    return name if not name or name[0].isalnum() or name[0] == "_" else f"'{name}"
+    return csv_text([_KEYS, *_rows(traffic)])

@@ -22,7 +22,8 @@ _CONTROLLER_PATIENCE = 10  # seconds, on top of the time that the writes took
 def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], progress: Progress) -> Outcome:
     approved, live = planned.plan, planned.live
     writer, in_scope, started = Writer(slurm, progress, approved.spellings), _scope(approved), time.monotonic()
-    plan, pending = approved, list(approved.changes)
+    # Later plans name no hand edits, and their batches are compared with the first.
+    plan, pending = approved, [change._replace(hand_edits=()) for change in approved.changes]
     tried: list[list[Change]] = []
     lost: tuple[Change, ...] = ()
     while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sacctsync.authors.ours import CLOCK_SKEW, LONGEST_KILLED_RUN, without_ours
 from sacctsync.authors.undone import with_hand_edits
@@ -14,9 +14,12 @@ from sacctsync.model.edits import Edit, Log
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.model.plan import Plan
+from sacctsync.run.observe import slurm_of
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.transactions.log import read_log
+from sacctsync.slurm.rights import require_whole_view
 from sacctsync.store import history
+from sacctsync.store.history_filter import Filter
 
 LOOK_BACK = timedelta(days=30)
 _TIME_LIMIT = 10  # seconds
@@ -32,22 +35,35 @@ def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan
     everywhere = any(isinstance(change.subject, DefaultAccount) for change in drift)
     accounts = set() if everywhere else {change.names.account or ROOT for change in drift}
     try:
-        large = history.end_of_last_run(settings.state_dir, larger_than=_LARGE_RUN)
-        since = max(live.time - LOOK_BACK, large or live.time - LOOK_BACK)
+        since = datetime.now(UTC) - LOOK_BACK
+        if large := history.end_of_last_run(settings.state_dir, larger_than=_LARGE_RUN):
+            since = max(since, large + timedelta(seconds=1))
         log = read_log(replace(slurm, timeout=min(slurm.timeout, _TIME_LIMIT)), since, accounts)
-        return with_hand_edits(plan, log, _not_ours(log, settings, since, live.slurmdbd.service_users))
-    except SyncError as error:
+        return with_hand_edits(plan, log, _not_ours(log, settings, live.slurmdbd.service_users))
+    except (SyncError, OSError) as error:
         logger().info("the plan does not say who made hand edits", problem=str(error))
         return plan
 
 
-def edits_by_hand(slurm: Slurm, settings: Settings, since: datetime) -> list[Edit]:
+def edits_by_hand(settings: Settings, asked: Filter) -> list[Edit]:
+    """Oldest first. If the settings name clusters, only their edits and those of what all clusters share."""
+    slurm = slurm_of(settings)
+    require_whole_view(slurm)
     # Slurm keeps no trace of what is deleted within a day of its creation. Only the row that added it has its name.
-    earlier = since - timedelta(days=1)
-    return [edit for edit in _not_ours(read_log(slurm, earlier), settings, earlier, ()) if edit.time >= since]
+    log = read_log(slurm, (asked.since or datetime.fromtimestamp(0, UTC)) - timedelta(days=1))
+    served = {"", *settings.clusters}
+    return [
+        edit
+        for edit in _not_ours(log, settings, ())
+        if asked.covers(edit.time)
+        and asked.concerns(change := edit.change)
+        and (not settings.clusters or change.names.cluster in served)
+    ]
 
 
-def _not_ours(log: Log, settings: Settings, since: datetime, service_users: Collection[str]) -> list[Edit]:
-    runs = history.read_runs(settings.state_dir, history.Filter(since=since - CLOCK_SKEW - LONGEST_KILLED_RUN))
-    recorded_since = history.recorded_since(settings.state_dir, settings.history.keep)
-    return without_ours(log.edits, runs, recorded_since, service_users)
+def _not_ours(log: Log, settings: Settings, service_users: Collection[str]) -> list[Edit]:
+    if not log.edits:
+        return []
+    since = min(edit.time for edit in log.edits) - CLOCK_SKEW - LONGEST_KILLED_RUN
+    runs = history.read_runs(settings.state_dir, Filter(since=since))
+    return without_ours(log.edits, runs, history.recorded_since(settings.state_dir), service_users)

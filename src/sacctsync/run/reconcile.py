@@ -15,6 +15,7 @@ from sacctsync.model.plan import Plan
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.converge import converge
+from sacctsync.run.hand_edits import attributed
 from sacctsync.run.history_entry import HistoryEntry
 from sacctsync.run.lock import locked
 from sacctsync.run.observe import observe
@@ -75,7 +76,7 @@ def _reconcile(
     live, groups = observe(settings, site, detail=run.detail)
     site = site.with_groups(groups).at(live.time)
     goal = make_wanted(site, groups, live.clusters)
-    plan = review(make_plan(site, goal, live, allow_removals), live, groups)
+    plan = review(attributed(make_plan(site, goal, live, allow_removals), live, settings, slurm), live, groups)
     planned = Outcome("unchanged", plan, groups, live, plan)
     if (settings.state_dir / PAUSE_FILE).exists():
         return replace(planned, ending="paused")

@@ -14,7 +14,9 @@ class Slurm:
     bin_dir: Path | None = None
     timeout: float = 300
 
-    def run(self, tool: str, *words: str, stdin: str = "", patience: float = 1, env: Mapping[str, str] | None = None) -> process.Output:
+    def run(
+        self, tool: str, *words: str, stdin: str = "", patience: float = 1, env: Mapping[str, str] | None = None
+    ) -> process.Output:
         """Run a command whose exit code proves nothing. `patience` multiplies the time limit."""
         program = shutil.which(tool, path=self.bin_dir)
         if program is None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sacctsync.errors import SyncError
-from sacctsync.model.change import Change, Names, subject_named
+from sacctsync.model.change import Change, HandEdit, Names, subject_named
 from sacctsync.store.files import create_for_owner
+from sacctsync.store.history_filter import Filter
 
 Fate = Literal["made", "not made", "not enforced", "deferred", "unknown"]
 
@@ -56,6 +57,14 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Release 0.1.0 lacks this table and does not mind it, so the format is still 1.
+_HAND_EDITS = """
+CREATE TABLE IF NOT EXISTS hand_edits (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, position INTEGER NOT NULL, number INTEGER NOT NULL,
+    who TEXT NOT NULL, time TEXT NOT NULL, deed TEXT NOT NULL, fields TEXT NOT NULL, unless TEXT NOT NULL,
+    PRIMARY KEY (run, position, number)
+) WITHOUT ROWID
+"""
 
 
 def timestamp(seconds_ago: int = 0) -> str:
@@ -82,23 +91,46 @@ def close_run(state_dir: Path, number: int, outcome: str, message: str, changes:
         _store(database, number, changes)
 
 
-def read_runs(state_dir: Path, accounts: set[str], users: set[str], limit: int) -> list[PastRun]:
-    """The newest runs that concern these names, with only the changes that do. A `limit` of 0 means all."""
-    path = state_dir / FILE
-    if not path.exists():
-        return []
+def read_runs(state_dir: Path, asked: Filter, limit: int = 0) -> list[PastRun]:
+    """The newest runs that are asked for, with only the changes that are. A `limit` of 0 means all."""
     runs = []
-    with _database(path, "read") as database:
-        rows = [] if _is_blank(database) else database.execute("SELECT * FROM runs ORDER BY number DESC").fetchall()
-        for number, *columns in rows:
-            stored = database.execute("SELECT * FROM changes WHERE run = ? ORDER BY position", (number,)).fetchall()
-            changes = tuple(item for row in stored if _concerns((item := _recorded(*row[2:])).change, accounts, users))
-            if changes:
-                run = PastRun(*columns)
+    with _for_reading(state_dir) as database:
+        for number, *columns in database.execute("SELECT * FROM runs ORDER BY number DESC").fetchall():
+            run = PastRun(*columns)
+            if not asked.covers(datetime.fromisoformat(run.started)):
+                continue
+            if changes := tuple(item for item in _changes(database, number) if asked.concerns(item.change)):
                 runs.append(run._replace(dirty=bool(run.dirty), changes=changes))
                 if len(runs) == limit:
                     break
     return runs
+
+
+def recorded_since(state_dir: Path) -> datetime | None:
+    """The start of the oldest run that the history still holds."""
+    with _for_reading(state_dir) as database:
+        [started] = database.execute("SELECT min(started) FROM runs").fetchone()
+        return datetime.fromisoformat(started) if started else None
+
+
+def end_of_last_run(state_dir: Path, larger_than: int) -> datetime | None:
+    """Of the runs that had more than this many changes."""
+    query = "SELECT max(ended) FROM runs WHERE EXISTS (SELECT 1 FROM changes WHERE run = number AND position = ?)"
+    with _for_reading(state_dir) as database:
+        [ended] = database.execute(query, (larger_than,)).fetchone()
+        return datetime.fromisoformat(ended) if ended else None
+
+
+@contextlib.contextmanager
+def _for_reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
+    """A history that does not exist yet reads as an empty one."""
+    if (state_dir / FILE).exists():
+        with _database(state_dir / FILE, "read") as database:
+            if not _is_blank(database):
+                yield database
+                return
+    with contextlib.closing(sqlite3.connect(":memory:")) as empty:
+        yield empty.executescript(_SCHEMA).connection
 
 
 @contextlib.contextmanager
@@ -114,6 +146,8 @@ def _database(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
                 _check_format(database)
             elif purpose == "write":
                 database.executescript(_SCHEMA)
+            if purpose == "write":
+                database.execute(_HAND_EDITS)
             with database:
                 yield database
     except (sqlite3.Error, OSError, ValueError) as error:
@@ -141,24 +175,35 @@ def _store(database: sqlite3.Connection, number: int, changes: Sequence[Recorded
             for position, (c, outcome) in enumerate(changes)
         ),
     )
+    database.executemany(
+        "INSERT OR REPLACE INTO hand_edits VALUES (?,?,?,?,?,?,?,?)",
+        (
+            (number, position, edit.number, edit.who, edit.time, edit.deed, json.dumps(edit.fields), edit.unless)
+            for position, (change, _) in enumerate(changes)
+            for edit in change.hand_edits
+        ),
+    )
+
+
+def _changes(database: sqlite3.Connection, number: int) -> Iterator[Recorded]:
+    undone: dict[int, list[HandEdit]] = {}
+    if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'hand_edits'").fetchone():
+        rows = database.execute("SELECT * FROM hand_edits WHERE run = ? ORDER BY position, number", (number,))
+        for _, position, row, who, time, deed, fields, unless in rows:
+            undone.setdefault(position, []).append(HandEdit(who, time, deed, tuple(json.loads(fields)), unless, row))
+    stored = database.execute("SELECT * FROM changes WHERE run = ? ORDER BY position", (number,)).fetchall()
+    return (_recorded(tuple(undone.get(row[1], ())), *row[2:]) for row in stored)
 
 
 def _fields_text(fields: Mapping[str, tuple[Any, Any]]) -> str:
     return json.dumps({name: {"from": old, "to": new} for name, (old, new) in fields.items()})
 
 
-def _recorded(action: Any, kind: Any, *columns: Any) -> Recorded:
+def _recorded(undone: tuple[HandEdit, ...], action: Any, kind: Any, *columns: Any) -> Recorded:
     *names, text, why, outcome = columns
 
     def value(stored: Any) -> Any:
         return tuple(stored) if isinstance(stored, list) else stored
 
     fields = {name: (value(pair["from"]), value(pair["to"])) for name, pair in json.loads(text).items()}
-    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, why), outcome)
-
-
-def _concerns(change: Change, accounts: set[str], users: set[str]) -> bool:
-    old, new = change.fields.get("coordinators", ((), ()))
-    its_accounts = {change.names.account, *change.fields.get("defaultaccount", ())}
-    its_users = {change.names.user, *change.fields.get("name", ()), *set(old or ()).symmetric_difference(new or ())}
-    return bool((not accounts or accounts & its_accounts) and (not users or users & its_users))
+    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, why, undone), outcome)

@@ -7,6 +7,7 @@ from sacctsync.model.change import Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
 from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_names
+from sacctsync.render.plan.hand_edits import undone
 
 SIGNS = {"add": "+", "modify": "~", "remove": "-"}
 _SHIFTS_SHOWN = 6
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     fields: tuple[ShownField, ...] = ()
     names: str = ""  # of folded members or accounts
     cause: str = ""  # why it waits
+    undoes: tuple[str, ...] = ()  # hand edits, with who made them and when
 
 
 def printable(text: str) -> str:
@@ -43,7 +45,8 @@ def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_
     for fold in folds((Fold([change], _fields(change), change.why, cause) for change, cause in pairs), exact=unfolded):
         sign, cluster = SIGNS[fold.changes[0].action], fold.changes[0].names.cluster
         title, names = map(printable, title_and_names(fold.changes, every_name=unfolded or every_name))
-        result.append(Entry(sign, cluster, title, fold.why, fold.fields, names, fold.cause))
+        undoes = tuple(map(printable, undone(fold.changes, unfolded=unfolded)))
+        result.append(Entry(sign, cluster, title, fold.why, fold.fields, names, fold.cause, undoes))
     return result
 
 
@@ -125,6 +128,14 @@ def change_lines(changes: Iterable[Change]) -> list[str]:
         where = f" on {entry.cluster}" if entry.cluster else ""
         lines.append(f"{entry.sign} {entry.title}{where}: {'; '.join(details)}".removesuffix(": "))
     return lines
+
+
+def hand_edit_lines(changes: Iterable[Change]) -> list[str]:
+    return [
+        f"{entry.title}{f' on {entry.cluster}' if entry.cluster else ''}: {words}"
+        for entry in entries(change for change in changes if change.hand_edits)
+        for words in entry.undoes
+    ]
 
 
 def first(lines: list[str], most: int, width: int) -> list[str]:

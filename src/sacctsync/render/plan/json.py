@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sacctsync.model.change import ACTIONS, Change, Names
+from sacctsync.model.change import ACTIONS, Change, HandEdit, Names
 from sacctsync.model.plan import Impact, Plan, Waiting
 from sacctsync.model.state import Key
 
@@ -34,7 +34,12 @@ def change_document(change: Change) -> dict[str, Any]:
         **{label: name or None for label, name in zip(Names._fields[1:], change.names[1:], strict=True)},
         "fields": {name: {"from": old, "to": new} for name, (old, new) in change.fields.items()},
         "why": change.why,
+        **({"undoes": list(map(_hand_edit_document, change.hand_edits))} if change.hand_edits else {}),
     }
+
+
+def _hand_edit_document(edit: HandEdit) -> dict[str, Any]:
+    return {"who": edit.who, "time": edit.time, "deed": edit.deed, "fields": edit.fields, "unless": edit.unless or None}
 
 
 def _in_plan(change: Change, plan: Plan) -> dict[str, Any]:

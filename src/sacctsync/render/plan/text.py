@@ -80,5 +80,6 @@ def entry_lines(entry: Entry) -> Iterator[str]:
     width = max((len(field.name) for field in entry.fields), default=0)
     for field in entry.fields:
         yield f"{indent}{field.name:<{width}} = {field.value}"
+    yield from (f"{indent}{style('undoes:', fg='cyan')} {words}" for words in entry.undoes)
     if entry.cause:
         yield f"{indent}{style('!', fg='yellow', bold=True)} {printable(entry.cause)}"

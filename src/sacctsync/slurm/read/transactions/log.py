@@ -26,7 +26,9 @@ def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> L
     """With `accounts`, the associations of other accounts may stay unnamed."""
     rows, ids = read_rows(slurm, since, accounts)
     reader = _Reader(rows, ids._replace(qos=ids.qos | _forgotten_qos(rows, ids)))
-    edits = [Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)]
+    edits = [
+        Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)
+    ]
     return Log(edits, {*ids.associations.values(), *(edit.subject for edit in edits if type(edit.subject) is Key)})
 
 
@@ -105,10 +107,10 @@ class _Reader:
         for name in [row.where.lower()] if action == "add" else _quoted(row.where):
             subject = record(columns.qos_name(name, self._ids) if row.action == "Remove QOS" else name)
             values = columns.values(pairs, record.table, self._ids, self._qos_numbers.get(name, ""))
-            if new_name := values.pop("name", "").lower():
-                if new_name != name:  # a rename to the same name only makes the controller look the uid up
-                    values["name"] = new_name
-                    self._rename(name, new_name)
+            # A rename to the same name only makes the controller look the uid up.
+            if (new_name := values.pop("name", name).lower()) != name:
+                values["name"] = new_name
+                self._rename(name, new_name)
             yield action, subject, values
 
     def _rename(self, old: str, new: str) -> None:
