@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from sacctsync.cli import main
 from tests.daemon.running import Chat
+from tests.lab.people import People
 from tests.lab.site import Site
 from tests.lab.slurm import INSTALLED, NEWEST, SLURMS, Lab, why_no_lab, within
 
@@ -88,6 +89,11 @@ def lab_with(labs, version):
 @pytest.fixture
 def site(tmp_path, lab):
     return Site(tmp_path, lab)
+
+
+@pytest.fixture
+def people(site, lab):
+    return People(site, lab)
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ def printed(steps, step):
 
 
 @pytest.mark.all_versions
-def test_association_fields(site, lab):
+def test_association_fields(site, lab, people):
     samples = present(ASSOCIATION, lab)
     site.settings(prune=["values"], rules={"maxwall": "unlimited"})
     site.qos("one:\ntwo:")
@@ -95,10 +95,11 @@ def test_association_fields(site, lab):
             assert rows == [printed(steps, step)] * 3, (name, step)
         others = lab.show("assoc woplimits account=comment,priority,maxwall format=maxjobs,grpjobs,maxtres")
         assert set(others) == {"||"}
+    assert people.logged() == []  # a row of the log that is misread would pass for a hand edit
 
 
 @pytest.mark.all_versions
-def test_qos_and_record_fields(site, lab):
+def test_qos_and_record_fields(site, lab, people):
     samples = present(QOS, lab)
     record = {name: steps for name, steps in RECORD.items() if name != "flags" or lab.client >= (24, 5)}
     site.settings(prune=["values"])
@@ -114,6 +115,7 @@ def test_qos_and_record_fields(site, lab):
                 )
                 assert sorted(row.split(",")) == sorted(printed(steps, step).split(",")), (name, step)
         assert lab.show("assoc account=description,organization format=maxjobs") == [""] * 4
+    assert people.logged() == []
 
 
 def test_a_deleted_line_is_left_in_place_unless_values_are_pruned(site, lab):

@@ -59,9 +59,10 @@ def assert_roles_match(database, accounts, users, plan):
 
 @pytest.mark.all_versions
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_site_becomes_any_other_and_nothing_else_changes(site, lab, seed):
+def test_any_site_becomes_any_other_and_nothing_else_changes(site, lab, people, seed):
     source = random.Random(f"{lab.version} {seed}")
     lab.sacctmgr(*source.choice(BYSTANDERS))
+    people.start = people.next_second()
     site.settings(prune=["users", "accounts", "values", "admins"], guards=NO_GUARDS, clusters=["alpha"])
     site.qos(QOS)
     accounts, database = {}, read_database(lab)
@@ -74,3 +75,4 @@ def test_any_site_becomes_any_other_and_nothing_else_changes(site, lab, seed):
         waiting = {row_of(item)[1:] for item in (*plan["held"], *plan["deferred"]) if item["cluster"]}
         assert_slurm_matches(lab, accounts, waiting)
         assert_roles_match(database, accounts, users, plan)
+    assert people.logged() == []  # every step that the writer took is known as ours

@@ -113,7 +113,9 @@ class Unnamed(_Thing):
 
 
 InController = ControllerCopy | ControllerUser
-Subject = Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
+Subject = (
+    Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
+)
 S_co = TypeVar("S_co", bound=Subject, default=Subject, covariant=True)
 S = TypeVar("S", bound=Subject)
 

@@ -9,7 +9,7 @@ from sacctsync.authors.undone import with_hand_edits
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.model.change import DefaultAccount, InController, UnknownLeavers
+from sacctsync.model.change import DefaultAccount, InController, UnknownAccounts, UnknownLeavers
 from sacctsync.model.edits import Edit, Log
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
@@ -24,12 +24,13 @@ from sacctsync.store.history_filter import Filter
 LOOK_BACK = timedelta(days=30)
 _TIME_LIMIT = 10  # seconds
 _LARGE_RUN = 2000  # changes; a plan does not read such a run's rows
+_NEVER_BY_HAND = InController | UnknownLeavers | UnknownAccounts
 
 
 def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan:
     """The plan, with the hand edits that it undoes. Nothing here can fail it."""
     changes = [*plan.changes, *(item.change for item in plan.waiting)]
-    if not (drift := [change for change in changes if not isinstance(change.subject, InController | UnknownLeavers)]):
+    if not (drift := [change for change in changes if not isinstance(change.subject, _NEVER_BY_HAND)]):
         return plan
     # A default account can have gone by way of any other account.
     everywhere = any(isinstance(change.subject, DefaultAccount) for change in drift)
