@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from sacctsync.errors import SyncError
 
@@ -32,8 +32,14 @@ class Output(NamedTuple):
         return "; ".join(dict.fromkeys(filter(None, lines)))[:1000] or f"exit code {self.code}"
 
 
-def run(argv: Sequence[str], timeout: float, stdin: str = "", env: Mapping[str, str] | None = None) -> Output:
-    """Run a program to its end. Its exit code is the caller's to judge."""
+def run(
+    argv: Sequence[str],
+    timeout: float,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    into: IO[str] | None = None,
+) -> Output:
+    """Run a program to its end. Its exit code is the caller's to judge. `into` takes output too large to hold."""
     name = Path(argv[0]).name
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(_OUTPUT_SETTINGS)}
     try:
@@ -44,7 +50,7 @@ def run(argv: Sequence[str], timeout: float, stdin: str = "", env: Mapping[str, 
             child = subprocess.Popen(
                 argv,
                 stdin=script,
-                stdout=subprocess.PIPE,
+                stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={**inherited, "LC_ALL": "C", **(env or {})},
                 start_new_session=True,
@@ -62,7 +68,7 @@ def run(argv: Sequence[str], timeout: float, stdin: str = "", env: Mapping[str, 
                 words = f": {said.complaint}" if said.stderr.strip() else ""
                 raise ProcessError(f"{name} gave no answer in {timeout:g} s and was killed{words}") from None
             raise
-    return Output(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+    return Output(child.returncode, (stdout or b"").decode(errors="replace"), stderr.decode(errors="replace"))
 
 
 def user_name(uid: int) -> str:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -47,11 +47,16 @@ class JobUsage:
     runaways: tuple[Runaway, ...] = ()
     former_parents: Mapping[str, str] = field(default_factory=dict)  # of deleted accounts, whose use still counts
     failure: str = ""  # why nothing could be read
+    hidden: str = ""  # why the sums may hold only the reader's own jobs
+    shown_accounts: frozenset[str] = frozenset()  # those of which they hold all jobs nonetheless
+
+    def of_account(self, account: str) -> "JobUsage":
+        return replace(self, hidden="") if account in self.shown_accounts else self
 
     def why_unknown(self, since: datetime, until: datetime | None = None) -> str:
         """Why the use in this span cannot be told, or "". Sums over such a span are too low: ask this first."""
-        if self.failure or not self.edges:
-            return self.failure or "the job records were not read"
+        if self.failure or self.hidden or not self.edges:
+            return self.failure or self.hidden or "the job records were not read"
         start, end = since.timestamp(), min(until.timestamp(), self.edges[-1]) if until else self.edges[-1]
         if start >= end:
             return ""

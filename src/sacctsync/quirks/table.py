@@ -48,6 +48,9 @@ class Quirk(Enum):
         "An account's default QOS is refused unless each member's list has it, even one with a default of its own. "
         "Read in sacctmgr_check_default_qos, which commit 05585ec2cf removes; run on all nine releases.")
 
+    PRIVATE_DATA_UNTOLD = Span((26, 5), _STILL, "behaviour",
+        "`sacctmgr show config` prints slurm.conf's PrivateData in the place of slurmdbd.conf's. Read in slurmdbd's "
+        "read_config.c of 25.11.7 and 26.05.0; run on 24.11.5 and 26.05.5.")
     SYSFS_COUNTS_TWICE = Span((23, 2), _STILL, "behaviour",
         "The sysfs plugin's totals are twice the kernel's counters, since slurmstepd hands it the list of interfaces "
         "twice. Read in slurmstepd.c and acct_gather.c; run on all nine releases.")

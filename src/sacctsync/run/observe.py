@@ -15,6 +15,7 @@ from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
 from sacctsync.model.live import Export, Groups, Live
 from sacctsync.run.inputs import Inputs
+from sacctsync.run.job_usage import period_bounds, with_job_usage
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.controller import unresolved, with_new_uids
 from sacctsync.slurm.read.live import read_live
@@ -31,8 +32,10 @@ def _read_slurm(settings: Settings, detail: bool) -> Live:
     return read_live(slurm_of(settings), settings.clusters, detail=detail)
 
 
-def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
-    """Read Slurm, and the groups that the site names."""
+def observe(
+    settings: Settings, site: Site | None, *, detail: bool = False, slurm: Slurm | None = None
+) -> tuple[Live, Groups]:
+    """Read Slurm, the groups that the site names, and what its allocations have used. `slurm` is for the last."""
     live = _read_slurm(settings, detail)
     if site is None:
         return live, Groups()
@@ -41,7 +44,9 @@ def observe(settings: Settings, site: Site | None, *, detail: bool = False) -> t
     site.refuse_mistyped_keys(live.known_clusters)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
-    return with_new_uids(slurm_of(settings), _with_new_names(site, live), members), groups
+    live = with_new_uids(slurm_of(settings), _with_new_names(site, live), members)
+    bounds = period_bounds(site.at(live.time), live.clusters, live.time)
+    return with_job_usage(slurm or slurm_of(settings), settings, live, bounds), groups
 
 
 def _with_new_names(site: Site, live: Live) -> Live:

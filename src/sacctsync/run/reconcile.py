@@ -73,7 +73,7 @@ def _reconcile(
     settings = site.settings
     slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
     run.expect(_longest_reading(settings))
-    live, groups = observe(settings, site, detail=run.detail)
+    live, groups = observe(settings, site, detail=run.detail, slurm=slurm)
     site = site.with_groups(groups).at(live.time)
     goal = make_wanted(site, groups, live.clusters)
     plan = review(attributed(make_plan(site, goal, live, allow_removals), live, settings, slurm), live, groups)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sacctsync import process
 from sacctsync.errors import SlurmError
@@ -14,9 +15,7 @@ class Slurm:
     bin_dir: Path | None = None
     timeout: float = 300
 
-    def run(
-        self, tool: str, *words: str, stdin: str = "", patience: float = 1, env: Mapping[str, str] | None = None
-    ) -> process.Output:
+    def run(self, tool: str, *words: str, patience: float = 1, **options: Any) -> process.Output:
         """Run a command whose exit code proves nothing. `patience` multiplies the time limit."""
         program = shutil.which(tool, path=self.bin_dir)
         if program is None:
@@ -24,7 +23,7 @@ class Slurm:
                 f"{tool} is not in {self.bin_dir or 'PATH'}: install Slurm's client commands, or set slurm.bin_dir"
             )
         try:
-            return process.run([program, *words], self.timeout * patience, stdin, env)
+            return process.run([program, *words], self.timeout * patience, **options)
         except process.ProcessError as error:
             raise SlurmError(str(error)) from error
 

@@ -19,10 +19,27 @@ def require_whole_view(slurm: Slurm) -> None:
     """Under PrivateData, Slurm leaves out what it hides, mostly without a word."""
     if not (config := _config_unless_privileged(slurm)):
         return
-    private = ",".join(re.findall(r"^PrivateData\s*= (\S+)", config, re.MULTILINE)).lower().split(",")
-    # 26.05 prints slurm.conf's value in the place of slurmdbd.conf's, so look also for records that always exist.
-    if _NEEDED_DATA.intersection(private) or not all(_shown(slurm, *query) for query in _ROOTS_RECORDS):
+    if _NEEDED_DATA & private_data(config) or hides_records(slurm):
         _require(slurm, "Operator", "PrivateData hides part of Slurm's state, and seeing it all")
+
+
+def private_data(config: str) -> set[str]:
+    return set(",".join(re.findall(r"^PrivateData\s*= (\S+)", config, re.MULTILINE)).lower().split(","))
+
+
+def hides_records(slurm: Slurm) -> bool:
+    """26.05 prints slurm.conf's PrivateData in the place of slurmdbd.conf's, so look for records that always exist."""
+    return not all(_shown(slurm, *query) for query in _ROOTS_RECORDS)
+
+
+def ordinary_user(slurm: Slurm) -> str:
+    """Our user's name, or "" for one from whom Slurm hides nothing."""
+    name = user_name(os.geteuid())
+    is_ordinary = _config_unless_privileged(slurm) and _shown(slurm, "user", "adminlevel", f"name={name}") in {
+        "",
+        "None",
+    }
+    return name.lower() if is_ordinary else ""
 
 
 def require_rights(slurm: Slurm, plan: Plan) -> None:

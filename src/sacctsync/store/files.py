@@ -4,8 +4,9 @@ import contextlib
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from sacctsync.errors import SyncError
 
@@ -15,19 +16,30 @@ def create_for_owner(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)
-        with contextlib.suppress(PermissionError):
-            folder = path.parent.stat()
-            os.fchown(descriptor, folder.st_uid, folder.st_gid)
+        give_to_owner(descriptor, path.parent)
         os.close(descriptor)
 
 
+def give_to_owner(descriptor: int, folder: Path) -> None:
+    with contextlib.suppress(PermissionError):
+        status = folder.stat()
+        os.fchown(descriptor, status.st_uid, status.st_gid)
+
+
 def replace_text(path: Path, text: str) -> None:
-    """Readers see the old text or the new, and may read it whatever our umask is."""
+    """Anyone may read it, whatever our umask is."""
+    with replacing(path, 0o644) as stream:
+        stream.write(text.encode())
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+    """Readers see the old contents or the new."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-            os.fchmod(descriptor, 0o644)
-            stream.write(text)
+        with os.fdopen(descriptor, "wb") as stream:
+            os.fchmod(descriptor, mode)
+            yield stream
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)

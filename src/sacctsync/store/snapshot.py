@@ -19,6 +19,7 @@ from sacctsync.model.live import Export, Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values, once_per_record
 from sacctsync.store.files import read_stored
+from sacctsync.store.snapshot_usage import usage_document, usage_from
 
 FORMAT = 1
 
@@ -76,6 +77,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         },
         "outages": live.outages,
         "without_controller": live.without_controller,
+        "job_usage": {cluster: usage_document(usage) for cluster, usage in live.job_usage.items()},
     }
     document["values"] = [json.loads(text) for text in positions]
     lines = (f"{json.dumps(name)}: {json.dumps(part, separators=(',', ':'))}" for name, part in document.items())
@@ -92,7 +94,7 @@ def read_snapshot(path: Path) -> tuple[Live, Groups]:
             str(document.get("group_search_failure", "")),
             {name: _export(stored) for name, stored in document.get("exports", {}).items()},
         )
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise SyncError(f"{path} is a damaged snapshot ({type(error).__name__}: {error}); take a new one") from error
 
 
@@ -158,4 +160,5 @@ def _live(document: dict[str, Any]) -> Live:
         document["local_cluster"],
         _adapter(SlurmdbdConf).validate_python(document.get("slurmdbd", {})),
         parse_zone(document["timezone"]).key if document.get("timezone") else "",
+        job_usage={cluster: usage_from(stored) for cluster, stored in document.get("job_usage", {}).items()},
     )

@@ -1,0 +1,75 @@
+"""Adds what jobs have used to the live state, from the cache and the newest job records."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta, tzinfo
+from pathlib import Path
+
+from sacctsync.allocations.balance import allocations_of, counted_periods
+from sacctsync.config.dates import When
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site
+from sacctsync.errors import SlurmError
+from sacctsync.log import logger
+from sacctsync.model.daily_sums import DailySums
+from sacctsync.model.job_usage import JobUsage
+from sacctsync.model.live import Live
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.usage.reading import UsageReading
+from sacctsync.slurm.read.usage.rules import read_rules
+from sacctsync.store.usage_cache import cache_path, load_sums, save_sums
+
+_EARLIEST = 2_000_000  # sacct refuses the first days of 1970
+
+
+def period_bounds(site: Site, clusters: Iterable[str], time: datetime) -> dict[str, set[datetime]]:
+    """By cluster, where the periods start and end that its balances at this time depend on."""
+    bounds: dict[str, set[datetime]] = {}
+    for key, allocation in allocations_of(site, clusters).items():
+        periods = counted_periods(allocation, time)
+        bounds.setdefault(key.cluster, set()).update(bound for period in periods for bound in period if bound)
+    return bounds
+
+
+def with_job_usage(slurm: Slurm, settings: Settings, live: Live, bounds: Mapping[str, Collection[datetime]]) -> Live:
+    """Reads each of these clusters from its earliest bound on. Use is exact between any two bounds or midnights."""
+    usage = {}
+    for cluster, times in bounds.items():
+        edges = _edges(times, live.time, settings.timezone)
+        try:
+            usage[cluster] = _read(slurm, live, cluster, edges, settings)
+        except SlurmError as error:
+            usage[cluster] = JobUsage(failure=str(error))
+        except OSError as error:
+            usage[cluster] = JobUsage(failure=f"cannot hold sacct's answer in a temporary file: {error.strerror}")
+    return replace(live, job_usage=usage)
+
+
+def _edges(bounds: Collection[datetime], now: datetime, zone: tzinfo | None) -> set[int]:
+    first = min([*bounds, now - timedelta(seconds=1)]).astimezone(zone).date()
+    days = (first + timedelta(days=count) for count in range((now.astimezone(zone).date() - first).days + 1))
+    return {max(_EARLIEST, int(time.timestamp())) for time in (*bounds, *(When(day).start(zone) for day in days))}
+
+
+def _read(slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings) -> JobUsage:
+    rules, path = read_rules(slurm, live.release), cache_path(settings.state_dir, cluster)
+    sums = load_sums(path)
+    was_stored = bool(sums.days)
+    reading = UsageReading(slurm, live, cluster, rules, sums)
+    usage = reading.read(edges, settings.timezone)
+    if usage.hidden and was_stored:  # the last days may just have been quiet, and older records would show that
+        sums = DailySums()
+        reading = UsageReading(slurm, live, cluster, rules, sums)
+        usage = reading.read(edges, settings.timezone)
+    if reading.has_news:
+        _store(path, sums, quietly=bool(rules.user))
+    return usage
+
+
+def _store(path: Path, sums: DailySums, *, quietly: bool) -> None:
+    """An ordinary user is not expected to have the service's folder."""
+    try:
+        save_sums(path, sums)
+    except OSError as error:
+        if not quietly:
+            logger().warning(f"cannot write {path} ({error.strerror}), so the next run reads the job records again")

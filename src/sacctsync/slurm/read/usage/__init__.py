@@ -1,0 +1,1 @@
+"""Reads what jobs have used from slurmdbd's job records."""

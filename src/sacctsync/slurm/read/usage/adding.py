@@ -1,0 +1,90 @@
+"""Adds job records to the sums of the days on which they ran."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from sacctsync.model.daily_sums import DailySums, Day, Payer, unbroken_runs
+from sacctsync.slurm.read.usage.sacct import JobRecord, Sacct
+
+# sacct and slurmdbd each hold a whole answer in memory, at about 2 KiB a job.
+_JOBS_PER_CALL = 40_000
+_FIRST_DAYS, _MOST_DAYS = 3, 32
+
+
+@dataclass
+class Adder:
+    sacct: Sacct
+    sums: DailySums
+    now: int
+    is_runaway: Callable[[JobRecord], bool]
+    longest_query: float  # in seconds
+    watched: Collection[str]  # ids of the jobs to note in `seen`
+    # What the records have shown so far:
+    seen: dict[str, JobRecord] = field(default_factory=dict)  # by key: the watched jobs, and all without an end
+    payers: set[Payer] = field(default_factory=set)
+    latest_end: int = 0
+    latest_start: int = 0
+
+    def add(self, days: Collection[Day]) -> None:
+        """From the newest day back, so that each answer's size tells how many days the next call can take."""
+        count = _FIRST_DAYS
+        for run in reversed(unbroken_runs(days)):
+            while run:
+                window = [day for day in run[-count:-1] if run[-1][1] - day[0] <= self.longest_query] + run[-1:]
+                del run[-len(window) :]
+                jobs = self._add_window(window)
+                count = max(1, min(4 * count, _MOST_DAYS, len(window) * _JOBS_PER_CALL // max(jobs, 1)))
+
+    def _add_window(self, days: Sequence[Day]) -> int:
+        starts, (first, last) = [start for start, _ in days], (days[0][0], days[-1][1])
+        jobs, paused = 0, []
+        for job in self.sacct.records(first, last):
+            jobs += 1
+            self._note(job)
+            start, end = max(job.start, first), min(self.now if job.end is None else job.end, last)
+            if start >= end or (job.end is None and self.is_runaway(job)):
+                continue
+            if job.suspended:
+                paused.append(job)
+                continue
+            series, at = self.sums.of(job.payer), bisect_right(starts, start) - 1
+            while start < end:
+                day, stop = days[at]
+                series.add(day, job.tres, min(stop, end) - start)
+                start, at = stop, at + 1
+        if paused:
+            self._add_paused(paused, days)
+        return jobs
+
+    def _note(self, job: JobRecord) -> None:
+        self.payers.add(job.payer)
+        if job.end is None or job.id in self.watched:
+            self.seen[job.key] = job
+        if job.end and job.end > self.latest_end:
+            self.latest_end = job.end
+        if job.start > self.latest_start:
+            self.latest_start = job.start
+
+    def _add_paused(self, jobs: Sequence[JobRecord], days: Sequence[Day]) -> None:
+        """A record says for how long its job was suspended. Only a call for each day tells when."""
+        dated: dict[str, int] = {}  # the seconds of all suspensions that have ended, and that Slurm has not purged
+        first, last = min(job.start for job in jobs), max(job.end or self.now for job in jobs)
+        step = int(min(self.longest_query, last - first))
+        for start in range(first, last, step):
+            for key, seconds in self.sacct.suspended({job.id for job in jobs}, start, min(start + step, last)).items():
+                dated[key] = dated.get(key, 0) + seconds
+        ends = {
+            job.key: job.start + job.elapsed + dated.get(job.key, 0) if job.is_suspended else job.end or self.now
+            for job in jobs
+        }
+        for start, end in days:
+            today = [job for job in jobs if job.start < end and start < ends[job.key]]
+            pauses = self.sacct.suspended({job.id for job in today}, start, end)
+            for job in today:
+                seconds: float = min(ends[job.key], end) - max(job.start, start) - pauses.get(job.key, 0)
+                if seconds > 0:
+                    # What Slurm can no longer date is spread over the whole job.
+                    undated = 0 if job.is_suspended else max(0, job.suspended - dated.get(job.key, 0))
+                    seconds *= 1 - undated / max(ends[job.key] - job.start - dated.get(job.key, 0), undated, 1)
+                    self.sums.of(job.payer).add(start, job.tres, seconds)

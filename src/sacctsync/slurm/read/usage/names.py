@@ -1,0 +1,30 @@
+"""Today's names for what job records and their sums refer to."""
+
+from collections.abc import Collection
+
+from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import database, tables
+
+_IDS_PER_CALL = 5000
+
+
+def qos_by_id(slurm: Slurm) -> dict[str, str]:
+    """Without the deleted ones, which have no usage factor any more."""
+    return dict(tables.rows(database.show(slurm, "qos", "id,name").lower(), 2))
+
+
+def users_by_association(slurm: Slurm, cluster: str, ids: Collection[str]) -> dict[str, str]:
+    found, ordered = {}, sorted(ids)
+    for first in range(0, len(ordered), _IDS_PER_CALL):
+        chosen = f"id={','.join(ordered[first : first + _IDS_PER_CALL])}"
+        found |= dict(tables.rows(_with_deleted(slurm, cluster, "id,user", chosen, "wopinfo"), 2))
+    return found
+
+
+def parents_with_deleted(slurm: Slurm, cluster: str) -> dict[str, str]:
+    rows = tables.rows(_with_deleted(slurm, cluster, "account,parentname", 'user=""'), 2)
+    return {account: parent for account, parent in rows if parent}
+
+
+def _with_deleted(slurm: Slurm, cluster: str, columns: str, *options: str) -> str:
+    return database.show(slurm, "assoc", columns, f"cluster={cluster}", "withdeleted", "woplimits", *options).lower()

@@ -1,0 +1,139 @@
+"""Asks sacct for job records, and squeue for the jobs that the controller knows."""
+
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from sacctsync.errors import SlurmError
+from sacctsync.model import units
+from sacctsync.model.daily_sums import Payer
+from sacctsync.slurm.client import Slurm
+
+_SECONDS_SINCE_1970 = {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"}
+_COLUMNS = "JobIDRaw,Submit,Start,End,Suspended,ElapsedRaw,State,AllocTRES,AssocID,QOSRAW,User,Account"
+_NO_TIME = "00:00:00"
+_IDS_PER_CALL = 5000  # one argument holds 128 KiB
+
+
+class JobRecord(NamedTuple):
+    """One stretch of a job. It gets a new record, with a new submit time, when it is requeued or resized."""
+
+    id: str
+    submit: int
+    start: int
+    end: int | None
+    suspended: int  # seconds in all
+    elapsed: int  # seconds, without those
+    is_suspended: bool  # at this moment
+    tres: Mapping[str, int]
+    payer: Payer
+
+    @property
+    def key(self) -> str:
+        return f"{self.id}@{self.submit}"
+
+
+class KnownJob(NamedTuple):
+    submit: int
+    running_since: int | None
+
+
+@dataclass(frozen=True)
+class Sacct:
+    slurm: Slurm
+    cluster: str
+
+    def records(self, start: int, end: int) -> Iterator[JobRecord]:
+        """Whole records of the jobs that have started, among them all that ran in this span."""
+        payer = lru_cache(maxsize=None)(lambda text: Payer(*text.lower().split("|", 3)))
+        for line in self._lines(start, end, _COLUMNS):
+            try:
+                job, submit, began, ended, paused, elapsed, state, tres, who = line[:-1].split("|", 8)
+                if began.isdigit():
+                    yield JobRecord(
+                        job,
+                        int(submit),
+                        int(began),
+                        None if ended == "Unknown" else int(ended),
+                        0 if paused == _NO_TIME else units.parse_time(paused),
+                        int(elapsed),
+                        state == "SUSPENDED",
+                        _amounts(tres),
+                        payer(who),
+                    )
+            except (ValueError, TypeError):
+                raise _unreadable("sacct", line) from None
+
+    def suspended(self, ids: Collection[str], start: int, end: int) -> dict[str, int]:
+        """Seconds within this span, by JobRecord.key. sacct leaves out a suspension that has not ended."""
+        found, ordered = {}, sorted(ids)
+        for first in range(0, len(ordered), _IDS_PER_CALL):
+            jobs = f"--jobs={','.join(ordered[first : first + _IDS_PER_CALL])}"
+            for line in self._lines(start, end, "JobIDRaw,Submit,Suspended", "--truncate", jobs):
+                try:
+                    job, submit, paused = line[:-1].split("|")
+                    found[f"{job}@{submit}"] = units.parse_time(paused)
+                except ValueError:
+                    raise _unreadable("sacct", line) from None
+        return found
+
+    def _lines(self, start: int, end: int, columns: str, *options: str) -> Iterator[str]:
+        words = (f"--starttime=uts{start}", f"--endtime=uts{end}", f"--format={columns}", *options)
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n") as spool:
+            # If its query fails, slurmdbd answers that there are no jobs. So that answer is asked for twice.
+            for _ in range(2):
+                output = self.slurm.run("sacct", *self._words, *words, env=_SECONDS_SINCE_1970, into=spool)
+                if output.code or ("error" in output.stderr.lower() and output.stderr != self._usual_complaints):
+                    raise SlurmError(f"sacct failed: {output.complaint}")
+                if spool.seek(0, 2):
+                    break
+            spool.seek(0)
+            for line in spool:
+                if not line.endswith("\n"):
+                    raise _unreadable("sacct", line)
+                yield line
+
+    @property
+    def _words(self) -> tuple[str, ...]:
+        return (f"--clusters={self.cluster}", "--allusers", "--allocations", "--duplicates", "--noconvert", "-nP")
+
+    @cached_property
+    def _usual_complaints(self) -> str:
+        """Errors that come with every call, as slurm.conf's do, are harmless."""
+        return self.slurm.run("sacct", "--helpformat").stderr
+
+
+def known_jobs(slurm: Slurm, cluster: str, *, local: bool) -> dict[str, KnownJob]:
+    """By id, with those that have just ended."""
+    where = "--local" if local else f"--clusters={cluster}"
+    words = (where, "--noheader", "--all", "--states=all", "--format=%A|%V|%S|%T")
+    output = slurm.run("squeue", *words, env=_SECONDS_SINCE_1970)
+    if output.code:
+        raise SlurmError(f"squeue failed: {output.complaint}")
+    jobs = {}
+    for line in output.stdout.splitlines():
+        try:
+            if not line.startswith("CLUSTER: "):
+                job, submit, start, state = line.split("|")
+                jobs[job] = KnownJob(int(submit), int(start) if state == "RUNNING" else None)
+        except ValueError:
+            raise _unreadable("squeue", line) from None
+    return jobs
+
+
+@lru_cache(maxsize=8192)
+def _amounts(text: str) -> Mapping[str, int]:
+    # Energy is what the job took in all, not something that it held. The controller does not count it either.
+    return dict(_amount(item) for item in text.split(",") if item and not item.startswith("energy="))
+
+
+@lru_cache(maxsize=8192)
+def _amount(item: str) -> tuple[str, int]:
+    name, amount = item.lower().split("=")
+    return name, units.parse_amount(name, amount)
+
+
+def _unreadable(tool: str, line: str) -> SlurmError:
+    return SlurmError(f"{tool} printed a row that cannot be read: {line.rstrip()[:200]!r}")
