@@ -1,7 +1,6 @@
 """Calls to Slurm's commands."""
 
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -72,8 +72,8 @@ class Adder:
         first, last = min(job.start for job in jobs), max(job.end or self.now for job in jobs)
         step = int(min(self.longest_query, last - first))
         for start in range(first, last, step):
-            for key, seconds in self.sacct.suspended({job.id for job in jobs}, start, min(start + step, last)).items():
-                dated[key] = dated.get(key, 0) + seconds
+            for key, part in self.sacct.suspended({job.id for job in jobs}, start, min(start + step, last)).items():
+                dated[key] = dated.get(key, 0) + part
         ends = {
             job.key: job.start + job.elapsed + dated.get(job.key, 0) if job.is_suspended else job.end or self.now
             for job in jobs

@@ -14,7 +14,8 @@ def qos_by_id(slurm: Slurm) -> dict[str, str]:
 
 
 def users_by_association(slurm: Slurm, cluster: str, ids: Collection[str]) -> dict[str, str]:
-    found, ordered = {}, sorted(ids)
+    found: dict[str, str] = {}
+    ordered = sorted(ids)
     for first in range(0, len(ordered), _IDS_PER_CALL):
         chosen = f"id={','.join(ordered[first : first + _IDS_PER_CALL])}"
         found |= dict(tables.rows(_with_deleted(slurm, cluster, "id,user", chosen, "wopinfo"), 2))
