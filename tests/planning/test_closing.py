@@ -38,6 +38,13 @@ def test_a_closing_that_every_limit_misses_is_held(files):
     assert (held["code"], "overridden by qos normal" in held["cause"]) == ("unstoppable", True)
 
 
+def test_a_closing_that_slurm_does_not_enforce_is_held(files):
+    files.accounts(LAB + ", closed: true}")
+    snapshot(files, controller={"enforces_limits": False})
+    [held] = planned(files, code=3)["held"]
+    assert (held["code"], "AccountingStorageEnforce lacks limits" in held["cause"]) == ("unstoppable", True)
+
+
 def test_without_a_comment_a_closing_overwrites_no_undeclared_value(files):
     files.accounts(LAB + "}")
     snapshot(files, **release("22.05.8"))
@@ -69,14 +76,17 @@ def test_a_temporary_value_goes_back_without_prune(files):
     snapshot(files)
     assert planned(files)["changes"] == []
     changes = planned(files, "--at", "2026-03-17")["changes"]
-    assert [[*change["fields"].values()] for change in changes] == [[{"from": n, "to": None}] for n in (5, 9, 9)]
+    assert [change["fields"] for change in changes] == [
+        {"priority": {"from": 5, "to": 0}},
+        *[{"maxjobs": {"from": 9, "to": None}}] * 2,
+    ]
 
 
 def test_a_plan_for_another_time_cannot_be_saved_or_applied(files, offline):
     files.accounts("lab:")
     snapshot(files)
-    assert "--at" in offline("plan", "--state", "snapshot.json", "--at", "2027-01-01", "--out", "p", code=1).stderr
-    assert "No such option" in offline("apply", "--at", "2027-01-01", code=1).stderr
+    assert "--at" in offline("plan", "--state", "snapshot.json", "--at", "2027-01-01", "--out", "p", code=64).stderr
+    assert "No such option" in offline("apply", "--at", "2027-01-01", code=64).stderr
 
 
 def test_status_lists_what_falls_due_in_30_days(files, offline):

@@ -38,9 +38,6 @@ CASES = {
         controller={"jobs": (Job("7", "old", "bob", pending=True),)},
     ),
     "closed first": case(lab_of(20).replace("share: 2", "share: 2, closed: true"), "", []),
-    "closing without limits": case(
-        "old:", "old: {closed: true}", [("held", "unstoppable", OLD)], controller={"enforces_limits": False}
-    ),
     "grace": case(LAB, SMALLER, [("deferred", "grace", BOB)], settings={"guards": {"grace": "1d"}}),
     "unstoppable": case(
         LAB,

@@ -1,7 +1,11 @@
 """Renaming a user, without Slurm."""
 
+from dataclasses import replace
+
 import pytest
 
+from tests.planning.test_guards import plan, waiting
+from tests.review.states import matching
 from tests.run.planned import planned, rows, snapshot
 
 
@@ -9,15 +13,15 @@ from tests.run.planned import planned, rows, snapshot
 def renamed(files):
     """Slurm has `before`, the files say `after`, and bo is now called bea."""
 
-    def plan(before, after, code=0, **parts):
+    def planning(before, after, code=0):
         files.settings(prune=["users", "accounts"])
         files.accounts(before)
-        snapshot(files, **parts)
+        snapshot(files)
         files.accounts(after)
         files.users("bea: {renamed_from: bo}")
         return planned(files, code=code)
 
-    return plan
+    return planning
 
 
 @pytest.mark.parametrize("listed", ["bo", "bea"])
@@ -31,22 +35,25 @@ def test_the_key_does_nothing_once_the_old_name_is_gone(renamed):
 
 
 def test_a_group_that_still_has_the_old_name_brings_nobody_back(renamed):
-    plan = renamed("lab: {users: [bea]}", "lab: {users: [bo]}")
-    assert (plan["changes"], "still lists the old name bo" in plan["warnings"][0]) == ([], True)
+    found = renamed("lab: {users: [bea]}", "lab: {users: [bo]}")
+    assert (found["changes"], "still lists the old name bo" in found["warnings"][0]) == ([], True)
 
 
 @pytest.mark.parametrize(("account", "users"), [("lab", "bo, bea"), ("y2020-bo", "bo")])
 def test_a_rename_that_would_do_harm_holds_that_user_alone(renamed, account, users):
-    plan = renamed(f"{account}: {{users: [{users}]}}", f"{account}: {{users: [bea, eve]}}", code=3)
-    assert rows(plan["held"], "code") == {("modify", "bo", "rename")}
-    assert rows(plan["changes"]) == {("add", f"{account}/eve")}
+    found = renamed(f"{account}: {{users: [{users}]}}", f"{account}: {{users: [bea, eve]}}", code=3)
+    assert rows(found["held"], "code") == {("modify", "bo", "rename")}
+    assert rows(found["changes"]) == {("add", f"{account}/eve")}
 
 
-def test_a_rename_waits_for_the_uid(renamed):
-    plan = renamed("lab: {users: [bo]}", "lab: {users: [bea]}", unresolved=["bea"])
-    assert (plan["changes"], rows(plan["deferred"], "code")) == ([], {("modify", "bo", "no-uid")})
+def test_a_rename_waits_for_the_uid(files):
+    files.accounts("lab: {users: [bo]}")
+    live, _ = matching(files)
+    files.users("bea: {renamed_from: bo}")
+    found = plan(files, replace(live, unresolved=frozenset({"bea"})))
+    assert (found.changes, waiting(found)) == ((), {("deferred", "no-uid", "user bo")})
 
 
 def test_the_plan_says_what_a_personal_account_loses(renamed):
-    plan = renamed("p_bo: {users: [bo]}", "p_bo: {closed: true, users: [bea]}\np_bea: {users: [bea]}")
-    assert any("p_bea starts without the usage and the jobs of p_bo" in warning for warning in plan["warnings"])
+    found = renamed("p_bo: {users: [bo]}", "p_bo: {closed: true, users: [bea]}\np_bea: {users: [bea]}")
+    assert any("p_bea starts without the usage and the jobs of p_bo" in warning for warning in found["warnings"])

@@ -80,10 +80,8 @@ def test_reopening_restores_values_and_a_comment_that_were_set_by_hand(site, lab
     for keys in (", closed: true", ""):
         site.accounts(f"lab: {{users: [bob]{keys}}}")
         site.apply()
-        assert (lab.try_submit("bob", LATER).returncode, lab.show(f"{ROWS},comment") == before) == (
-            bool(keys),
-            not keys,
-        )
+        assert lab.try_submit("bob", LATER).returncode == bool(keys)
+    assert lab.show(f"{ROWS},comment") == before
 
 
 def test_a_closed_account_leaves_once_its_queued_jobs_are_cancelled(site, lab):

@@ -39,9 +39,7 @@ def explain(tree: Tree, account: str, member: Declarations | None = None) -> dic
                 break
         if origins:
             explained[name] = Explained(effective.get(name), "; ".join(origins))
-    explained |= {
-        name: Explained(own[name].value, str(own[name])) for name in ("from", "until", "closed") if name in own
-    }
+    explained |= {key: Explained(own[key].value, str(own[key])) for key in ("from", "until", "closed") if key in own}
     closings = ((holder, fields["closed"]) for holder, fields in chain if "closed" in fields and fields["closed"].value)
     holder, closed = next(closings, ("", None))
     if closed and closed is not own.get("closed"):
