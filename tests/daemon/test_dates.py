@@ -21,7 +21,7 @@ def test_a_course_opens_and_closes_and_a_boost_comes_and_goes(site, lab, start):
         boosted = {"maxwall": 10, "users": ["alice"], "temporary": [{**dates, "maxwall": 60}]}
         site.accounts({"cs101": {**dates, "users": ["bob"]}, "lab": boosted})
 
-    site.settings(schedule="0 0 1 1 *")
+    site.settings(schedule={"every": "1d"})
     site.qos("normal: {flags: [DenyOnLimit]}")
     files(3600, 7200)
     daemon = start(site)

@@ -135,3 +135,34 @@ def test_no_fault_loses_anything_and_the_next_apply_converges(labs, tmp_path, re
         assert any(run_case(site, lab, fault, source) for _ in range(5)), "the fault never struck"
         with (tmp_path / "passed").open("a") as passed:
             print(release, fault, file=passed)
+
+
+@pytest.mark.parametrize(("release", "seed"), CASES)
+def test_a_run_killed_while_it_closes_or_reopens_converges(labs, tmp_path, release, seed):
+    lab, source = labs[release], random.Random(f"closing {release} {seed}")
+    lab.reset()
+    site, names = Site(tmp_path, lab), [f"a{n}" for n in range(6)]
+    # Where a mark can keep them, the limits are set by hand, so that only the mark knows them.
+    declared = {} if lab.client >= (23, 2) else {"grpjobs": 7}
+
+    def write(closed):
+        def entry(account, user):
+            return declared | {"closed": (account, user) in closed}
+
+        site.accounts({name: entry(name, "") | {"users": {"bob": entry(name, "bob")}} for name in names})
+
+    write(set())
+    site.apply()
+    if not declared:
+        lab.sacctmgr(*(f"modify {kind} where account={','.join(names)} set grpjobs=7" for kind in ("account", "user")))
+    columns = f"assoc woplimits cluster=alpha account={','.join(names)} format=account,user,id,grpjobs,grpsubmitjobs"
+    before = [row.split("|") for row in lab.show(columns)]
+    assert {tuple(row[3:]) for row in before} == {("7", "")}
+    for size in (6, 9, 3, 0):
+        closed = set(source.sample([(row[0], row[1]) for row in before], size))
+        write(closed)
+        point = random_point(source)._replace(writes=0, read="")
+        assert apply_with_fault(site, "kill sacctsync", point)[1], "the fault never struck"
+        site.apply()
+        wanted = [[*row[:3], "0", "0"] if (row[0], row[1]) in closed else row for row in before]
+        assert [row.split("|") for row in lab.show(columns)] == wanted
