@@ -48,7 +48,12 @@ def measures(values: Values, fields: Collection[str]) -> dict[Measure, Any]:
 
 
 class Limits:
-    """`stale` names associations whose copy in the controller counts. `carried` is usage that moves bring or take."""
+    """`stale` names associations whose copy in the controller counts. `carried` is usage that moves bring or take.
+
+    Jobs are judged as on an idle cluster, where none holds a part of a limit.
+    """
+
+    is_safe = False  # whether all of a job's minutes must fit in what is left of a quota
 
     def __init__(
         self,
@@ -75,6 +80,10 @@ class Limits:
         if isinstance(holder, Key):
             used.update(self.carried.get(holder))
         return used
+
+    def held_by_others(self, limit: Limit, key: Key) -> float:
+        """How much of the limit is taken, for a job of this association."""
+        return 0
 
 
 def limits_around(cluster: str, live: Live, after: State, edits: Sequence[Change]) -> tuple[Limits, Limits]:

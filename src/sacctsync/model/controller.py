@@ -20,6 +20,17 @@ class Enforced(NamedTuple):
 
 
 @dataclass(frozen=True)
+class QosPart:
+    """One user's or one account's use of a QOS, by field name and then by TRES, with "" for a count of jobs."""
+
+    qos: str
+    account: str
+    user: str
+    limits: Mapping[str, Mapping[str, int]]
+    usage: Mapping[str, Mapping[str, int]]
+
+
+@dataclass(frozen=True)
 class Job:
     id: str
     account: str
@@ -30,6 +41,8 @@ class Job:
     reason: str = ""
     minutes: int | None = None  # its time limit
     tres: Mapping[str, int] = field(default_factory=dict)  # asked for if pending, else allocated
+    state: str = ""  # squeue's, in lower case
+    seconds_left: int | None = None  # until a running job reaches its time limit
 
     @property
     def qos_names(self) -> list[str]:
@@ -124,6 +137,7 @@ class Controller:
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()
     conf: SlurmConf | None = None
+    qos_parts: tuple[QosPart, ...] = ()  # of those who have jobs
 
     @property
     def partition_qos(self) -> set[str]:

@@ -66,7 +66,8 @@ def test_damaged_burst_text_is_no_crash(cut, noise):
 
 
 def row(job="7", limit="1-00:00:30", tres="cpu=2,mem=1.50G,node=1", reason="None"):
-    return "\x1f".join([job, "Phys", "Ana", "1001", "main,debug", "(null)", "PENDING", limit, tres, reason]) + "\x1e\n"
+    cells = [job, "Phys", "Ana", "1001", "main,debug", "(null)", "PENDING", limit, limit, tres, reason]
+    return "\x1f".join(cells) + "\x1e\n"
 
 
 @given(st.text(st.characters(exclude_characters="\x1e")))

@@ -13,6 +13,7 @@ from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
 from sacctsync.slurm.read.scontrol.burst import parse_burst
 from sacctsync.slurm.read.scontrol.conf import parse_conf, parse_partitions, parse_reservations, takes_ids_from_clients
 from sacctsync.slurm.read.scontrol.nodes import parse_nodes
+from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
 
 
 def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) -> Controller:
@@ -32,7 +33,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         calls.append(("scontrol", "--all", "show", "node"))
     with ThreadPoolExecutor(len(calls)) as pool:
         texts = pool.map(lambda call: slurm.read(call[0], *_only(cluster, local), *call[1:]), calls)
-        cached = parse_assoc_mgr(next(texts), cluster)
+        cached = parse_assoc_mgr(assoc_mgr := next(texts), cluster)
         jobs, odd_jobs = parse_jobs(next(texts), cached.users_by_uid)
         burst = parse_burst(next(texts))
         partitions, reservations, config = parse_partitions(next(texts)), parse_reservations(next(texts)), next(texts)
@@ -52,7 +53,8 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
     if not detail:
         return controller
     nodes, odd_nodes = parse_nodes(next(texts))
-    return replace(controller, pools=burst.pools, nodes=nodes, conf=conf, unreadable=odd + odd_nodes + odd_conf)
+    parts, odd = parse_qos_parts(assoc_mgr, cached.users_by_uid), odd + odd_nodes + odd_conf
+    return replace(controller, pools=burst.pools, nodes=nodes, conf=conf, qos_parts=parts, unreadable=odd)
 
 
 def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, *, local: bool) -> Controller:

@@ -16,6 +16,7 @@ _COLUMNS = (
     "QOS",
     "State",
     "TimeLimit",
+    "TimeLeft",
     "tres-alloc",
     "Reason",
 )
@@ -34,7 +35,7 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
         if len(cells) < len(_COLUMNS):
             unreadable.setdefault("row", f"cannot read the job {row[:100]!r}")
             continue
-        job, account, user, uid, partitions, qos, state, limit, tres, reason = cells
+        job, account, user, uid, partitions, qos, state, limit, left, tres, reason = cells
         job = job.rpartition("\n")[2]  # with --clusters, a heading may come first
         if amounts(tres) is None:
             unreadable.setdefault("tres", f"cannot read the TRES {tres[:100]!r} of job {job}")
@@ -49,6 +50,8 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
                 reason="" if reason == "None" else " ".join(reason.split()),
                 minutes=_minutes(limit),
                 tres=amounts(tres) or {},
+                state=state.lower(),
+                seconds_left=None if state in _WAITING else _seconds(left),
             )
         )
     return tuple(jobs), tuple(unreadable.values())
@@ -59,8 +62,13 @@ def _name(text: str) -> str:
 
 
 def _minutes(text: str) -> int | None:
+    seconds = _seconds(text)
+    return seconds and -(-seconds // 60)
+
+
+def _seconds(text: str) -> int | None:
     try:
-        return -(-units.parse_time(text) // 60)
+        return units.parse_time(text)
     except ValueError:
         return None  # UNLIMITED, NOT_SET or Partition_Limit
 
