@@ -46,6 +46,8 @@ def status_command(
     status = compute_status(site.settings if site else given.settings(), site, live, groups, scope)
     if output_format == "text":
         echo(status_text(status, terminal=sys.stdout.isatty()))
+        for user in sorted(scope.users):
+            echo(f"For the limits and the waiting jobs of {user}: sacctsync why --user {user}")
     else:
         echo(status_json(status) if output_format == "json" else status_markdown(status))
     return exit_codes.PENDING if exit_code and status.findings else exit_codes.DONE

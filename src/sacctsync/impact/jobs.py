@@ -24,10 +24,10 @@ class _Verdict(NamedTuple):
 
 
 def stranded_jobs(before: Limits, after: Limits) -> Iterator[Impact]:
-    verdicts: dict[tuple[object, ...], _Verdict | None] = {}  # a long queue has few distinct requests
+    verdicts: dict[tuple[object, ...], _Verdict | None] = {}
     stranded: dict[tuple[_Verdict, bool], list[Job]] = {}
     for job in before.controller.jobs:
-        request = (job.pending, job.account, job.user, job.partitions, job.qos, job.minutes, *job.tres.items())
+        request = job.request
         if request not in verdicts:
             verdicts[request] = _judge(job, before, after)
         if verdict := verdicts[request]:

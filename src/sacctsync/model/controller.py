@@ -48,6 +48,11 @@ class Job:
     def qos_names(self) -> list[str]:
         return self.qos.split(",")
 
+    @property
+    def request(self) -> tuple[object, ...]:
+        """All that limits judge it by. A long queue has few distinct requests."""
+        return self.pending, self.account, self.user, self.partitions, self.qos, self.minutes, *self.tres.items()
+
 
 @dataclass(frozen=True)
 class Buffer:

@@ -39,7 +39,7 @@ def observe(
     live = _read_slurm(settings, detail)
     if site is None:
         return live, Groups()
-    groups = _groups(site, live)
+    groups = groups_of(site, live)
     site = site.with_groups(groups)
     site.refuse_mistyped_keys(live.known_clusters)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
@@ -60,7 +60,7 @@ def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Gro
     live = replace(_read_slurm(settings, detail=True), timezone=zone)
     if site:
         exports = {str(g): g.export for g in site.entries.generators if isinstance(g.export, Export)}
-        return live, replace(_groups(site, live, discover=True), exports=exports)
+        return live, replace(groups_of(site, live, discover=True), exports=exports)
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)
 
 
@@ -76,7 +76,7 @@ def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> t
     if site is None:
         return live, groups
     if inputs.groups or _is_kept_with_the_files(settings.groups):
-        groups = _groups(site, live, exports=groups.exports)
+        groups = groups_of(site, live, exports=groups.exports)
     else:
         groups = stored_groups_for(site, live.clusters, groups)
     site.with_groups(groups).refuse_mistyped_keys(live.known_clusters)
@@ -88,7 +88,7 @@ def _is_kept_with_the_files(source: GroupSource) -> bool:
     return isinstance(source, FileSource) and not Path(source.written["path"]).is_absolute() and source.path.exists()
 
 
-def _groups(site: Site, live: Live, *, discover: bool = False, exports: Mapping[str, Export] | None = None) -> Groups:
+def groups_of(site: Site, live: Live, *, discover: bool = False, exports: Mapping[str, Export] | None = None) -> Groups:
     return groups_for(
         site,
         live.clusters,

@@ -1,0 +1,1 @@
+"""Pure: why a job waits, and what binds a user."""

@@ -1,0 +1,147 @@
+"""Why a job waits: every limit that holds it, where Slurm names only the first."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from sacctsync.impact import judging
+from sacctsync.impact.limits import Limit
+from sacctsync.model.controller import Job
+from sacctsync.model.fields import LIMITS, QUOTAS
+from sacctsync.model.state import Key
+from sacctsync.why import reasons
+from sacctsync.why.answer import Clearing, JobAnswer, LimitInUse, Obstacle, Origin
+from sacctsync.why.clearing import UNKNOWN, clearing
+from sacctsync.why.in_force import InForce
+from sacctsync.why.origins import Origins
+from sacctsync.why.words import allows, holder_name, number
+
+_MOST_USERS = 3
+_SOME_WAYS = "this holds in only some of its partitions or QOS"
+_SHARED_NODES = "a node that those jobs have already would not count again"
+_HIDDEN_USE = "Slurm names a limit of this kind, and PrivateData hides how much of this one is in use"
+_SEEMS_TO_FIT = (
+    "Slurm names a limit of this kind, though the job seems to fit: it may need more than squeue shows, "
+    "such as whole cores or nodes, or Slurm has not looked at it again yet"
+)
+
+
+class _Found(NamedTuple):
+    job: Job  # under one of its QOS
+    partition_qos: str
+    doubt: str = ""
+
+
+def explain_jobs(jobs: Iterable[Job], limits: InForce, origins: Origins) -> Iterator[JobAnswer]:
+    answers: dict[tuple[object, ...], JobAnswer] = {}
+    for job in sorted(jobs, key=lambda job: (len(job.id), job.id)):
+        request = (job.state, job.reason, job.request)
+        if request not in answers:
+            answers[request] = _explain(job, limits, origins)
+        yield replace(answers[request], job=job)
+
+
+def _explain(job: Job, limits: InForce, origins: Origins) -> JobAnswer:
+    if not job.pending:
+        return JobAnswer(limits.cluster, job, f"it is {job.state or 'running'}")
+    key, named = judging.association_of(job, limits), reasons.named_limit(job.reason)
+    found = _limits_in_the_way(job, key, named, limits) if key and limits.controller.enforces_limits else {}
+    obstacles = [
+        _obstacle(limit, way, key, bool(named and named.fits(limit)), limits, origins)
+        for limit, way in found.items()
+        if key
+    ]
+    obstacles.sort(key=lambda obstacle: not obstacle.is_named)
+    if obstacles and (obstacles[0].is_named or not job.reason):
+        message = ""
+    elif named and limits.view.hidden - {"jobs"}:
+        message = f"Slurm names a limit ({job.reason}) of an account that PrivateData hides from you"
+    else:
+        message = reasons.meaning(job.reason)
+    return JobAnswer(limits.cluster, job, message, tuple(obstacles))
+
+
+def _limits_in_the_way(job: Job, key: Key, named: reasons.Named | None, limits: InForce) -> dict[Limit, _Found]:
+    ways = [_Found(*way) for way in judging.ways_to_start(job, limits)]
+    held = [list(judging.obstacles(limits, way.job, key, way.partition_qos)) for way in ways]
+    found: dict[Limit, _Found] = {}
+    for way, obstacles in zip(ways, held, strict=True):
+        for limit in obstacles:
+            if all(held) or (named and named.fits(limit)):
+                is_sure = all(limit in others for others in held)
+                found.setdefault(limit, way._replace(doubt="" if is_sure else _SOME_WAYS))
+    if named and not any(map(named.fits, found)):
+        for way in ways:
+            for limit in filter(named.fits, judging.binding(limits, key, way.job.qos, way.partition_qos)):
+                is_hidden = LIMITS[limit.field].per != "job" and limits.use(limit, key) is None
+                found.setdefault(limit, way._replace(doubt=_HIDDEN_USE if is_hidden else _SEEMS_TO_FIT))
+    return found
+
+
+def _obstacle(limit: Limit, way: _Found, key: Key, is_named: bool, limits: InForce, origins: Origins) -> Obstacle:
+    job = way.job
+    if limit.field == "qos":
+        usable = ", ".join(limits.of(key).get("qos", ())) or "none"
+        message = f"{key} may not use qos {job.qos}; its list has {usable}"
+        never = Clearing("never", "waiting does not help: the job or the list must change")
+        return Obstacle("qos-missing", message, LimitInUse(limit, Origin("unknown")), never, is_named, doubt=way.doubt)
+    origin = origins.of(limit, key, judging.limit_factor(limits, job.qos, way.partition_qos))
+    bound = LimitInUse(limit, origin, limits.use(limit, key))
+    if isinstance(limit.holder, Key) and origins.closes(limit):
+        message = f"{limit.holder} is closed: {origin.text}"
+        return Obstacle("closed", message, bound, origins.opening(limit.holder) or UNKNOWN, is_named, doubt=way.doubt)
+
+    asked = judging.asked(limits, job, limit)
+    needed = asked if LIMITS[limit.field].is_floor else judging.needed(limits, job, key, limit)
+    is_measured = way.doubt not in {_HIDDEN_USE, _SEEMS_TO_FIT}
+    shares_nodes = (
+        limit.tres == "node" and LIMITS[limit.field].counts == "tres" and asked <= limit.amount and bound.used
+    )
+    users = limits.users_of(limit, key)
+    obstacle = Obstacle(
+        "limit",
+        f"{allows(limit)} ({', '.join(filter(None, [limit.field, origin.text]))})",
+        bound,
+        clearing(limit, key, needed, limits, origins) if is_measured else UNKNOWN,
+        is_named,
+        _details(bound, asked, users, limits.is_safe),
+        asked,
+        needed if is_measured else None,
+        users,
+        tuple(running.id for running, _ in limits.taken_by(limit, key)),
+        way.doubt or (_SHARED_NODES if shares_nodes and not is_named else ""),
+    )
+    return _as_allocation(obstacle, origins) if origin.by == "allocation" else obstacle
+
+
+def _as_allocation(obstacle: Obstacle, origins: Origins) -> Obstacle:
+    """The steered limit and the controller's count mean nothing to a reader: only their difference does."""
+    limit, used = obstacle.bound.limit, obstacle.bound.used or 0
+    allocation, holder = origins.allocation(limit), holder_name(limit.holder)
+    if allocation and not allocation.period(origins.now):
+        state = "is outside the dates of its allocation"
+    elif limit.field == "grptresmins" and used < limit.amount:
+        state = f"has too little left of its allocation of {limit.tres}"
+    else:
+        state = "has used up its allocation" + (f" of {limit.tres}" if limit.field == "grptresmins" else "")
+    details = ""
+    if used < limit.amount:
+        details = f"{number(limit, limit.amount - used)} minutes are left; the job asks for "
+        details += number(limit, obstacle.asked or 0)
+    place = obstacle.bound.origin.place
+    message = f"{holder} {state}" + (f" ({place})" if place else "")
+    return replace(obstacle, code="allocation", message=message, details=details)
+
+
+def _details(bound: LimitInUse, asked: float, users: dict[str, float], is_safe: bool) -> str:
+    limit, parts = bound.limit, []
+    if bound.used is not None:
+        verb = "is" if bound.used == 1 or limit.field == "grpwall" else "are"
+        largest = [f", {number(limit, amount)} by {user}" for user, amount in list(users.items())[:_MOST_USERS]]
+        state = "used" if limit.field in QUOTAS else "in use"
+        parts.append(f"{number(limit, bound.used)} {verb} {state}{''.join(largest)}")
+    if LIMITS[limit.field].counts != "jobs" and (is_safe or limit.field not in QUOTAS):
+        parts.append(f"the job asks for {number(limit, asked)}")
+    if is_safe and limit.field in QUOTAS:
+        parts.append("with safe in AccountingStorageEnforce, all of that and the rest of the running jobs must fit")
+    return "; ".join(parts)

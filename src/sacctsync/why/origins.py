@@ -1,0 +1,160 @@
+"""What the files and the marks say about a limit: who set it, and when a date will lift it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+
+from sacctsync.config.allocation import Allocation
+from sacctsync.config.declared import Declarations, Declared
+from sacctsync.config.site import Site
+from sacctsync.config.timing import reason_of
+from sacctsync.impact.limits import Holder, Limit, measures
+from sacctsync.model import marks
+from sacctsync.model.fields import LIMITS
+from sacctsync.model.marks import Purpose
+from sacctsync.model.state import Key, Values
+from sacctsync.planning.stopping import is_closed
+from sacctsync.why.answer import Clearing, Origin
+from sacctsync.why.in_force import InForce
+from sacctsync.why.words import holder_name, moment, number
+
+_STOPS = {("grpjobs", ""), ("grptres", "node"), ("grpsubmitjobs", "")}  # at 0, each stops all below its holder
+_MOST_DATES = 20  # each one resolves the files again
+
+
+class Origins:
+    def __init__(self, site: Site | None, limits: InForce) -> None:
+        self._limits, live = limits, limits.view.live
+        self.site = site and site.at(live.time, live.timezone)
+        self.now = self.local(live.time)
+
+    def local(self, time: datetime) -> datetime:
+        return time.astimezone(self.site.now.zone if self.site else None)
+
+    def of(self, limit: Limit, key: Key, factor: float = 1) -> Origin:
+        """`key` is the association that the limit binds, and `factor` its QOS's limitfactor."""
+        if isinstance(limit.holder, str):
+            return self._of_value(limit, _amount(self._stored(limit.holder), limit))
+        if self.closes(limit):
+            return self.closing(limit.holder)
+        if self.is_block(limit):
+            return Origin("sacctsync", "blocked by sacctsync until its removal")
+        if allocation := self.allocation(limit):
+            return Origin("allocation", f"the allocation at {allocation.place}", allocation.place)
+        if "records" in self._limits.view.hidden:
+            return Origin("unknown")
+        enforced = _amount(self._limits.of(limit.holder if LIMITS[limit.field].per == "group" else key), limit)
+        if enforced != (stored := _amount(self._stored(limit.holder), limit)):
+            return Origin("controller", f"only in the controller: the database has {_shown(limit, stored)}")
+        origin = self._of_value(limit, stored)
+        if factor != 1 and LIMITS[limit.field].scaled:
+            scaled = f"{_shown(limit, stored)} times the QOS's limitfactor of {factor:g}"
+            return origin._replace(text=", ".join(filter(None, [origin.text, scaled])))
+        return origin
+
+    def _of_value(self, limit: Limit, stored: int | None) -> Origin:
+        if self.site is None:
+            return Origin("unknown")
+        item = self._declared(self.site, limit.holder).get(limit.field)
+        wanted = _declared_amount(item, limit)
+        if item and wanted == stored:
+            return Origin("file", str(item), item.place) if item.place else Origin("rule", f"rule: {item}")
+        if item and item.place and (wanted is not None or not limit.tres):
+            says = f"{item.place} has {_shown(limit, wanted)}"
+            return Origin("hand", f"set by hand, or the files are not applied yet: {says}", item.place)
+        return Origin("hand", "set by hand")
+
+    def _stored(self, holder: Holder) -> Values:
+        state = self._limits.state
+        return state.qos.get(holder, {}) if isinstance(holder, str) else state.associations.get(holder, {})
+
+    def _declared(self, site: Site, holder: Holder) -> Declarations:
+        if isinstance(holder, str):
+            return site.qos.get(holder, {})
+        if not (account := site.tree(holder.cluster).get(holder.account)):
+            return {}
+        return account.rows_of(holder.user).get(holder.partition, {}) if holder.user else account.fields
+
+    def closes(self, limit: Limit) -> bool:
+        return _is_stop(limit) and is_closed(self._limits.of(limit.holder)) and not self.is_block(limit)
+
+    def is_block(self, limit: Limit) -> bool:
+        found = marks.purposes(self._stored(limit.holder))
+        is_leaver = Purpose.BLOCK in found and found.isdisjoint({Purpose.CLOSED, Purpose.SUSPENDED, Purpose.ORPHANED})
+        return _is_stop(limit) and is_leaver
+
+    def closing(self, holder: Key) -> Origin:
+        if self.site and (item := self._closed(self.site, holder)):
+            return Origin("file", f"{item.value} ({item.place})", item.place)
+        values = self._stored(holder)
+        if marks.find(values, Purpose.ORPHANED):
+            return Origin("sacctsync", "the group or the row that it was generated from has gone")
+        if mark := marks.find(values, Purpose.CLOSED) or marks.find(values, Purpose.SUSPENDED):
+            since = f"sacctsync closed it on {moment(self.local(mark.since or self.now))}"
+            return Origin("sacctsync", since + (", and the next apply reopens it" if self._is_wanted(holder) else ""))
+        return Origin("hand" if self.site else "unknown", "its limits allow no job")
+
+    def _is_wanted(self, holder: Key) -> bool:
+        return self.site is not None and not holder.user and holder.account in self.site.tree(holder.cluster)
+
+    def _closed(self, site: Site, holder: Key) -> Declared | None:
+        if (user := site.users.get(holder.user)) and user.closed:
+            return Declared(reason_of(user.closed), user.place("closed"))
+        item = self._declared(site, holder).get("closed")
+        return item if item and item.value else None
+
+    def opening(self, holder: Key) -> Clearing | None:
+        if not (self.site and self._closed(self.site, holder)):
+            return None
+        time = next((time for time, site in self._later(holder) if not self._closed(site, holder)), None)
+        return Clearing("date", f"it opens on {moment(time)}", time) if time else None
+
+    def allocation(self, limit: Limit) -> Allocation | None:
+        """The allocation on whose behalf sacctsync has set the limit."""
+        holder = limit.holder
+        if self.site is None or isinstance(holder, str) or holder.user:
+            return None
+        account = self.site.tree(holder.cluster).get(holder.account)
+        if not (account and account.allocation and account.allocation.stops):
+            return None
+        is_steered = limit.field == "grptresmins" and limit.tres in account.allocation.minutes
+        is_stopped = _is_stop(limit) and _declared_amount(account.fields.get(limit.field), limit) != 0
+        return account.allocation if is_steered or (is_stopped and not self.closes(limit)) else None
+
+    def raising(self, limit: Limit, needed: float) -> Clearing | None:
+        """The first date on which the files give the limit enough room."""
+        present = self._declared(self.site, limit.holder).get(limit.field) if self.site else None
+        if _declared_amount(present, limit) != limit.amount:
+            return None
+        for time, site in self._later(limit.holder):
+            item = self._declared(site, limit.holder).get(limit.field)
+            amount = _declared_amount(item, limit)
+            if amount is None or (amount <= needed if LIMITS[limit.field].is_floor else amount >= needed):
+                change = "lift it" if amount is None else f"make it {number(limit, amount)}"
+                return Clearing("date", f"the files {change} on {moment(time)}", time)
+        return None
+
+    def _later(self, holder: Holder) -> Iterator[tuple[datetime, Site]]:
+        """The files at each of the holder's coming dates."""
+        if not (site := self.site):
+            return
+        name = holder_name(holder) if isinstance(holder, str) else holder.account
+        times = {due.time for due in site.due if due.time > self.now and f" {name} " in f" {due.subject} "}
+        for time in islice(sorted(times), _MOST_DATES):
+            yield self.local(time), site.at(time)
+
+
+def _is_stop(limit: Limit) -> bool:
+    return not limit.amount and (limit.field, limit.tres) in _STOPS and isinstance(limit.holder, Key)
+
+
+def _amount(values: Mapping[str, object], limit: Limit) -> int | None:
+    return measures(values, (limit.field,)).get((limit.field, limit.tres))
+
+
+def _declared_amount(item: Declared | None, limit: Limit) -> int | None:
+    return _amount({limit.field: item.value}, limit) if item else None
+
+
+def _shown(limit: Limit, amount: int | None) -> str:
+    return "no limit" if amount is None else number(limit, amount)
