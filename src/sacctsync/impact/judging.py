@@ -80,7 +80,7 @@ def needed(limits: Limits, job: Job, key: Key, limit: Limit) -> float:
     wanted = asked(limits, job, limit)
     if limit.field not in QUOTAS:
         return wanted and wanted + limits.held_by_others(limit, key)
-    if limit.tres and not job.tres.get(limit.tres):
+    if limit.tres and not _amount(limits, job, limit.tres):
         return 0
     is_free = limit.tres and not limits.of(job.qos).get("usagefactor", 1)  # Slurm then disregards the usage so far
     used = 0 if is_free else int(limits.used(limit.holder)[limit.field, limit.tres])
@@ -94,7 +94,7 @@ def asked(limits: Limits, job: Job, limit: Limit) -> float:
     """What the job asks for, in the limit's unit."""
     qos = limits.of(job.qos)
     cost = qos.get("usagefactor", 1) if "usagefactorsafe" in qos.get("flags", ()) and job.pending else 1
-    amount, nodes = job.tres.get(limit.tres, 0), job.tres.get("node", 1)
+    amount, nodes = _amount(limits, job, limit.tres), job.tres.get("node", 1)
     minutes = cost and (float("inf") if job.minutes is None else int(job.minutes * cost))
     tres_minutes = amount and amount * minutes
     by_unit: Mapping[str, float] = {
@@ -106,3 +106,7 @@ def asked(limits: Limits, job: Job, limit: Limit) -> float:
         "usage": tres_minutes if limit.tres else minutes,
     }
     return by_unit.get(LIMITS[limit.field].counts, 1)  # the rest count jobs
+
+
+def _amount(limits: Limits, job: Job, tres: str) -> int:
+    return job.tres.get(tres, 0) if tres != "mem" or limits.controller.counts_memory else 0

@@ -137,6 +137,7 @@ class Controller:
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     enforces_limits: bool = True
+    counts_memory: bool = True  # if not, jobs are given none, whatever squeue shows while they wait
     users_with_new_uid: frozenset[str] = frozenset()  # those without a uid here whose name resolves by now
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()

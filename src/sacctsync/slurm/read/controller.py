@@ -11,7 +11,13 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
 from sacctsync.slurm.read.scontrol.burst import parse_burst
-from sacctsync.slurm.read.scontrol.conf import parse_conf, parse_partitions, parse_reservations, takes_ids_from_clients
+from sacctsync.slurm.read.scontrol.conf import (
+    counts_memory,
+    parse_conf,
+    parse_partitions,
+    parse_reservations,
+    takes_ids_from_clients,
+)
 from sacctsync.slurm.read.scontrol.nodes import parse_nodes
 from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
 
@@ -49,6 +55,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         partitions=partitions,
         reservations=reservations,
         enforces_limits="limits" in conf.enforce,
+        counts_memory=counts_memory(config),
     )
     if not detail:
         return controller

@@ -21,7 +21,13 @@ from sacctsync.slurm.read import database, tables
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.live import read_slurmdbd
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
-from sacctsync.slurm.read.scontrol.conf import parse_conf, parse_partitions, settings_of, takes_ids_from_clients
+from sacctsync.slurm.read.scontrol.conf import (
+    counts_memory,
+    parse_conf,
+    parse_partitions,
+    settings_of,
+    takes_ids_from_clients,
+)
 from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
 from sacctsync.slurm.rights import has_whole_view
 
@@ -125,6 +131,7 @@ class _Reader:
             jobs=running.result(),
             partitions=partitions,
             enforces_limits="limits" in conf.enforce,
+            counts_memory=counts_memory(config),
             conf=conf,
             qos_parts=parse_qos_parts(qos_text.result(), cached.users_by_uid),
         )

@@ -18,6 +18,10 @@ def takes_ids_from_clients(text: str) -> bool:
     return "use_client_ids" in settings_of(text).get("AuthInfo", "")
 
 
+def counts_memory(text: str) -> bool:
+    return "memory" in settings_of(text).get("SelectTypeParameters", "").lower()
+
+
 def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
     """The settings, and what could not be read."""
     settings = settings_of(text)
