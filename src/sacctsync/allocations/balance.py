@@ -102,9 +102,15 @@ def _runs_out(amounts: Amounts, account: str, tres: str, period: Period, charges
     read_at = datetime.fromtimestamp(charges.usage.edges[-1], UTC)
     if amounts.is_used_up or not amounts.used or not period.holds(read_at):
         return None
-    since = max(period.start, read_at - RECENT)
-    span, recent = max(read_at - since, _SHORTEST_RATE), charges.used(account, tres, since) / 60
-    if amounts.left >= recent * (_FARTHEST_FORECAST / span):
+    rate = recent_rate(account, tres, period, charges)
+    if amounts.left >= rate * _FARTHEST_FORECAST.total_seconds():
         return None
-    time = read_at + span * (amounts.left / recent)
+    time = read_at + timedelta(seconds=amounts.left / rate)
     return time.astimezone(period.start.tzinfo) if period.holds(time) else None
+
+
+def recent_rate(account: str, tres: str, period: Period, charges: Charges) -> float:
+    """In TRES-minutes a second, for a period that holds the time of the reading."""
+    read_at = datetime.fromtimestamp(charges.usage.edges[-1], UTC)
+    since = max(period.start, read_at - RECENT)
+    return charges.used(account, tres, since) / 60 / max(read_at - since, _SHORTEST_RATE).total_seconds()

@@ -11,10 +11,12 @@ from sacctsync.cli.output import echo
 
 @click.command("snapshot")
 @options.site
-def snapshot_command(**inputs: Any) -> None:
+@click.option("--usage-since", metavar="WHEN", help="Hold what jobs have used from this time on, if that is earlier.")
+def snapshot_command(usage_since: str | None, **inputs: Any) -> None:
     """Print the live state, for --state.
 
-    It holds its time, the jobs, the groups that the files name, and any others that the group source lists.
+    It holds its time, the jobs, the groups that the files name, and any others that the group source lists. It
+    also holds what jobs have used this month, and in the periods that the allocations need.
 
     \b
     Example:
@@ -22,10 +24,14 @@ def snapshot_command(**inputs: Any) -> None:
     """
     from sacctsync.run.inputs import Inputs
     from sacctsync.run.observe import observe_everything
+    from sacctsync.run.usage_report import with_snapshot_usage
     from sacctsync.store.snapshot import snapshot_text
 
     given = Inputs(**inputs)
-    click.echo(snapshot_text(*observe_everything(given.settings(), given.optional_site())))
+    settings, site = given.settings(), given.optional_site()
+    since = [] if usage_since is None else [options.moment(usage_since, settings.timezone, "--usage-since")]
+    live, groups = observe_everything(settings, site)
+    click.echo(snapshot_text(with_snapshot_usage(settings, site, live, groups, since), groups))
 
 
 @click.command("import")

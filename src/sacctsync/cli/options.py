@@ -54,11 +54,11 @@ def output_format(*formats: str) -> Callable[[F], F]:
     return click.option("--format", "output_format", type=choice, default=formats[0], show_default=True)
 
 
-def moment(text: str, zone: "tzinfo | None") -> "datetime":
-    """What --at says. A day without a time means its start."""
+def moment(text: str, zone: "tzinfo | None", option: str = "--at", *, last: bool = False) -> "datetime":
+    """What the option says. A day without a time means its start, or with `last` its end."""
     from sacctsync.config.dates import parse_when
 
     try:
-        return parse_when(text).start(zone)
+        return parse_when(text).end(zone) if last else parse_when(text).start(zone)
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--at") from None
+        raise click.BadParameter(str(error), param_hint=option) from None

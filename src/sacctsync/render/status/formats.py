@@ -26,9 +26,9 @@ def status_text(status: Status, *, terminal: bool = False) -> str:
     for cluster in status.clusters:
         lines += ["", printable(heading(cluster))]
         for table in tables(cluster):
-            lines += ["", *_text_table(table, terminal)]
+            lines += ["", *text_table(table, terminal)]
     for table in site_tables(status):
-        lines += ["", *_text_table(table, terminal)]
+        lines += ["", *text_table(table, terminal)]
     lines += ["", f"Findings: {len(status.findings)}" if status.findings else "No findings."]
     for finding in _folded(status.findings):
         severity = f"{finding.severity:7}"
@@ -48,7 +48,7 @@ def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
         yield from group if len(group) <= _LISTED_SINGLY else [group[0].for_users([finding.user for finding in group])]
 
 
-def _text_table(table: Table, terminal: bool) -> Iterator[str]:
+def text_table(table: Table, terminal: bool) -> Iterator[str]:
     if table.rows is None:
         yield f"{table.title}: {UNKNOWN}"
         return

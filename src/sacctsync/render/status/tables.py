@@ -66,10 +66,10 @@ def tables(cluster: ClusterStatus) -> list[Table]:
         Table("Burst buffer pools", ("Pool", ">Used", ">Free", ">Total"), _rows(cluster.pools, _pool)),
         Table("Burst buffer use", ("Account", "TRES", ">Used", ">Limit", ">Use"), buffer_use),
     ]
-    return [table if table.rows is None else _without_blank_columns(table) for table in every if table.rows != []]
+    return [table if table.rows is None else without_blank_columns(table) for table in every if table.rows != []]
 
 
-def _without_blank_columns(table: Table) -> Table:
+def without_blank_columns(table: Table) -> Table:
     rows = table.rows or ()
     kept = [column for column in range(len(table.headings)) if any(row[column] != "" for row in rows)]
     return Table(table.title, [table.headings[c] for c in kept], [[row[c] for c in kept] for row in rows])

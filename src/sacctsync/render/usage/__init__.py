@@ -1,0 +1,1 @@
+"""What accounts have used, as text, CSV, JSON and an HTML page."""

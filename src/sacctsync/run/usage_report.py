@@ -1,0 +1,61 @@
+"""Gathers what `sacctsync usage` needs. Unlike a plan, it makes do with what Slurm shows an ordinary user."""
+
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime, tzinfo
+
+from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.report import Question, UsageReport, usage_report
+from sacctsync.config.allocation import Allocation
+from sacctsync.config.dates import parse_zone
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site
+from sacctsync.log import logger
+from sacctsync.model.live import Groups, Live
+from sacctsync.model.state import Key
+from sacctsync.run.inputs import Inputs
+from sacctsync.run.job_usage import with_job_usage
+from sacctsync.run.observe import groups_of, observe_for, slurm_of
+from sacctsync.slurm.read.live import read_live
+from sacctsync.slurm.rights import ordinary_user
+
+
+def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Question]) -> UsageReport:
+    """`ask` is given the time and the zone, which can be a snapshot's."""
+    site = inputs.optional_site()
+    settings = site.settings if site else inputs.settings()
+    slurm = slurm_of(settings)
+    if inputs.state:
+        live, groups = observe_for(inputs, site)
+    else:
+        live = read_live(slurm, settings.clusters)
+        groups = groups_of(site, live) if site and site.entries.generators else Groups()
+    question = ask(live.time, settings.timezone or (parse_zone(live.timezone) if live.timezone else None))
+    site = site and site.with_groups(groups).at(live.time, live.timezone)
+    allocations = allocations_of(site, live.clusters) if site else {}
+    if not inputs.state:
+        question = question._replace(member=ordinary_user(slurm))
+        live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live))
+    report = usage_report(question, allocations, live)
+    failures = site.generated.failures.items() if site else ()
+    missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]
+    return report._replace(errors=[*report.errors, *missing])
+
+
+def with_snapshot_usage(
+    settings: Settings, site: Site | None, live: Live, groups: Groups, since: Collection[datetime]
+) -> Live:
+    """Adds what `usage` and a plan need where there is only the snapshot."""
+    allocations = allocations_of(site.with_groups(groups).at(live.time), live.clusters) if site else {}
+    bounds = _bounds(Question(live.time, settings.timezone), allocations, live)
+    live = with_job_usage(slurm_of(settings), settings, live, {name: {*bounds[name], *since} for name in bounds})
+    for cluster, usage in live.job_usage.items():
+        if cause := usage.failure or usage.hidden:
+            logger().warning(f"the snapshot lacks what jobs have used on {cluster}: {cause}")
+    return live
+
+
+def _bounds(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> dict[str, set[datetime]]:
+    return {
+        cluster: question.bounds(allocation for key, allocation in allocations.items() if key.cluster == cluster)
+        for cluster in live.clusters
+    }
