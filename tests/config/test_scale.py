@@ -87,7 +87,8 @@ def test_the_accounts_are_not_gone_through_for_each_one(files):
     resolved = Walked(site.tree("alpha"))
     assert len(list(tree_lines(resolved))) == 202
     orphans = Walked({name: record.model_copy(update={"parent": "gone"}) for name, record in site.accounts.items()})
-    assert len(tree.resolve(orphans, site.places["accounts"], "alpha", site.settings)[1]) == 200
+    _, problems = tree.resolve(orphans, site.places["accounts"], "alpha", site.settings, site.now, lambda _: False)
+    assert len(problems) == 200
     assert max(resolved.walks, orphans.walks) < 5
 
 

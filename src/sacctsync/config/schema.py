@@ -23,6 +23,8 @@ def json_schema(file: str) -> dict[str, Any]:
     top = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"sacctsync {file}"}
     if file == "settings":
         return record | top | {"$defs": definitions}
+    if file == "accounts":
+        _allow_placeholders(definitions["Allocation"]["properties"], "every", "used_up")
     by_name = {"type": ["object", "null"], "additionalProperties": {"anyOf": [record, {"type": "null"}]}}
     return top | by_name | _SKIPPED | {"$defs": definitions}
 
@@ -37,3 +39,10 @@ def _for_editors(definition: dict[str, Any], model: type[Model]) -> None:
         alias: properties[name] | {"description": f"Same as {name}"} for alias, name in model.aliases.items()
     }
     definition |= _SKIPPED
+
+
+def _allow_placeholders(properties: dict[str, Any], *keys: str) -> None:
+    """For keys that take one of a few words. The others take any text already."""
+    for key in keys:
+        words = {name: properties[key].pop(name) for name in ("anyOf", "enum", "type") if name in properties[key]}
+        properties[key]["anyOf"] = [words, {"type": "string", "pattern": "\\{.+\\}"}]

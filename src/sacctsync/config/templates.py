@@ -39,7 +39,7 @@ def without(node: Map, *keys: str) -> Map:
 
 
 def merged(layers: Sequence[Map]) -> Map:
-    """`members` and cluster overrides merge field by field. Any other key that is set replaces the one below it."""
+    """A key that is set replaces the one below it, unless the two merge."""
     if len(layers) == 1:
         return layers[0]
     result, aliases = Map(layers[-1].place), records.Account.aliases
@@ -49,8 +49,17 @@ def merged(layers: Sequence[Map]) -> Map:
             if key in layer:  # a layer with both spellings keeps both, for the check to report
                 key = written
             below = result.get(key)
-            if isinstance(value, Map) and isinstance(below, Map) and (key == "members" or key not in _ACCOUNT_KEYS):
+            if isinstance(value, Map) and isinstance(below, Map) and _merges(key, value):
                 result.set(key, merged([below, value]), layer.places[written])
             elif value is not None or below is None:
                 result.set(key, value, layer.places[written])
     return result
+
+
+def _merges(key: str, mapping: Map) -> bool:
+    """`members` and cluster overrides do. So does an allocation that grants nothing itself, such as one `extra`."""
+    return key == "members" or key not in _ACCOUNT_KEYS or (key == "allocation" and not has_amounts(mapping))
+
+
+def has_amounts(allocation: Map) -> bool:
+    return any(map(kinds.is_tres, allocation))

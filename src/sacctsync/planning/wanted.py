@@ -146,12 +146,15 @@ def _members(account: Account, members: Mapping[str, list[str]]) -> dict[str, li
     found: dict[str, list[tuple[str, Source]]] = {}
     for group in reversed(account.groups):  # the first group gives the reason
         found |= dict.fromkeys(members.get(group, ()), sourced(f"in group {group}", account.member_rows))
-    plain = sourced("listed under users", account.member_rows)
-    file = str(account.users_file.path) if account.users_file else None
-    from_file = sourced(f"listed in {file}", account.member_rows) if file else plain
+    plain: dict[str, list[tuple[str, Source]]] = {}  # members without values of their own, by their file
     for user, named in account.users.items():
-        shared = from_file if named.place.file == file else plain
-        found[user] = shared if named.rows is account.member_rows else sourced("listed under users", named.rows)
+        if named.rows is not account.member_rows:
+            found[user] = sourced("listed under users", named.rows)
+            continue
+        if (file := named.place.file) not in plain:
+            is_side_file = named.place.column or (account.users_file and file == str(account.users_file.path))
+            plain[file] = sourced(f"listed in {file}" if is_side_file else "listed under users", named.rows)
+        found[user] = plain[file]
     return found
 
 

@@ -142,7 +142,7 @@ def user_document(site: Site, wanted: Wanted, cluster: str, user: str) -> dict[s
                 {
                     "account": key.account,
                     "partition": key.partition or None,
-                    "why": f"{source.why}, {place}",
+                    "why": f"listed in {place}" if source.why.startswith("listed in ") else f"{source.why}, {place}",
                     "fields": _origins_document(explain(tree, key.account, source.fields)),
                 }
             )

@@ -7,7 +7,7 @@ from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map
 from sacctsync.config.generating.expansion import Entries, parents_of
 from sacctsync.config.generating.filling import filled
-from sacctsync.config.generating.generator import read_generator
+from sacctsync.config.generating.generator import Generator, read_generator
 from sacctsync.config.generating.pattern import pattern_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.templates import ENTRY_KEYS, layers_of, merged, without
@@ -64,8 +64,17 @@ def generator_problems(entries: Entries, settings: Settings, now: Now) -> Iterat
     """What would be wrong with every account of a generator, whatever fills its placeholders."""
     known = {ROOT, settings.rules.free, *entries.plain}
     for generator in entries.generators:
-        yield from own_problems(str(generator), generator.sample, now)
+        yield from own_problems(str(generator), _whole_parts(generator), now)
         for parent, place in parents_of(generator.sample):
             others = (other for other in entries.generators if other is not generator)
             if not (parent in known or settings.ignore.account(parent) or any(g.could_make(parent) for g in others)):
                 yield Problem(place, f"{generator}: its parent {parent!r} is not declared{nearest(parent, known)}")
+
+
+def _whole_parts(generator: Generator) -> records.Account:
+    """An allocation with placeholders lacks its amounts or its dates until they are filled."""
+    sample, nothing = generator.sample, {"allocation": None}
+    if not any("allocation" in use.keys for use in generator.uses):
+        return sample
+    overrides = {cluster: override.model_copy(update=nothing) for cluster, override in sample.overrides.items()}
+    return sample.model_copy(update=nothing | overrides)

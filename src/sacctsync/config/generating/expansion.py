@@ -1,6 +1,6 @@
 """Makes the generators' accounts. A wrong row is an error, but a group that gives no valid account is only skipped."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from sacctsync.model.plan import Notice
 
 MAX_ACCOUNTS = 200_000
 _MOST_PROBLEMS = 100  # a wrong column has one in every row
+_INDEPENDENT = {"", "parent", "description", "organization", "groups", "users", "users_file"}  # clash with no other key
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ class Generated:
     failures: dict[Generator, str] = field(default_factory=dict)  # it is unknown which accounts these should make
     barren: dict[Generator, str] = field(default_factory=dict)  # their source was read, and gives no account at all
     unfinished: dict[Generator, str] = field(default_factory=dict)  # their export is used, but may be cut short
-    with_member_rows: set[Generator] = field(default_factory=set)  # several rows make up one account's members
     left_out: dict[str, str] = field(default_factory=dict)  # accounts whose group is there, but is skipped
     warnings: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -79,6 +79,7 @@ class _Expansion:
     def __init__(self, entries: Entries, result: Generated, settings: Settings, now: Now) -> None:
         self.entries, self.result, self.settings, self.now = entries, result, settings, now
         self._reading = replace(entries.reading, problems=[])
+        self._told: set[tuple[Place, str]] = set()
 
     def add(self, generator: Generator) -> None:
         result = self.result
@@ -94,17 +95,11 @@ class _Expansion:
             source = f"no group that matches {generator.source} gives one" if generator.kind == GROUP else ""
             source = source or f"{'' if generator.kind == ROW else 'group '}{generator.source} gives none"
             result.barren[generator] = f"it makes no account at all: {source}"
-        if generator.kind == ROW:
-            self._note_what_a_cut_could_hide(generator, named.values())
+        if generator.kind == ROW and (cause := why_unfinished(generator, result.groups or Groups())):
+            result.unfinished[generator] = cause
         for name, items in named.items():
             if len(result.problems) < _MOST_PROBLEMS and self._is_free(name, generator, items[0]):
                 self._make(name, generator, items)
-
-    def _note_what_a_cut_could_hide(self, generator: Generator, accounts: Iterable[Sequence[Item]]) -> None:
-        if cause := why_unfinished(generator, self.result.groups or Groups()):
-            self.result.unfinished[generator] = cause
-        if any(len(rows) > 1 for rows in accounts):
-            self.result.with_member_rows.add(generator)
 
     def _by_name(self, generator: Generator) -> dict[str, list[Item]]:
         named: dict[str, list[Item]] = {}
@@ -141,7 +136,7 @@ class _Expansion:
             layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
             node = merged([*layers, *self.entries.overrides.get(name, ())])
             record = check(records.Account, node, generator.place, self._reading)
-            if generator.kind != ROW and any(use.key in {"from", "until", "maxnodes"} for use in generator.uses):
+            if _needs_a_check_of_its_own(generator, items[0]):
                 problems += own_problems(name, record, self.now)
         if problems:
             self._refuse(generator, items[0], problems, name)
@@ -150,10 +145,15 @@ class _Expansion:
             self.result.origins[name] = Origin(generator, items[0].label)
 
     def _refuse(self, generator: Generator, item: Item, problems: Sequence[Problem], name: str = "") -> None:
-        if generator.kind == ROW:
-            self.result.problems += problems if len(self.result.problems) < _MOST_PROBLEMS else ()
-        else:
+        if generator.kind != ROW:
             self._skip(name, item.label, problems[0])
+            return
+        for place, message in problems if len(self.result.problems) < _MOST_PROBLEMS else ():
+            if place.column:
+                self.result.problems.append(Problem(place, message))
+            elif (place, message) not in self._told:  # a fault of the entry itself comes with every row
+                self._told.add((place, message))
+                self.result.problems.append(Problem(place, f"{message} (for {item.label})"))
 
     def _skip(self, name: str, label: str, problem: Problem) -> None:
         words = f"{label} is skipped: {problem.message}"
@@ -186,6 +186,12 @@ def _name(generator: Generator, item: Item) -> str:
     if checked_name(name).lower() == ROOT:
         raise ValueError("root is never generated")
     return name.lower()
+
+
+def _needs_a_check_of_its_own(generator: Generator, item: Item) -> bool:
+    """The check of the whole tree would stop the site for one odd group, and would not name an empty cell's row."""
+    doubtful = [use for use in generator.uses if use.key not in _INDEPENDENT]
+    return any(generator.kind != ROW or not item.row[use.placeholder].text for use in doubtful)
 
 
 def _unusable(name: str, generator: Generator, items: Sequence[Item]) -> Iterator[Problem]:

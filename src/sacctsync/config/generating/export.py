@@ -18,6 +18,7 @@ MAX_BYTES = 32 * 2**20
 MAX_ROWS = 500_000
 _HEADER_WITHIN = 20  # rows that are not blank
 _DELIMITERS = ",;\t"
+_SUM_WORDS = {"total", "totals", "grand total", "sum"}  # that start a spreadsheet's last row
 
 
 class _Header(NamedTuple):
@@ -52,7 +53,8 @@ def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
         raise FileError(problems)
     columns = {name: header.names.index(name) for name in needed}
     cells = ((n, tuple(row[at].strip() if at < len(row) else "" for at in columns.values())) for n, row in rows)
-    kept = tuple((n, row) for n, row in cells if any(row) and not _is_header(row, columns))
+    sums = line if next(filter(None, map(str.strip, last))).lower().rstrip(":") in _SUM_WORDS else 0
+    kept = tuple((n, row) for n, row in cells if any(row) and n != sums and not _is_header(row, columns))
     return Export(file, {name: at + 1 for name, at in columns.items()}, kept, is_ended)
 
 

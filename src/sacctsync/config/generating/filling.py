@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from sacctsync.config.document import Map, Seq
 from sacctsync.config.generating.pattern import Pattern, pattern_of
+from sacctsync.config.templates import has_amounts
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds
 from sacctsync.model.fields import TABLE
 
 _TRES = {key: f.kind for f in TABLE if isinstance(f.kind, kinds.Tres) for key in (f.name, *f.aliases)}
 _MEMBER_LISTS = {"users", "groups"}
-_LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", *_TRES}
+_LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", "contact", *_TRES}
 _LISTS |= {key for f in TABLE if isinstance(f.kind, kinds.Names) for key in (f.name, *f.aliases)}
 _BETWEEN_ITEMS = re.compile(r"[,;\r\n]")
 
@@ -28,22 +29,26 @@ Row = Mapping[str, Cell]  # by placeholder
 class Use(NamedTuple):
     placeholder: str
     place: Place
-    key: str
+    keys: tuple[str, ...]  # that lead to the value; none for the account's name
+
+    @property
+    def key(self) -> str:
+        return self.keys[-1] if self.keys else ""
 
     @property
     def names_members(self) -> bool:
         return self.key in _MEMBER_LISTS
 
 
-def uses(node: Any, place: Place, key: str = "") -> Iterator[Use]:
+def uses(node: Any, place: Place, keys: tuple[str, ...] = ()) -> Iterator[Use]:
     if isinstance(node, str):
-        yield from (Use(name, place, key) for name in pattern_of(node).names)
+        yield from (Use(name, place, keys) for name in pattern_of(node).names)
     elif isinstance(node, Seq):
         for item, where in zip(node, node.places, strict=True):
-            yield from uses(item, where, key)
+            yield from uses(item, where, keys)
     elif isinstance(node, Map):
-        for inner, value in node.items():
-            yield from uses(value, node.places[inner], inner)
+        for key, value in node.items():
+            yield from uses(value, node.places[key], (*keys, key))
 
 
 def misplaced(node: Any, key: str = "") -> Iterator[Problem]:
@@ -64,15 +69,20 @@ def misplaced(node: Any, key: str = "") -> Iterator[Problem]:
 def filled(node: Map, rows: Sequence[Row]) -> Map:
     """Lists of members are filled from all the rows, and the rest from the first. Without rows, as by empty cells."""
     result = Map(node.place)
-    for key, value in node.items():
-        result.set(key, *_value(value, node.places[key], key, rows), node.spellings[key])
+    for key, written in node.items():
+        value, place = _value(written, node.places[key], key, rows)
+        # Without rows an empty key is kept, so that its spelling is checked. An amount cannot be empty.
+        if value is not None or written is None or not (rows or kinds.is_tres(key)):
+            result.set(key, value, place, node.spellings[key])
     return result
 
 
 def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
     if isinstance(node, Map):
         mapping = filled(node, rows)
-        return _amounts(mapping, place, _TRES[key]) if key in _TRES and mapping else (mapping, place)
+        if key == "allocation" and rows and has_amounts(node) and not has_amounts(mapping):
+            return None, place
+        return _amounts(mapping, place, _TRES[key]) if key in _TRES and node else (mapping, place)
     if isinstance(node, Seq):
         return _items(list(zip(node, node.places, strict=True)), place, key, rows) if node else (node, place)
     if node is None or "{" not in node:
@@ -93,7 +103,7 @@ def _items(written: Sequence[tuple[Any, Place]], place: Place, key: str, rows: S
     seen = {name for item, _ in written if isinstance(item, Map) for name in item}
     for item, where in written:
         if not isinstance(item, str):
-            if not (key == "temporary" and _is_left_empty(item, where, rows)):
+            if key in _MEMBER_LISTS or not _is_left_empty(item, where, rows):
                 items.append(_value(item, where, "", rows)[0])
                 items.places.append(where)
             continue
@@ -117,6 +127,7 @@ def _texts(pattern: Pattern, place: Place, rows: Sequence[Row]) -> Iterator[tupl
 
 
 def _is_left_empty(item: Any, place: Place, rows: Sequence[Row]) -> bool:
+    """An item of `temporary` or `extra` whose cells are all empty."""
     used = [use.placeholder for use in uses(item, place)]
     return bool(used) and not (rows and any(rows[0][name].text for name in used))
 

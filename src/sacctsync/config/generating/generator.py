@@ -37,6 +37,10 @@ class Generator:
     def _varying(self) -> list[bool]:
         return [any("{" in text for text in _texts(layer)) for layer in self.layers]
 
+    @cached_property
+    def takes_members_from_rows(self) -> bool:
+        return self.kind == ROW and any(use.key == "users" for use in self.uses)
+
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
         pairs = zip(self.layers, self._varying, strict=True)
         return [filled(layer, rows) if varies else layer for layer, varies in pairs]

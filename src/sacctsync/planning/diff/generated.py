@@ -80,6 +80,8 @@ def _sort_out(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Itera
             words = f"closed, and kept until {ends:%Y-%m-%d %H:%M:%S} UTC (guards.generated_grace)"
             yield Deferred(removal, Code.GRACE, words) if prunes else Unpruned(Prune.ACCOUNTS, removal)
         orphans.staying.add(key)
+        if values.get("parent") == site.settings.rules.free:  # which is implied only by wanted accounts
+            orphans.staying.add(Key(key.cluster, site.settings.rules.free))
     yield from _about_doubted_sources(generated, wanted.clusters, kept)
 
 

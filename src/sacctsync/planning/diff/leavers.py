@@ -100,4 +100,6 @@ def _why_not_a_member(site: Site, wanted: Wanted, key: Key) -> str:
         return cause
     lists = [f"group {' or '.join(account.groups)}"] * bool(account.groups)
     lists += [str(account.users_file.path)] if account.users_file else []
+    if (maker := site.generated.maker_of(key.account)) and maker.takes_members_from_rows:
+        lists.append(maker.source)
     return f"not in {' or '.join(lists)}" if lists else "not listed under users"

@@ -15,8 +15,8 @@ def unfinished_export(case: Case) -> Holds:
 
 
 def grace_of(case: Case, key: Key) -> int:
-    """Where each member has a row, a cut at the end of a line makes leavers. They wait as long as an account would."""
-    guards, generated = case.site.settings.guards, case.site.generated
-    if generated.maker_of(key.account) in generated.with_member_rows and key.user not in case.excluded:
+    """Each member may have a row, so a cut at the end of a line can make leavers. They wait as an account would."""
+    guards, maker = case.site.settings.guards, case.site.generated.maker_of(key.account)
+    if maker and maker.takes_members_from_rows and key.user not in case.excluded:
         return max(guards.grace, guards.generated_grace)
     return guards.grace
