@@ -75,3 +75,34 @@ def test_only_the_owner_of_the_state_folder_fetches(files, fetched, monkeypatch)
     monkeypatch.setattr(os, "geteuid", lambda: files.folder.stat().st_uid + 1)
     with pytest.raises(SyncError, match="may fetch into it"):
         fetched()
+
+
+def test_templates_members_and_exports_come_from_the_repository(files, repository, fetched):
+    files.settings(templates="templates.yaml")
+    repository.push(
+        {
+            "accounts.yaml": "'{id}': {for_each: {row: feeds/a.csv}, template: t}",
+            "templates.yaml": "t: {users_file: 'members/{id}.txt'}",
+            "feeds/a.csv": "id\nlab\n",
+            "members/lab.txt": "alice\n",
+        }
+    )
+    fetched()
+    assert list(Inputs(config=files.folder / "sacctsync.yaml").site().tree("alpha")["lab"].users) == ["alice"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "error"),
+    [
+        ("a: {users_file: ../../../local.txt}", "is outside the repository"),
+        ("a: {users_file: FOLDER/local.txt}", "is outside the repository"),
+        ("'{id}': {for_each: {row: FOLDER/local.txt}}", "is outside the repository"),
+        ("a: {users_file: link.txt}", "link.txt: cannot read it"),
+    ],
+)
+def test_no_path_leaves_the_repository(files, repository, fetched, entry, error):
+    (repository.work / "link.txt").symlink_to(files.write("local.txt", "id\nalice\n"))
+    repository.push({"accounts.yaml": entry.replace("FOLDER", str(files.folder))})
+    fetched()
+    with pytest.raises(SyncError, match=error):
+        Inputs(config=files.folder / "sacctsync.yaml").site()

@@ -178,8 +178,7 @@ def test_without_a_last_line_break_only_removals_wait(files, cluster):
     assert {subject for _, _, subject in waiting(plan)} == {"generated p-{id}", "user bob in p-2"}
     assert all("does not end in a line break" in item.cause for item in plan.held)
     files.write("feed.csv", "id,members\n2,alice\n")
-    [removal] = [change for change in cluster.apply().changes if change.action == "remove"]
-    assert (str(removal.subject), removal.why) == ("user bob in p-2", "not in feed.csv")
+    assert {item.change.why for item in cluster.apply().deferred if item.change.names.user} == {"not in feed.csv"}
 
 
 def test_a_member_whose_row_has_gone_is_blocked_and_later_removed(files, cluster):
@@ -245,7 +244,8 @@ def test_without_comments_it_stays_open_and_is_held(files, cluster):
 def test_the_impact_names_the_jobs_that_will_wait(files, cluster):
     cluster.apply(FROM_GROUPS)
     copies = {key: Enforced({}, {}, 0, 0) for key in cluster.associations}
-    job = Job("7", "p-2", "bob", pending=True, qos="normal")
+    job = Job("7", "p-2", "bob", pending=True, qos="normal", minutes=10)
     cluster.live = replace(cluster.live, controllers={"alpha": Controller(copies, jobs=(job,))})
     files.groups({"g-1": "alice"})
-    assert any("job 7" in impact.message for impact in with_impact(cluster.plan(), cluster.live).impact)
+    [impact] = with_impact(cluster.plan(), cluster.live).impact
+    assert (impact.code, impact.jobs, impact.key) == ("job-stranded", ("7",), P2)
