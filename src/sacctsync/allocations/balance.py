@@ -47,6 +47,12 @@ class Balance(NamedTuple):
     tres: Mapping[str, Amounts]  # empty without a period, and where the use is unknown
     unknown: str = ""  # why the use cannot be told
 
+    @property
+    def next_start(self) -> datetime | None:
+        """Of the period after this one, if there is any."""
+        end = self.period.end if self.period else None
+        return end if end and self.allocation.period(end) else None
+
 
 def allocations_of(site: Site, clusters: Iterable[str]) -> dict[Key, Allocation]:
     return {

@@ -2,7 +2,7 @@
 
 from calendar import monthrange
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from sacctsync.config import records
 from sacctsync.config.dates import When
 from sacctsync.config.declared import Declarations
 from sacctsync.errors import Place, Problem
+from sacctsync.model import kinds
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _CALENDAR = When(date(2000, 1, 1))
@@ -40,6 +41,7 @@ class Allocation:
     extras: tuple[Extra, ...] = ()
     stops: bool = True  # whether Slurm holds jobs once it is used up
     place: Place | None = None
+    places: Mapping[str, Place] = field(default_factory=dict)  # of the amounts
 
     @property
     def start(self) -> datetime | None:
@@ -105,15 +107,16 @@ def resolve_allocation(
         tuple(Extra(extra.date.start(zone), extra.amounts) for extra in record.extra if extra.date),
         record.used_up == "stop",
         next(layer for layer in reversed(layers) if layer.allocation is record).place("allocation"),
+        {tres: record.place(tres) for tres in record.amounts},
     )
     found = _problems(allocation, record) or _extra_problems(allocation, record)
     problems += [Problem(place, f"allocation: {message}") for place, message in found]
     temporary = next((layer.temporary for layer in reversed(layers) if "temporary" in layer.model_fields_set), [])
     quotas = [(fields["grptresmins"].value, fields["grptresmins"].place)] if "grptresmins" in fields else []
     quotas += [(getattr(item, "grptresmins", None), item.place("grptresmins")) for item in temporary]
-    for amounts, place in quotas if allocation.stops else ():
+    for amounts, place in quotas:
         for tres in sorted(allocation.minutes.keys() & (amounts or {}).keys()):
-            message = f"grptresmins: the allocation at {allocation.place} sets the limit for {tres}; remove it here"
+            message = f"grptresmins: the allocation at {allocation.place} covers {tres}; remove it here"
             problems.append(Problem(place or record.place(), message))
     return None if found else allocation
 
@@ -124,7 +127,9 @@ def _problems(allocation: Allocation, record: records.Allocation) -> list[tuple[
         for tres, minutes in allocation.minutes.items()
         if minutes < 0
     ]
-    if not allocation.minutes:
+    if "energy" in allocation.minutes:
+        found.append((record.place("energy"), "Slurm does not count energy by the minute, so it cannot be granted"))
+    if not allocation.minutes and not any(map(kinds.is_tres, record.written)):
         found.append((record.place(), "it grants nothing; add an amount such as cpu: 1000h"))
     if not (allocation.months or allocation.first):
         found.append((record.place(), "say from when use counts: add 'from', or 'every: year'"))

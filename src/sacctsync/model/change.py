@@ -11,6 +11,7 @@ from sacctsync.model.state import Key
 
 Action = Literal["add", "modify", "remove"]
 ACTIONS: tuple[Action, ...] = ("add", "modify", "remove")
+ROUTINE = "a routine correction for its allocation"  # the `why` of a change that is no news to anyone
 FieldChanges = Mapping[str, tuple[Any, Any]]  # name to (from, to)
 
 

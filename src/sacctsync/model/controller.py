@@ -139,6 +139,7 @@ class Controller:
     enforces_limits: bool = True
     counts_memory: bool = True  # if not, jobs are given none, whatever squeue shows while they wait
     users_with_new_uid: frozenset[str] = frozenset()  # those without a uid here whose name resolves by now
+    usage_rules: SlurmConf = field(default_factory=SlurmConf)  # as `conf`, but always read
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()

@@ -37,6 +37,7 @@ class Live:
     # Associations that sacctmgr would not delete in this run, with the jobs that it named.
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)
     job_usage: Mapping[str, JobUsage] = field(default_factory=dict)  # by cluster; read only where allocations need it
+    first_reading: "Live | None" = None  # in a run that has written and read again
 
     def charges(self, cluster: str, *planned: State) -> Charges:
         """What each account has used, under today's tree and usage factors or those of a planned state."""

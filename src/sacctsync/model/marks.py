@@ -26,6 +26,8 @@ class Purpose(StrEnum):
     SUSPENDED = "suspended"  # the same, because its user is closed
     GENERATED = "generated"  # a for_each entry made the account
     ORPHANED = "orphaned"  # the group or the row that it was made from has gone
+    ALLOCATION = "allocation"  # its grptresmins is steered, for the TRES in the mark's total
+    USED_UP = "used up"  # its allocation has nothing left, so jobs wait
     STAND_IN = "stand-in"  # it keeps a user in Slurm while the rows of their only account are deleted
 
 
@@ -38,9 +40,11 @@ class Mark(NamedTuple):
     purpose: Purpose
     replaced: Values = MappingProxyType({})  # what the fields that it sets were before, with None for unset
     since: datetime | None = None
+    total: Mapping[str, int] = MappingProxyType({})  # an allocation's TRES-minutes in the period that began `since`
 
     def __str__(self) -> str:
         words = [f"since={self.since.astimezone(UTC):{_TIME}}"] if self.since else []
+        words += [f"total={_kind('grptresmins').show(self.total)}"] if self.total else []
         for name, value in self.replaced.items():
             text = _unset_word(self.purpose) if value is None else _kind(name).show(value)
             words.append(f"{name}={quote(text, safe='+,=/:')}".lower())
@@ -61,15 +65,16 @@ def parse(comment: str) -> tuple[tuple[Mark, ...], str]:
     if not (match := _MARK.fullmatch(comment)):
         return (), comment
     purpose, words = Purpose(match[1]), dict(word.split("=", 1) for word in match[2].split())
-    is_timed = purpose in {Purpose.BLOCK, Purpose.CLOSED, Purpose.SUSPENDED, Purpose.ORPHANED}
+    is_timed = purpose in {Purpose.BLOCK, Purpose.CLOSED, Purpose.SUSPENDED, Purpose.ORPHANED, Purpose.ALLOCATION}
     try:
         since = datetime.strptime(words.pop("since"), _TIME).replace(tzinfo=UTC) if is_timed else None
+        total: Any = _kind("grptresmins").read(words.pop("total")) if "total" in words else {}
         unset = _unset_word(purpose)
         replaced = {name: None if text == unset else _kind(name).read(unquote(text)) for name, text in words.items()}
     except (KeyError, ValueError):  # not our mark after all
         return (), comment
     older, own = parse(match[3] or "")
-    return (Mark(purpose, replaced, since), *older), own
+    return (Mark(purpose, replaced, since, total), *older), own
 
 
 def find(values: Values, purpose: Purpose) -> Mark | None:
@@ -88,10 +93,14 @@ def blocked_since(values: Values) -> datetime | None:
 
 
 def add(
-    values: Values, purpose: Purpose, sets: Mapping[str, Any] | None = None, since: datetime | None = None
+    values: Values,
+    purpose: Purpose,
+    sets: Mapping[str, Any] | None = None,
+    since: datetime | None = None,
+    total: Mapping[str, int] | None = None,
 ) -> Values:
     """The association's values with a new mark, and with the fields that it `sets`."""
-    mark = Mark(purpose, {name: values.get(name) for name in sets or {}}, since)
+    mark = Mark(purpose, {name: values.get(name) for name in sets or {}}, since, total or {})
     return {**values, **(sets or {}), "comment": _JOINT.join(filter(None, [str(mark), writable_comment(values)]))}
 
 

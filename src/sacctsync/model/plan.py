@@ -23,6 +23,7 @@ class Code(StrEnum):
     UNSTOPPABLE = "unstoppable"
     CLOSED_JOBS = "closed-jobs"
     NO_MARK = "no-mark"
+    USAGE_UNKNOWN = "usage-unknown"
     NO_UID = "no-uid"
     RENAME = "rename"
     GROUP_UNREADABLE = "group-unreadable"
@@ -160,6 +161,7 @@ class Plan(Part):
     ignored: frozenset[Key] = frozenset()  # of accounts, and of members with a QOS list: no refresh may touch these
     # Members' plain associations that must go before their partitions' are added, since Slurm would delete those too.
     replaced: frozenset[Key] = frozenset()
+    steered: frozenset[Key] = frozenset()  # the accounts with an allocation
     impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
 
     @property

@@ -49,6 +49,9 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
         yield Problem(site.settings.guards.place("grace"), f"grace needs the association comment of {lack}")
     for cluster in live.clusters:
         for name, account in site.tree(cluster).items():
+            for tres in account.allocation.minutes.keys() - live.tres if account.allocation else ():
+                place = (account.allocation and account.allocation.places[tres]) or Place("")
+                yield Problem(place, f"allocation: {_untracked(tres, live)}")
             if account.parent and account.parent not in site.tree(cluster):
                 place, key = account.fields["parent"].place or account.place or Place(""), Key(cluster, name)
                 lineage = [link.account for link in as_asked.lineage(key)]
@@ -66,10 +69,14 @@ def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[
         yield f"this needs {lack}"
     for tres in item.value if isinstance(item.value, Mapping) else ():
         if tres not in live.tres:
-            yield f"Slurm does not track {tres} (see AccountingStorageTRES){nearest(tres, live.tres)}"
+            yield _untracked(tres, live)
     for name in (word.lstrip("+-") for word in words) if field.name in {"qos", "defaultqos", "preempt"} else ():
         if name not in qos:
             yield f"there is no QOS {name!r}{nearest(name, qos)}"
+
+
+def _untracked(tres: str, live: Live) -> str:
+    return f"Slurm does not track {tres} (see AccountingStorageTRES){nearest(tres, live.tres)}"
 
 
 def _unusable_default_qos(site: Site, wanted: Wanted, before: State, as_asked: State) -> Iterator[Problem]:

@@ -20,6 +20,7 @@ from sacctsync.planning.diff.records import record_changes, unused_account_recor
 from sacctsync.planning.diff.renames import set_renamed_aside
 from sacctsync.planning.diff.replacements import after_their_removals, replacements
 from sacctsync.planning.diff.stale import repairs
+from sacctsync.planning.diff.steering import set_steering_aside, with_steering
 from sacctsync.planning.diff.unused_qos import qos_removals
 from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.guards.additions import admit
@@ -35,7 +36,8 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
     # 1. What differs between the files and Slurm.
     site, wanted, renames = set_renamed_aside(whole_site, all_wanted, live)
     orphans = find_orphans(site, wanted, live)
-    edits = association_edits(site, wanted, live, orphans)
+    unsteered = set_steering_aside(site, wanted, live)
+    edits = with_steering(association_edits(site, wanted, unsteered.live, orphans), site, wanted, live, unsteered)
     with_edits = carry_out(live.state, edits.changes)
     roles, about_roles = settle_roles(site, wanted, live, with_edits)
     records = record_changes(site, wanted, live, with_edits, roles)
@@ -87,6 +89,7 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
         allowance_needed=verdict.allowance_needed,
         spellings={**new_spellings, **live.state.spellings},
         ignored=ignored,
+        steered=frozenset(unsteered.allocations),
         replaced=frozenset(case.replaced.keys() & removed),
     )
 

@@ -14,6 +14,7 @@ from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
+from sacctsync.review.allocations import AllocationReview
 from sacctsync.review.generators import GeneratorReview
 from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
 
@@ -37,17 +38,18 @@ def _refused(review: "_Review", plan: Plan) -> list[Change]:
     leaving = {change.subject for change in waiting if change.action == "remove"}
     # A block is the first step of a removal, and is judged as that removal.
     asked = [change for change in plan.changes if change.subject not in leaving] + waiting
-    return [change for change in asked if not review.passes(_without_mark(change))]
+    return [change for change in asked if not review.passes(_without_mark(review.allocations.without_steering(change)))]
 
 
 class _Review:
     def __init__(self, saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> None:
         self._site, self._live = site, live
-        self._approved = {change.subject: change for change in saved.changes}
         self._deferred = {change.subject: change for change in saved.deferred}
         self._held = {change.subject: change for change in saved.held}
         self._held_now = {item.change.subject for item in plan.held}
         self._digests_then, self._digests_now = saved.declarations, digests(site, plan.clusters)
+        self.allocations = AllocationReview(self._digests_then, self._digests_now, site, live)
+        self._approved = {change.subject: self.allocations.saved_without_steering(change) for change in saved.changes}
         self._unedited = self._digests_then == self._digests_now
         self._groups_then = saved.groups
         self._groups_now = {name: frozenset(map(str.lower, users)) for name, users in groups.members.items()}

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from sacctsync.allocations.balance import allocations_of
 from sacctsync.config.declared import declared, values_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
@@ -18,6 +19,7 @@ from sacctsync.model.change import Action, Names, Subject, subject_named
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
 from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key
 from sacctsync.render.plan.json import FORMAT, plan_document
 from sacctsync.review.generators import generator_declarations
 from sacctsync.store.files import read_stored
@@ -58,6 +60,9 @@ class SavedChange(BaseModel):
     @property
     def targets(self) -> dict[str, Any]:
         return {name: pair.to for name, pair in self.fields.items()}
+
+    def with_targets(self, targets: Mapping[str, Any]) -> "SavedChange":
+        return self.model_copy(update={"fields": {name: _Pair(to=value) for name, value in targets.items()}})
 
 
 class SavedPlan(BaseModel):
@@ -109,6 +114,7 @@ def digests(site: Site, clusters: tuple[str, ...]) -> dict[str, str]:
 def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     yield SETTINGS, _deciding(site.settings)
     yield from generator_declarations(site)
+    yield from _allocation_declarations(site, clusters)
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             named = {user: _plain(member.rows) for user, member in account.users.items()}
@@ -129,6 +135,17 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
             yield f"dates {name}", record.written
         if "coordinators" in record.model_fields_set:
             yield f"coordinators {name}", sorted(record.coordinators)
+
+
+def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    for key, it in allocations_of(site, clusters).items():
+        extras = sorted([extra.time.date().isoformat(), sorted(extra.minutes.items())] for extra in it.extras)
+        dates = [str(it.first), str(it.last), str(site.settings.timezone)]
+        yield allocation_name(key), [it.minutes, it.months, dates, float(it.carry_over), extras, it.stops]
+
+
+def allocation_name(key: Key) -> str:
+    return f"allocation {key.cluster} {key.account}"
 
 
 def _plain(rows: Rows) -> dict[str, Any]:

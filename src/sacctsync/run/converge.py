@@ -62,6 +62,8 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
     """Whether a later plan's change belongs to the approved one. Others' edits wait for the next run."""
     subjects = {change.subject for change in approved.changes}
     subjects |= {waiting.change.subject for waiting in approved.deferred}
+    if any("parent" in change.fields for change in approved.changes):
+        subjects |= approved.steered  # the limit of an account that another has left is lowered only afterwards
     removals = {change.subject for change in approved.changes if change.action == "remove"}
     users = {change.names.user for change in approved.changes}
     # Slurm hides a coordinator's role on an account behind the same role on an ancestor, until that changes.

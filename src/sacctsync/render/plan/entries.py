@@ -1,9 +1,10 @@
 """A plan as short entries for people. Like changes share one."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sacctsync.model.change import Change
+from sacctsync.model.change import ROUTINE, Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
 from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_names
@@ -40,6 +41,9 @@ def shown_value(change: Change, name: str, value: Any) -> str:
 
 def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_name: bool = False) -> list[Entry]:
     """`unfolded` leaves out nothing: no name, no reason and no value."""
+    items = list(items)
+    routine = [] if unfolded else [item for item in items if isinstance(item, Change) and item.why == ROUTINE]
+    items = [item for item in items if not (routine and isinstance(item, Change) and item.why == ROUTINE)]
     pairs = ((item.change, item.cause) if isinstance(item, Waiting) else (item, "") for item in items)
     result = []
     for fold in folds((Fold([change], _fields(change), change.why, cause) for change, cause in pairs), exact=unfolded):
@@ -47,7 +51,16 @@ def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_
         title, names = map(printable, title_and_names(fold.changes, every_name=unfolded or every_name))
         undoes = tuple(map(printable, undone(fold.changes, unfolded=unfolded)))
         result.append(Entry(sign, cluster, title, fold.why, fold.fields, names, fold.cause, undoes))
-    return result
+    return sorted([*result, *_corrections(routine)], key=lambda entry: entry.cluster) if routine else result
+
+
+def _corrections(routine: list[Change]) -> list[Entry]:
+    """One line for each cluster."""
+    clusters = Counter(change.names.cluster for change in routine)
+    return [
+        Entry("~", cluster, f"grptresmins of {counted(count, 'account')}", "routine corrections for allocations")
+        for cluster, count in clusters.items()
+    ]
 
 
 def _fields(change: Change) -> tuple[ShownField, ...]:

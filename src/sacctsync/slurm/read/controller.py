@@ -56,6 +56,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         reservations=reservations,
         enforces_limits="limits" in conf.enforce,
         counts_memory=counts_memory(config),
+        usage_rules=conf,
     )
     if not detail:
         return controller

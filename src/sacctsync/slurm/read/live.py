@@ -75,6 +75,7 @@ def read_again(slurm: Slurm, live: Live, *, database_too: bool = True) -> Live:
                 controllers[cluster] = read_associations_again(slurm, cluster, controller, local=local)
             except SlurmError as error:
                 outages[cluster] = str(error)
+        live = replace(live, first_reading=live.first_reading or live)
         return replace(live, state=state.result() if state else live.state, controllers=controllers, outages=outages)
 
 

@@ -44,7 +44,8 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     clearing, edits = _qos_cleared_first(edits, after)
     accounts = {key: values for key, values in before.associations.items() if not key.user}
     tree = State(accounts | {c.subject: {"parent": c.fields["parent"][1]} for c in added if not c.subject.user})
-    yield from set_fields(clearing, after)
+    raising, edits = _quotas_raised_first(edits)
+    yield from set_fields([*clearing, *raising], after)
     yield from move({key: f["parent"][1] for key, f in edits if "parent" in f}, tree, after, live.release)
     widened = _lists_without_new_default(edits, before) if Quirk.DEFAULT_QOS_IN_EVERY_LIST.applies(live.release) else {}
     yield from set_fields(((key, {"qos": (None, tuple(f"+{q}" for q in qos))}) for key, qos in widened.items()), before)
@@ -138,6 +139,24 @@ def _qos_cleared_first(edits: Sequence[Edit], after: State) -> tuple[list[Edit],
             rest.append((key, fields))
         clearing += [(key, cleared)] if cleared else []
     return clearing, rest
+
+
+def _quotas_raised_first(edits: list[Edit]) -> tuple[list[Edit], list[Edit]]:
+    """An account that moves brings its usage along, which under the old quota could end its new parent's jobs."""
+    if not any("parent" in fields for _, fields in edits):
+        return [], edits
+    raising: list[Edit] = []
+    rest: list[Edit] = []
+    for key, fields in edits:
+        old, new = (amounts or {} for amounts in fields.get("grptresmins", (None, None)))
+        raised = {tres: max(amount, new[tres]) for tres, amount in old.items() if tres in new}
+        if raised != old:
+            raising.append((key, {"grptresmins": (old, raised)}))
+            others = {name: pair for name, pair in fields.items() if name != "grptresmins"}
+            rest.append((key, others if raised == new else {**others, "grptresmins": (raised, new)}))
+        else:
+            rest.append((key, fields))
+    return raising, rest
 
 
 def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key, list[str]]:

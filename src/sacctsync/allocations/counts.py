@@ -1,0 +1,68 @@
+"""What a controller counts against the grptresmins of each account, which is not what the account has used."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from sacctsync.model.live import Live
+from sacctsync.model.state import Key, State
+
+_USUAL_CALC_PERIOD = 300  # seconds
+
+
+class Counts:
+    """In TRES-minutes. All through a run they go by its first reading, which the job records match."""
+
+    def __init__(self, live: Live, cluster: str, planned: State) -> None:
+        first = live.first_reading or live
+        self._before, self._controller = first.state, first.controllers[cluster]
+        self._moved: dict[Key, Counter[str]] = defaultdict(Counter)
+        for key, count in self._moving(cluster, planned).items():
+            was_above = set(self._before.lineage(key))
+            for ancestor in set(planned.lineage(key)) - was_above:
+                self._moved[ancestor].update(count)
+            # Only once the move is seen: until then, a lower limit could end running jobs.
+            for ancestor in was_above - set(live.state.lineage(key)):
+                self._moved[ancestor].subtract(count)
+        self._running: dict[Key, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for (account, qos), amounts in self._running_by_account().items():
+            factor = self._before.qos.get(qos, {}).get("usagefactor", 1.0)
+            for link in planned.lineage(Key(cluster, account)):
+                for tres, amount in amounts.items():
+                    self._running[link][tres] += amount * factor
+
+    def is_known(self, key: Key) -> bool:
+        enforced = self._controller.associations.get(key)
+        return "grptresmins" not in enforced.unknown if enforced else key not in self._before.associations
+
+    def count(self, key: Key, tres: str) -> int:
+        """With what the accounts that move in bring along."""
+        return max(0, self._own(key).get(tres, 0) + self._moved[key][tres])
+
+    def lag(self, key: Key, tres: str) -> float:
+        """The most that running jobs have used and the controller has yet to count."""
+        period = self._controller.usage_rules.calc_period
+        return self._running[key][tres] * (_USUAL_CALC_PERIOD if period is None else period) / 60
+
+    def _own(self, key: Key) -> Mapping[str, int]:
+        enforced = self._controller.associations.get(key)
+        counts: Mapping[str, int] = enforced.usage.get("grptresmins", {}) if enforced else {}
+        return counts
+
+    def _moving(self, cluster: str, planned: State) -> dict[Key, Counter[str]]:
+        """Each account that moves, with the count of all that moves with it."""
+        accounts = (key for key in self._before.associations if not key.user and key.cluster == cluster)
+        moving = {key: Counter(self._own(key)) for key in accounts if planned.parent(key) != self._before.parent(key)}
+        for key in moving:
+            if above := next((link for link in self._ancestors(key) if link in moving), None):
+                moving[above].subtract(self._own(key))
+        return moving
+
+    def _ancestors(self, key: Key) -> Iterator[Key]:
+        return (link for link in self._before.lineage(key) if link != key)
+
+    def _running_by_account(self) -> dict[tuple[str, str], Counter[str]]:
+        amounts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for job in self._controller.jobs:
+            if not job.pending:
+                amounts[job.account, job.qos].update(job.tres)
+        return amounts
