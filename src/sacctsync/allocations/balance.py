@@ -47,6 +47,11 @@ class Balance(NamedTuple):
     tres: Mapping[str, Amounts]  # empty without a period, and where the use is unknown
     unknown: str = ""  # why the use cannot be told
 
+    def level(self, tres: str) -> float:
+        """The highest of the `warn` levels that the use has reached, or 0."""
+        percent = self.tres[tres].percent if tres in self.tres else 0
+        return max((level for level in self.allocation.warn if level <= percent), default=0)
+
     @property
     def next_start(self) -> datetime | None:
         """Of the period after this one, if there is any."""

@@ -22,6 +22,10 @@ def start(moment: datetime, now: datetime) -> str:
     return day(moment, now) + (f" at {moment:%H:%M}" if moment.time() != time() else "")
 
 
+def use(tres: str, amounts: Amounts) -> str:
+    return f"{hours(tres, amounts.used)} of {hours(tres, amounts.total)} of {tres} are used ({int(amounts.percent)}%)"
+
+
 def leaves(tres: str, amounts: Amounts, now: datetime) -> str:
     """Such as "1,200 h of cpu; runs out about 3 March"."""
     if amounts.is_used_up:

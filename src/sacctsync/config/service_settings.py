@@ -24,7 +24,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def _address(text: str) -> Address | None:
+def parse_address(text: str) -> Address | None:
     if text.lower() in {"off", "false", "no"}:
         return None
     match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*)):(\d{1,5})", text, re.ASCII)
@@ -72,7 +72,7 @@ class Schedule(Model):
 class Metrics(Model):
     """Where Prometheus finds the metrics."""
 
-    listen: Annotated[Address | None, from_text(_address), described({"type": ["string", "boolean"]})] = Field(
+    listen: Annotated[Address | None, from_text(parse_address), described({"type": ["string", "boolean"]})] = Field(
         default_factory=lambda: Address("127.0.0.1", 9817),
         description="The daemon's HOST:PORT, or off; default 127.0.0.1:9817",
     )

@@ -25,6 +25,7 @@ from sacctsync.config.base import (
 )
 from sacctsync.config.dates import parse_zone
 from sacctsync.config.group_settings import GroupSource, NssSource
+from sacctsync.config.mail_settings import Mail
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
@@ -148,6 +149,7 @@ class Settings(Model):
     metrics: Metrics = Field(default_factory=Metrics)
     git: Git | None = Field(default=None, description="A repository that holds accounts, qos and users")
     webhook: Webhook | None = Field(default=None, description="A chat channel to tell of changes and failures")
+    mail: Mail | None = Field(default=None, description="An SMTP server, for messages to each account's contact")
     history: History = Field(default_factory=History)
 
     @property

@@ -134,7 +134,7 @@ class Service:
                     run_id, started, error=f"a fault in sacctsync ({type(error).__name__}); see the log"
                 )
             settings = self._cycle.settings
-            self._expect(settings.slurm.timeout + (settings.webhook.timeout if settings.webhook else 0))
+            self._expect(settings.slurm.timeout + sum(it.timeout for it in (settings.webhook, settings.mail) if it))
             try:
                 self._follow_settings()
             except SyncError as error:

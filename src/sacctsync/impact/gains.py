@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sacctsync.model.change import ROUTINE, AccountRecord, Change, Qos, UserRecord
+from sacctsync.model.change import AccountRecord, Change, Qos, UserRecord
 from sacctsync.model.fields import ASSOCIATION_FIELDS, LIMITS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.plan import Plan
@@ -23,7 +23,7 @@ class Gains:
         self._had, self._gets = Effective(before), Effective(plan.after)
 
     def __contains__(self, change: Change) -> bool:
-        if change.why == ROUTINE:
+        if change.is_routine:
             return False
         match change.action, change.subject:
             case "add", Key() as key:

@@ -140,6 +140,10 @@ class Change(NamedTuple, Generic[S_co]):
     hand_edits: tuple[HandEdit, ...] = ()  # looked up only for a plan that is shown
 
     @property
+    def is_routine(self) -> bool:
+        return self.why == ROUTINE and not self.hand_edits
+
+    @property
     def names(self) -> Names:
         return Names(*self.subject) if isinstance(self.subject, Key) else Names(**vars(self.subject))
 

@@ -8,11 +8,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from sacctsync import __version__
+from sacctsync.allocations.endings import endings
+from sacctsync.config.site import Site
 from sacctsync.model.change import ACTIONS
 from sacctsync.monitoring.summary import HEALTHS, RunSummary
 from sacctsync.status.compute import compute_status
 from sacctsync.status.findings import CODES
-from sacctsync.status.report import Quota, Status
+from sacctsync.status.report import AllocationQuota, Quota, Status
 
 
 class Exposition(Collector):
@@ -27,18 +29,23 @@ class Exposition(Collector):
     def text(self) -> str:
         return generate_latest(self.registry).decode()
 
-    def update(self, summary: RunSummary, last_success: float, totals: Mapping[str, int] | None) -> None:
+    def update(
+        self, summary: RunSummary, last_success: float, totals: Mapping[str, int] | None, unsent_mail: int = 0
+    ) -> None:
         """What a failed run could not learn is left out, not shown as zero."""
         metrics = list(_of_run(summary, last_success))
+        metrics.append(_gauge("mail_unsent", "Messages to contacts that the last run could not send.", unsent_mail))
         if totals is not None:
             counter = CounterMetricFamily("sacctsync_changes", "Changes made since the start.", labels=["action"])
             for action in ACTIONS:
                 counter.add_metric([action], totals.get(action, 0))
             metrics.append(counter)
         try:
-            if (site := summary.site) and (outcome := summary.outcome):
+            if summary.site and (outcome := summary.outcome):
+                site = summary.site.with_groups(outcome.groups)
                 metrics += _of_plan(summary)
                 metrics += _of_status(compute_status(site.settings, site, outcome.live, outcome.groups))
+                metrics.append(_of_endings(site.at(outcome.live.time), outcome.live.clusters))
         finally:
             self._metrics = metrics
 
@@ -97,5 +104,20 @@ def _of_status(status: Status) -> Iterator[Metric]:
     labels = "cluster account qos tres"
     limits = {names: quota.limit * 60 for names, quota in quotas.items()}
     used = {names: quota.used * 60 for names, quota in quotas.items() if quota.used is not None}
-    yield _gauges("quota_limit_seconds", "A GrpTRESMins or GrpWall limit.", labels, limits)
+    yield _gauges("quota_limit_seconds", "A GrpTRESMins or GrpWall limit, or an allocation's amount.", labels, limits)
     yield _gauges("quota_used_seconds", "The usage that counts against that limit.", labels, used)
+    yield from _of_allocations({names: it for names, it in quotas.items() if isinstance(it, AllocationQuota)}, labels)
+
+
+def _of_allocations(quotas: Mapping[tuple[str, ...], AllocationQuota], labels: str) -> Iterator[Metric]:
+    levels = {names: quota.level / 100 for names, quota in quotas.items() if quota.used is not None}
+    yield _gauges("allocation_warn_ratio", "The highest warn level that is reached, or 0.", labels, levels)
+    ends = {names: quota.period_end.timestamp() for names, quota in quotas.items() if quota.period_end}
+    yield _gauges("allocation_period_end_timestamp_seconds", "When the allocation's period ends.", labels, ends)
+    dates = {names: quota.runs_out.timestamp() for names, quota in quotas.items() if quota.runs_out}
+    yield _gauges("allocation_runs_out_timestamp_seconds", "When it runs out at the recent rate.", labels, dates)
+
+
+def _of_endings(site: Site, clusters: tuple[str, ...]) -> Metric:
+    times: dict[tuple[str, ...], float] = {key[:2]: it.time.timestamp() for key, it in endings(site, clusters).items()}
+    return _gauges("account_end_timestamp_seconds", "When an account's until closes it.", "cluster account", times)

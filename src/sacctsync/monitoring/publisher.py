@@ -1,4 +1,4 @@
-"""Tells the metrics and the webhook how a run went. Nothing here can fail the run."""
+"""Tells the metrics, the webhook and the accounts' contacts how a run went. Nothing here can fail the run."""
 
 import contextlib
 import json
@@ -38,11 +38,12 @@ class Publisher:
         """`served` is what a daemon's HTTP server shows."""
         # A dry run that goes well says nothing of the runs that write.
         self._file = "tally-dry-run.json" if dry_run else "tally.json"
-        self._served = served
+        self._served, self._dry_run = served, dry_run
         self._changes: Counter[str] = Counter()
         self._unsaved: Announced | None = None  # a full disk must not repeat its own message on every run
 
     def tell(self, settings: Settings, summary: RunSummary) -> None:
+        unsent_mail = self._mail(settings, summary)
         if not (self._served or settings.metrics.textfile or settings.webhook):
             return
         last = self._unsaved or read_announced(settings.state_dir / self._file)
@@ -50,8 +51,8 @@ class Publisher:
             last = last._replace(last_success=summary.ended)
         self._changes.update(change.action for change in summary.made)
         with _forgiving("the metrics were not written"):
-            self._measure(settings, summary, last)
-        if settings.webhook and (summary.made or summary.health != last.announced):
+            self._measure(settings, summary, last, unsent_mail)
+        if settings.webhook and (summary.news or summary.health != last.announced):
             from sacctsync.monitoring.webhook import message, send
 
             with _forgiving("the webhook was not told"):
@@ -62,13 +63,24 @@ class Publisher:
             write_announced(settings.state_dir / self._file, last)
             self._unsaved = None
 
-    def _measure(self, settings: Settings, summary: RunSummary, last: Announced) -> None:
+    def _mail(self, settings: Settings, summary: RunSummary) -> int:
+        """Returns how many messages are left unsent."""
+        if not (settings.mail and summary.site and summary.outcome) or self._dry_run or summary.paused:
+            return 0
+        from sacctsync.monitoring.mail import mail_contacts
+
+        with _forgiving("mail was not sent"):
+            site = summary.site.with_groups(summary.outcome.groups)
+            return mail_contacts(settings.mail, settings.state_dir, site, summary.outcome.live)
+        return 1
+
+    def _measure(self, settings: Settings, summary: RunSummary, last: Announced, unsent_mail: int) -> None:
         if not (self._served or settings.metrics.textfile):
             return
         from sacctsync.monitoring.metrics import Exposition
 
         exposition = self._served or Exposition()
-        exposition.update(summary, last.last_success, self._changes if self._served else None)
+        exposition.update(summary, last.last_success, self._changes if self._served else None, unsent_mail)
         if path := settings.metrics.textfile:
             replace_text(path, exposition.text())
 

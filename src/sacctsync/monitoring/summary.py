@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,7 @@ from sacctsync.config.site import Site
 from sacctsync.model.change import Change
 from sacctsync.model.names import counted, some
 from sacctsync.model.plan import Code, Waiting
+from sacctsync.monitoring.steering_dates import steering_dates
 from sacctsync.run.outcome import Outcome
 
 Health = Literal["ok", "held", "failing"]
@@ -35,6 +36,10 @@ class RunSummary:
         return self.outcome.made if self.outcome else []
 
     @property
+    def news(self) -> list[Change]:
+        return [change for change in self.made if not change.is_routine]
+
+    @property
     def pending(self) -> tuple[Change, ...]:
         return self.outcome.final.changes if self.outcome else ()
 
@@ -53,9 +58,13 @@ class RunSummary:
 
     @property
     def next_date(self) -> datetime | None:
-        """When the files next say something else than they did in this run."""
+        """When the files next say something else than they did in this run, or an allocation needs new limits."""
         seen = self.outcome.live.time.timestamp() if self.outcome else self.started
-        return next((due.time for due in (self.site.due if self.site else ()) if due.time.timestamp() > seen), None)
+        dates = [due.time for due in (self.site.due if self.site else ()) if due.time.timestamp() > seen][:1]
+        if self.site:
+            live = self.outcome.live if self.outcome else None
+            dates += steering_dates(self.site, live, datetime.fromtimestamp(seen, UTC))
+        return min(dates, default=None)
 
     @property
     def paused(self) -> bool:

@@ -39,7 +39,7 @@ def message(summary: RunSummary, announced: str) -> str:
     hand_edits = first([f"hand edit of {line}" for line in hand_edit_lines([*summary.made, *held])], 3, 225)
     lines = [
         *first(list(map(printable, problems + summary.impact)), 5, 300),
-        *first(change_lines(summary.made), 9 if hand_edits else 14, 150),
+        *first(change_lines(summary.news), 9 if hand_edits else 14, 150),
         *hand_edits,
         printable(origin),
     ]

@@ -29,9 +29,8 @@ class AllocationReview:
         if change.action == "add":
             return change._replace(fields={name: (None, value) for name, value in after.items()})
         fields = differences(self._own(key, have), after, ASSOCIATION_FIELDS)
-        return change._replace(
-            fields=fields | {name: change.fields[name] for name in change.fields.keys() & {"closed"}}
-        )
+        held = change.fields.keys() - ASSOCIATION_FIELDS.keys() - {"allocation"}  # what a hold names, such as closed
+        return change._replace(fields=fields | {name: change.fields[name] for name in held})
 
     def saved_without_steering(self, saved: SavedChange) -> SavedChange:
         if not isinstance(key := saved.subject, Key) or not self._is_reviewed(key):

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from sacctsync.allocations.balance import balances
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.model.controller import Controller
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
+from sacctsync.planning.diff.steering import set_steering_aside
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.status import agreement, buffers, drained
+from sacctsync.status.allocations import allocation_findings
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
@@ -26,11 +29,13 @@ def compute_status(
     Nodes, pools and the global half-life are unknown unless `live` was read with detail.
     """
     findings: list[Finding] = []
-    declared, unwanted = State(), {}
+    declared, unwanted, granted = State(), {}, {}
     if site := site and site.with_groups(groups).at(live.time, live.timezone):
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
-        findings += agreement.file_findings(site, wanted, live)
+        granted, unsteered = balances(site, live), set_steering_aside(site, wanted, live)
+        findings += allocation_findings(site, live, granted, unsteered.steered)
+        findings += agreement.file_findings(site, wanted, unsteered.live)
         findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
             unwanted = agreement.not_wanted(site, wanted, live)
@@ -40,7 +45,7 @@ def compute_status(
     clusters = []
     for name in live.clusters:
         controller = live.controllers.get(name)
-        usage = Usage(name, live.state, declared, controller or Controller(), live.time)
+        usage = Usage(name, live.state, declared, controller or Controller(), live.time, granted)
         cluster = ClusterStatus(
             name,
             "up" if controller else "down" if name in live.outages else "absent",

@@ -39,6 +39,22 @@ class Quota:
 
 
 @dataclass(frozen=True)
+class AllocationQuota(Quota):
+    """Its field is "allocation", and its limit what was granted and carried."""
+
+    period_end: datetime | None = None
+    next_period: datetime | None = None
+    runs_out: datetime | None = None  # at the recent rate, if that is within the period
+    level: float = 0  # the highest `warn` level that is reached, in percent
+    stops: bool = True
+
+    @property
+    def used_up(self) -> bool:
+        """So that its jobs wait."""
+        return self.stops and self.used is not None and self.limit - self.used < 1
+
+
+@dataclass(frozen=True)
 class HalfLife:
     """Seconds, with 0 for no decay."""
 

@@ -13,7 +13,7 @@ from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus
 
 # These findings are shown in every scope, since they cast doubt on the figures of every account.
-_ALWAYS = {"controller-down", "controller-absent", "unreadable", "limits-not-enforced"}
+_ALWAYS = {"controller-down", "controller-absent", "unreadable", "allocation-unknown", "limits-not-enforced"}
 
 
 class Scope(NamedTuple):

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from sacctsync.allocations.balance import Balance
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import QUOTAS
 from sacctsync.model.names import some
 from sacctsync.model.state import Key, State, Values
 from sacctsync.status import half_lives, quotas
+from sacctsync.status.allocations import allocation_quotas
 from sacctsync.status.findings import Finding, about
 from sacctsync.status.half_lives import Level
 from sacctsync.status.report import AssociationUse, QosUse
@@ -26,6 +28,7 @@ class Usage:
     wanted: State
     controller: Controller  # an empty one if it did not answer
     now: datetime
+    balances: Mapping[Key, Balance] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
     def associations(self, only: Collection[Key] | None) -> tuple[AssociationUse, ...]:
@@ -71,6 +74,9 @@ class Usage:
         ]
         own = levels[0]
         found, lives = quotas.quotas_of(levels, self.controller.conf, self.now)
+        granted = allocation_quotas(self.balances.get(key), own.stored)
+        steered = {("grptresmins", quota.tres) for quota in granted}
+        found = tuple(quota for quota in found if (quota.field, quota.tres) not in steered)
         shared_with = f" (shared with {some('account', below)})" if below else ""
         facts = [*quotas.quota_facts(found, self.controller.conf, shared_with), *half_lives.differences(own, lives)]
         self.findings += [about(key, code, text, tres) for code, tres, text in facts]
@@ -82,7 +88,7 @@ class Usage:
             normalized_share=_normalized_share(own.enforced),
             raw_usage=_raw_usage(own.enforced),
             tres_minutes=_tres_minutes(own.enforced),
-            quotas=found,
+            quotas=(*granted, *found),
             half_lives=lives,
             held_by=held_by,
         )

@@ -30,7 +30,7 @@ from sacctsync.quirks.table import Quirk
 
 TOLERANCE = 0.01  # of the amount
 _ROUTINE_WITHOUT_MARK = 0.05  # on Slurm 22.05, only its size tells a correction from an edit
-_OF_EVERY_JOB = frozenset({"cpu", "node"})
+_OF_EVERY_JOB = frozenset({"cpu", "mem", "node"})
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class _Steering:
         if not used_up:
             return new
         own, declared, qos = self.planned.associations[key], self.wanted.state.associations[key], self._charged_qos(key)
-        by_tres = used_up.isdisjoint(_OF_EVERY_JOB) and bool(new.limits)
+        by_tres = used_up.isdisjoint(_OF_EVERY_JOB)
         stop: Values | None = {"grptres": used_up}
         if by_tres and not any(stopping.overriding(self.planned, qos, "grptres", tres) for tres in used_up):
             stopped = new._replace(no_tres=frozenset(used_up))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sacctsync.model.change import ROUTINE, Change
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
 from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_names
@@ -42,8 +42,8 @@ def shown_value(change: Change, name: str, value: Any) -> str:
 def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_name: bool = False) -> list[Entry]:
     """`unfolded` leaves out nothing: no name, no reason and no value."""
     items = list(items)
-    routine = [] if unfolded else [item for item in items if isinstance(item, Change) and item.why == ROUTINE]
-    items = [item for item in items if not (routine and isinstance(item, Change) and item.why == ROUTINE)]
+    routine = [] if unfolded else [item for item in items if isinstance(item, Change) and item.is_routine]
+    items = [item for item in items if not (routine and isinstance(item, Change) and item.is_routine)]
     pairs = ((item.change, item.cause) if isinstance(item, Waiting) else (item, "") for item in items)
     result = []
     for fold in folds((Fold([change], _fields(change), change.why, cause) for change, cause in pairs), exact=unfolded):

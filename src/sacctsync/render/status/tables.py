@@ -3,11 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from sacctsync.allocations.words import hours
 from sacctsync.model.controller import Node, Pool
 from sacctsync.model.units import counts_mebibytes, format_size
 from sacctsync.status import half_lives
 from sacctsync.status.quotas import outlook
-from sacctsync.status.report import UPCOMING_DAYS, AssociationUse, BufferUse, Capacity, ClusterStatus, QosUse, Status
+from sacctsync.status.report import (
+    UPCOMING_DAYS,
+    AllocationQuota,
+    AssociationUse,
+    BufferUse,
+    Capacity,
+    ClusterStatus,
+    QosUse,
+    Quota,
+    Status,
+)
 
 T = TypeVar("T")
 UNKNOWN = "unknown"
@@ -90,15 +101,22 @@ def _with_quotas(first: Sequence[str], use: AssociationUse | QosUse) -> Iterator
     if not use.quotas:
         yield (*first, "", "", "", "", note)
     for quota in use.quotas:
-        yield (
-            *first,
-            f"{quota.tres or 'wall'} minutes",
-            _number(quota.used),
-            str(quota.limit),
-            "" if quota.fraction is None else Fraction(quota.fraction),
-            "; ".join(filter(None, [outlook(quota.recovery) if quota.recovery else "", note])),
-        )
+        *amounts, remark = _allocation(quota) if isinstance(quota, AllocationQuota) else _quota(quota)
+        fraction = "" if quota.fraction is None else Fraction(quota.fraction)
+        yield *first, *amounts, fraction, "; ".join(filter(None, [remark, note]))
         first, note = [""] * len(first), ""
+
+
+def _quota(quota: Quota) -> Sequence[str]:
+    remark = outlook(quota.recovery) if quota.recovery else ""
+    return f"{quota.tres or 'wall'} minutes", _number(quota.used), str(quota.limit), remark
+
+
+def _allocation(quota: AllocationQuota) -> Sequence[str]:
+    dates = {"runs out about": quota.runs_out, "next period on": quota.next_period}
+    remark = "; ".join(f"{label} {date:%Y-%m-%d}" for label, date in dates.items() if date)
+    used = UNKNOWN if quota.used is None else hours(quota.tres, quota.used)
+    return f"{quota.tres} allocation", used, hours(quota.tres, quota.limit), remark
 
 
 def _half_lives(cluster: ClusterStatus) -> Iterator[Row]:

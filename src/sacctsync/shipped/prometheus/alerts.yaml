@@ -65,17 +65,41 @@ groups:
           summary: Slurm differs from the files on {{ $labels.instance }} by {{ $value }} changes.
 
       - alert: SacctsyncFinding
-        expr: sacctsync_findings{severity="error", code!="quota-used-up"} > 0
+        expr: sacctsync_findings{severity="error", code!="quota-used-up", code!="allocation-used-up"} > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: sacctsync status reports {{ $labels.code }}.
 
       - alert: SacctsyncQuotaNearlyUsed
-        expr: sacctsync_quota_used_seconds / (sacctsync_quota_limit_seconds > 0) >= 0.9
+        # An allocation has levels of its own.
+        expr: >-
+          sacctsync_quota_used_seconds / (sacctsync_quota_limit_seconds > 0) >= 0.9
+          unless sacctsync_allocation_warn_ratio
         for: 1h
         labels: {severity: info}
         annotations:
           summary: >-
             {{ $labels.account }}{{ $labels.qos }} on {{ $labels.cluster }} has used
             {{ $value | humanizePercentage }} of its {{ $labels.tres }} quota.
+
+      - alert: SacctsyncAllocationWarning
+        expr: sacctsync_allocation_warn_ratio > 0
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.account }} on {{ $labels.cluster }} has reached
+            {{ $value | humanizePercentage }} of its {{ $labels.tres }} allocation.
+
+      - alert: SacctsyncAccountEnding
+        expr: sacctsync_account_end_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.account }} on {{ $labels.cluster }} closes within 14 days."
+
+      - alert: SacctsyncMailUnsent
+        expr: sacctsync_mail_unsent > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: sacctsync on {{ $labels.instance }} cannot send its mail to contacts.

@@ -1,0 +1,81 @@
+"""Allocations in a status. They stand in place of the limits that are steered for them, which say little."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from sacctsync.allocations import words
+from sacctsync.allocations.balance import Balance
+from sacctsync.allocations.endings import endings
+from sacctsync.allocations.steered import Steered
+from sacctsync.config.site import Site
+from sacctsync.model import marks
+from sacctsync.model.live import Live
+from sacctsync.model.names import some
+from sacctsync.model.state import Key, Values
+from sacctsync.status.findings import Finding, about
+from sacctsync.status.report import AllocationQuota
+
+
+def allocation_quotas(balance: Balance | None, stored: Values) -> tuple[AllocationQuota, ...]:
+    """Without the files, the account's mark still tells the amount."""
+    if balance is None:
+        mark = marks.find(stored, marks.Purpose.ALLOCATION)
+        return tuple(AllocationQuota("allocation", *pair, None) for pair in (mark.total if mark else {}).items())
+    allocation, period = balance.allocation, balance.period
+    quotas = []
+    for tres in allocation.minutes:
+        amounts = balance.tres.get(tres)
+        granted = allocation.granted(tres, period) if period else 0
+        quotas.append(
+            AllocationQuota(
+                "allocation",
+                tres,
+                round(amounts.total) if amounts else granted,
+                amounts.used if amounts else None,
+                period_end=period.end if period else None,
+                next_period=balance.next_start,
+                runs_out=amounts.runs_out if amounts else None,
+                level=balance.level(tres),
+                stops=allocation.stops,
+            )
+        )
+    return tuple(quotas)
+
+
+def allocation_findings(
+    site: Site, live: Live, balances: Mapping[Key, Balance], steered: Mapping[Key, Steered]
+) -> Iterator[Finding]:
+    now, unknown = site.now.time, dict[tuple[str, str], list[str]]()
+    for key, balance in balances.items():
+        if balance.unknown:
+            unknown.setdefault((key.cluster, balance.unknown), []).append(key.account)
+            continue
+        yield from _of_balance(key, balance, now)
+        if key in steered and not _is_applied(balance, steered[key]):
+            yield about(key, "limit-not-applied", "its limits do not yet follow its allocation")
+    for (cluster, cause), names in unknown.items():
+        message = f"what was used of the allocation of {some('account', names)} is unknown: {cause}"
+        yield Finding("allocation-unknown", message, cluster)
+    for key, ending in endings(site, live.clusters).items():
+        if ending.is_near(now):
+            yield about(key, "account-ending", f"it closes after {ending.until}")
+
+
+def _of_balance(key: Key, balance: Balance, now: datetime) -> Iterator[Finding]:
+    waiting = ", so jobs that need it wait" if balance.allocation.stops else ""
+    if balance.period is None:
+        yield about(key, "allocation-inactive", f"its allocation {words.summary(balance, now)}{waiting}")
+    for tres, amounts in balance.tres.items():
+        use, renewal = words.use(tres, amounts), words.renewal(balance, now)
+        if amounts.is_used_up:
+            yield about(key, "allocation-used-up", f"its allocation is used up{waiting}: {use}; {renewal}", tres)
+        elif balance.level(tres):
+            fact = f"{use}, which leaves {words.leaves(tres, amounts, now)}; {renewal}"
+            yield about(key, "allocation-nearly-used", fact, tres)
+
+
+def _is_applied(balance: Balance, steered: Steered) -> bool:
+    if not balance.allocation.stops:
+        return not (steered.limits or steered.stops)
+    with_room = {tres for tres, amounts in balance.tres.items() if not amounts.is_used_up}
+    return with_room == steered.limits.keys() and (steered.stops or with_room == balance.allocation.minutes.keys())
