@@ -1,5 +1,6 @@
 """Hand edits on real Slurm, and who is named for them."""
 
+import csv
 import json
 from datetime import UTC, datetime
 
@@ -81,6 +82,16 @@ def test_an_operator_a_coordinator_and_an_administrator_are_each_named(site, lab
         ("alice", "modify", "urgent", {"priority": 99, "maxtresperuser": {"cpu": 4}}),
     ]
     assert line in people.history()
+    table = csv.DictReader(people.history("--format", "csv", "--qos", "urgent").splitlines())
+    assert [
+        (row["source"], row["who"], row["to"], "by alice" in row["undoes"])
+        for row in table
+        if row["field"] == "priority"
+    ] == [
+        ("apply", "root", "10", True),
+        ("hand", "alice", "99", False),
+        ("apply", "root", "10", False),
+    ]
 
 
 @pytest.mark.all_versions

@@ -49,7 +49,11 @@ QOS = {
     "limitfactor": FACTOR,
     "description": TEXT,
 }
-RECORD = {"description": TEXT, "organization": TEXT, "flags": [("UsersAreCoords", "UsersAreCoords"), ([], ""), ""]}
+RECORD = {
+    "description": TEXT,
+    "organization": TEXT,
+    "flags": [("UsersAreCoords", "UsersAreCoords"), ([], "None"), "None"],
+}
 USER = {"adminlevel": [("operator", "Operator"), ("Admin", "Administrator"), "None"]}
 SINCE = {"comment": (23, 2), "maxtresrunminsperuser": (24, 5), "maxtresrunminsperaccount": (24, 5)}
 COLUMNS = {"minpriothreshold": "minpriothresh"}

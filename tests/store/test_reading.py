@@ -1,6 +1,7 @@
 """The history command, on a stored database of format 1."""
 
 import contextlib
+import csv
 import json
 import sqlite3
 from pathlib import Path
@@ -75,6 +76,10 @@ def test_format_1_takes_new_runs_and_is_what_is_written_today(database, files):
         ("--account genomics --user bob", ["default_account"]),
         ("--user bob --user carol --limit 2", ["user", "user", "default_account"]),
         ("--user %", []),
+        ("--qos Urgent", ["qos"]),
+        ("--since 2026-01-07T02:00Z", ["user"]),
+        ("--since 2026-01-06T00:00Z --until 2026-01-07T02:00Z", ["user", "default_account"]),
+        ("--since 5000w --until 1h --account genomics", ["user", "default_account"]),
     ],
 )
 def test_filters(database, offline, words, kinds):
@@ -92,6 +97,49 @@ def test_filters(database, offline, words, kinds):
 def test_a_database_that_cannot_be_read_is_a_clear_error(database, offline, damage, words):
     database.executescript(damage)
     assert words in offline("history", code=1).stderr
+
+
+def test_a_day_is_one_of_the_sites_zone_and_until_includes_it(database, files, offline):
+    files.settings(timezone="America/Los_Angeles")
+    assert [run["id"] for run in listed(offline, "--since", "2026-01-06", "--until", "6 Jan 2026")] == ["8c9d0e1f"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--since yesterday", "write it like 2027-06-30"),
+        ("--until 3y", "not a length of time"),
+        ("--since 1h --until 2h", "--since is not before --until"),
+    ],
+)
+def test_a_bad_time_is_wrong_usage(database, offline, words, message):
+    assert message in offline("history", *words.split(), code=64).stderr
+
+
+def test_csv_has_a_row_for_each_field_and_no_formula(database, offline):
+    database.executescript("""UPDATE changes SET fields = replace(fields, 'old', '=1+1, ') WHERE run = 1""")
+    rows = list(csv.DictReader(offline("history", "--format", "csv").stdout.splitlines()))
+    assert [tuple(row[key] for key in ("run", "outcome", "field", "from", "to")) for row in rows] == [
+        ("8c9d0e1f", "unknown", "", "", ""),
+        ("4e5f6a7b", "not made", "maxjobs", "3", ""),
+        ("4e5f6a7b", "made", "defaultaccount", "physics", "genomics"),
+        ("0a1b2c3d", "made", "usagefactor", "", "2.5"),
+        ("0a1b2c3d", "made", "flags", "", "denyonlimit"),
+        ("0a1b2c3d", "made", "description", r"'=1+1, \x1b[2J", "physics"),
+        ("0a1b2c3d", "made", "coordinators", "alice", "alice, bob"),
+        ("0a1b2c3d", "made", "parent", "free", "root"),
+        ("0a1b2c3d", "made", "maxwall", "06:00:00", "3-00:00:00"),
+        ("0a1b2c3d", "made", "grptres", "none", "cpu=8,mem=2G"),
+    ]
+
+
+def test_only_text_and_json_stop_at_20_runs_and_say_so(database, files, offline):
+    [newest] = history.read_runs(files.folder, Filter(), 1)
+    for _ in range(20):
+        history.open_run(files.folder, newest, keep=0)
+    done = offline("history")
+    assert (done.stdout.count("8c9d0e1f"), done.stderr) == (20, "These are the newest 20; -n 0 shows all.\n")
+    assert offline("history", "--format", "csv").stdout.count("8c9d0e1f") == 21
 
 
 def test_no_history_is_no_error_and_creates_nothing(files, offline):

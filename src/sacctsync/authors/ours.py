@@ -119,12 +119,13 @@ class _Run:
         changes = self._changes.get(edit.subject, ())
         if edit.action != "modify":
             return any(change.action == edit.action for change in changes)
-        results = {
-            name: new for change in changes if change.action != "remove" for name, (_, new) in change.fields.items()
-        }
+        results: dict[str, list[Any]] = {}
+        for change in changes:
+            for name, (_, new) in change.fields.items() if change.action != "remove" else ():
+                results.setdefault(name, []).append(new)
         unsaid = _ONE_COLUMN - results.keys() if _ONE_COLUMN & results.keys() else ()
         return all(
-            name in unsaid or (name in results and _leads_to(value, results[name], edit, name))
+            name in unsaid or any(_leads_to(value, result, edit, name) for result in results.get(name, ()))
             for name, value in edit.values.items()
         )
 

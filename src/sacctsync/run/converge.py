@@ -48,14 +48,25 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
     not_made = tuple(change for change in pending if not isinstance(change.subject, InController))
-    # What is left of an addition shows as an edit, and is known already.
-    known = {change.subject for change in approved.changes if change.action != "remove"}
-    edits = {
-        c.subject: c for batch in reversed(tried) for c in batch if c.action == "modify" and c.subject not in known
-    }
     ending: Ending = "failed" if not_made or lagging or lost else "applied"
     said = tuple(dict.fromkeys(writer.complaints))
-    return Outcome(ending, approved, planned.groups, live, plan, not_made, lagging, lost, tuple(edits.values()), said)
+    return Outcome(
+        ending, approved, planned.groups, live, plan, not_made, lagging, lost, _follow_ups(approved, tried), said
+    )
+
+
+def _follow_ups(approved: Plan, tried: Sequence[list[Change]]) -> tuple[Change, ...]:
+    """What later rounds set beyond the approved plan, such as a role that a removal has made safe to give."""
+    first = {change.subject: change for change in approved.changes if change.action != "remove"}
+    found: dict[tuple[object, ...], Change] = {}
+    for change in (change for batch in tried for change in batch if change.action == "modify"):
+        planned = first.get(change.subject)
+        if planned and planned.action == "add":  # what is left of an addition shows as an edit
+            continue
+        results = {name: new for name, (_, new) in planned.fields.items()} if planned else {}
+        if more := {name: pair for name, pair in change.fields.items() if (name, pair[1]) not in results.items()}:
+            found.setdefault((change.subject, *more), change._replace(fields=more))
+    return tuple(found.values())
 
 
 def _scope(approved: Plan) -> Callable[[Change], bool]:
