@@ -98,6 +98,25 @@ tests:
           - {labels: '{alertname="SacctsyncHeld"}', value: 1}
           - {labels: '{alertname="SacctsyncFinding"}', value: 1}
           - {labels: '{alertname="SacctsyncQuotaNearlyUsed"}', value: 1}
+  - name: allocations have levels of their own, and an account's end is told two weeks ahead
+    interval: 5m
+    input_series:
+      - {series: 'sacctsync_info', values: 1x100}
+      - {series: 'sacctsync_mail_unsent', values: 2x100}
+      - {series: 'sacctsync_findings{code="allocation-used-up",severity="error"}', values: 1x100}
+      - {series: 'sacctsync_quota_used_seconds{account="unwarned"}', values: 95x100}
+      - {series: 'sacctsync_quota_limit_seconds{account="unwarned"}', values: 100x100}
+      - {series: 'sacctsync_allocation_warn_ratio{account="unwarned"}', values: 0x100}
+      - {series: 'sacctsync_allocation_warn_ratio{account="warned"}', values: 0.8x100}
+      - {series: 'sacctsync_account_end_timestamp_seconds{account="soon"}', values: 1000000x100}
+      - {series: 'sacctsync_account_end_timestamp_seconds{account="later"}', values: 2000000x100}
+    promql_expr_test:
+      - expr: count by (alertname, account) (ALERTS{alertstate="firing"})
+        eval_time: 7h
+        exp_samples:
+          - {labels: '{alertname="SacctsyncAllocationWarning",account="warned"}', value: 1}
+          - {labels: '{alertname="SacctsyncAccountEnding",account="soon"}', value: 1}
+          - {labels: '{alertname="SacctsyncMailUnsent"}', value: 1}
   - name: no metrics at all
     interval: 5m
     input_series:

@@ -147,7 +147,7 @@ def _extra_problems(allocation: Allocation, record: records.Allocation) -> list[
         period = allocation.period(extra.date.start(allocation.zone)) if extra.date else None
         if not period:
             found.append((extra.place("date"), f"the extra of {extra.date} is outside every period"))
-        if not extra.amounts:
+        if not any(map(kinds.is_tres, extra.written)):
             found.append((extra.place(), "an extra needs an amount such as cpu: 500h"))
         for tres in extra.amounts:
             if tres not in allocation.minutes:

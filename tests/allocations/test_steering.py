@@ -1,0 +1,263 @@
+import json
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from sacctsync.model.controller import Job, SlurmConf
+from sacctsync.model.state import Key
+from sacctsync.monitoring.steering_dates import steering_dates
+
+GPU = {"gres/gpu": "10h"}
+
+
+def by_hand(cluster, **values):
+    key, rows = Key("alpha", "lab"), cluster.state.associations
+    cluster.state = replace(cluster.state, associations={**rows, key: {**rows[key], **values}})
+
+
+def test_the_limit_follows_decay_only_past_one_percent(any_cluster):
+    cluster = any_cluster
+    cluster.grant()
+    cluster.apply()
+    cluster.use(400)
+    assert cluster.values("grptresmins") == [{"cpu": 60_000}]
+    cluster.counts["lab"]["cpu"] -= 600
+    assert cluster.plan().changes == ()
+    cluster.counts["lab"]["cpu"] -= 1
+    [change] = cluster.apply().changes
+    assert (change.fields, change.is_routine) == ({"grptresmins": ({"cpu": 60_000}, {"cpu": 59_399})}, True)
+
+
+def test_an_edit_and_a_new_period_count_however_small(cluster):
+    cluster.grant()
+    cluster.apply()
+    cluster.grant(cpu="1001h")
+    [change] = cluster.apply().changes
+    assert (cluster.values("grptresmins"), change.is_routine) == ([{"cpu": 60_060}], False)
+    cluster.use(1)
+    cluster.at("2027-04-01")
+    cluster.apply()
+    assert cluster.values("grptresmins") == [{"cpu": 60_120}]
+
+
+def test_running_jobs_add_one_calculation_period_and_their_steps_are_no_drift(cluster):
+    cluster.files.qos({"dear": {"usagefactor": 2}})
+    cluster.grant(cpu="10h")
+    cluster.apply()
+    cluster.jobs = (Job("1", "lab", "alice", qos="dear", tres={"cpu": 8}), Job("2", "lab", "bob", pending=True))
+    cluster.grant(cpu="11h")
+    cluster.apply()
+    assert cluster.values("grptresmins") == [{"cpu": 660 + 8 * 2 * 5}]
+    cluster.use(1.3)
+    cluster.counts.clear()  # the controller has yet to count it
+    assert cluster.plan().changes == ()
+
+
+def test_a_limit_at_the_count_is_raised_while_anything_is_left(any_cluster):
+    cluster = any_cluster
+    cluster.grant()
+    cluster.apply()
+    cluster.use(999)
+    cluster.counts["lab"]["cpu"] = 60_000
+    cluster.apply()
+    assert cluster.values("grptresmins") == [{"cpu": 60_060}]
+
+
+@pytest.mark.parametrize("prune", [[], ["values"]])
+def test_running_out_lifts_the_limit_and_keeps_declared_values(any_cluster, prune):
+    cluster = any_cluster
+    cluster.files.settings(prune=prune)
+    cluster.grant({"grpjobs": 7, "grptresmins": {"node": 5}})
+    cluster.apply()
+    cluster.use(1000)
+    plan = cluster.apply()
+    assert cluster.values("grptresmins", "grpjobs", "grpsubmitjobs") == [{"node": 5}, 0, None]
+    assert plan.changes[0].why.endswith("leaves no cpu, with 1,000 h of 1,000 h used")
+    assert cluster.plan().left == ()
+    cluster.at("2027-04-01")
+    cluster.apply()
+    assert cluster.values("grptresmins", "grpjobs") == [{"cpu": 120_000, "node": 5}, 7]
+
+
+def test_used_up_gpu_hours_stop_only_gpu_jobs(any_cluster):
+    cluster = any_cluster
+    cluster.grant({"grptres": {"cpu": 64}}, **GPU)
+    cluster.apply()
+    cluster.use(10, tres="gres/gpu")
+    cluster.apply()
+    assert cluster.values("grptresmins", "grptres", "grpjobs") == [{"cpu": 60_000}, {"cpu": 64, "gres/gpu": 0}, None]
+    cluster.at("2027-04-01")
+    cluster.apply()
+    assert cluster.values("grptresmins", "grptres") == [{"cpu": 60_000, "gres/gpu": 1200}, {"cpu": 64}]
+
+
+def test_jobs_wait_outside_the_dates(any_cluster):
+    cluster = any_cluster
+    cluster.grant(until="2027-05-31", **{"from": "2027-03-01"})
+    for day, values in {"02-15": [None, 0], "03-01": [{"cpu": 60_000}, None], "06-01": [None, 0]}.items():
+        cluster.at(f"2027-{day}")
+        cluster.apply()
+        assert cluster.values("grptresmins", "grpjobs") == values
+
+
+def test_closing_and_running_out_do_not_undo_each_other(any_cluster):
+    cluster = any_cluster
+    cluster.use(1000)
+    for closed, granted, values in [
+        (True, "1000h", [0, 0]),
+        (False, "1000h", [0, None]),
+        (True, "1000h", [0, 0]),
+        (True, "2000h", [0, 0]),
+        (False, "2000h", [None, None]),
+    ]:
+        cluster.grant({"closed": closed}, cpu=granted)
+        cluster.apply()
+        assert cluster.values("grpjobs", "grpsubmitjobs") == values
+
+
+@pytest.mark.parametrize("used", [0, 1000])
+def test_nothing_changes_while_usage_or_the_controller_cannot_be_read(any_cluster, used):
+    cluster = any_cluster
+    cluster.files.settings(prune=["values"])
+    cluster.use(used)
+    cluster.grant()
+    cluster.apply()
+    cluster.grant(cpu="5000h")
+    down = cluster.plan(controllers={}, outages={"alpha": "no answer"})
+    assert down.changes == ()
+    assert any("the limits stay as they are" in warning.message for warning in down.warnings)
+    cluster.failure = "sacct failed"
+    plan = cluster.plan()
+    assert plan.changes == ()
+    assert [(item.code, item.cause.endswith("sacct failed")) for item in plan.held] == [("usage-unknown", True)]
+
+
+@pytest.mark.parametrize("used", [0, 1000])
+def test_the_limit_leaves_with_the_allocation(cluster, used):
+    cluster.use(used)
+    cluster.files.accounts({"lab": {"share": 5, "comment": "ours", "grptresmins": {"cpu": 9, "node": 5}}})
+    cluster.apply()
+    cluster.grant()
+    cluster.apply()
+    cluster.files.accounts({"lab": {"share": 5}})
+    cluster.apply()
+    assert cluster.values("grptresmins", "grpjobs", "comment") == [{"node": 5}, None, "ours"]
+
+
+def test_without_marks_the_limit_is_named_as_left_in_place(cluster):
+    cluster.without_comments()
+    cluster.grant()
+    cluster.apply()
+    cluster.files.accounts({"lab": {"share": 5}})
+    assert [list(item.change.fields) for item in cluster.apply().left] == [["grptresmins"]]
+
+
+def test_without_marks_an_undeclared_value_is_not_overwritten(cluster):
+    cluster.without_comments()
+    cluster.grant()
+    cluster.apply()
+    by_hand(cluster, grpjobs=3)
+    cluster.use(1000)
+    assert [item.code for item in cluster.apply().held] == ["no-mark"]
+    assert cluster.values("grptresmins", "grpjobs") == [{"cpu": 60_000}, 3]
+
+
+def test_warn_sets_no_limit(any_cluster):
+    cluster = any_cluster
+    cluster.grant(**GPU)
+    cluster.use(10, tres="gres/gpu")
+    cluster.apply()
+    cluster.grant(used_up="warn", **GPU)
+    cluster.apply()
+    assert cluster.values("grptresmins", "grptres", "grpjobs") == [None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("qos", "values", "held"),
+    [
+        ({"grpjobs": 9}, [None, None, {"node": 0}], []),
+        ({"grpjobs": 9, "usagefactor": 0}, [None, 0, None], []),
+        ({"grpjobs": 9, "grptres": {"node": 2}}, [{"cpu": 60_000}, 0, None], ["unstoppable"]),
+    ],
+)
+def test_a_qos_that_overrides_the_stop(any_cluster, qos, values, held):
+    cluster = any_cluster
+    cluster.files.qos({"wide": qos})
+    cluster.grant({"qos": ["normal", "wide"]})
+    cluster.apply()
+    cluster.use(1000)
+    assert [item.code for item in cluster.apply().held] == held
+    assert cluster.values("grptresmins", "grpjobs", "grptres") == values
+
+
+def test_the_plan_warns_of_a_qos_quota_and_of_jobs_that_slurm_ends(cluster):
+    cluster.enforce = ("limits",)
+    cluster.files.qos({"own": {"grptresmins": {"cpu": "5h"}}})
+    cluster.grant({"qos": ["normal", "own"]})
+    quota, unsafe = (warning.message for warning in cluster.apply().warnings)
+    assert "the grptresmins of qos own takes the place of the limit on cpu" in quota
+    assert "lacks safe" in unsafe
+    assert [warning.message for warning in cluster.plan().warnings] == [quota]
+
+
+def test_a_pull_request_says_what_a_change_leaves(cluster, offline):
+    cluster.grant(cpu="10000h")
+    cluster.use(2100)
+    cluster.apply()
+    cluster.grant(cpu="3300h")
+    comment = offline("plan", *cluster.snapshot(), "--format", "markdown").stdout
+    assert "leaves 1,200 h of cpu; runs out about 3 March" in comment
+
+
+def test_a_new_usage_factor_shows_its_effect(cluster):
+    cluster.grant()
+    cluster.use(100)
+    cluster.apply()
+    cluster.files.qos({"normal": {"usagefactor": 2}})
+    assert cluster.apply().changes[-1].why.endswith("leaves 800 h of cpu (before this plan: 900 h of cpu)")
+
+
+def test_routine_corrections_are_one_line(cluster, offline):
+    names = [f"lab{number}" for number in range(5)]
+    cluster.files.accounts({name: {"share": 2, "allocation": {"cpu": "100h", "every": "year"}} for name in names})
+    cluster.apply()
+    for number, name in enumerate(names):
+        cluster.use(10 + number, account=name)
+    cluster.counts.clear()
+    [line] = [line for line in offline("plan", *cluster.snapshot()).stdout.splitlines() if "grptresmins" in line]
+    assert "grptresmins of 5 accounts" in line
+    assert offline("plan", "-v", *cluster.snapshot()).stdout.count("grptresmins") == 5
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_reviewed_allocation_may_move_its_limits_but_not_be_edited(any_cluster, offline, is_new):
+    cluster = any_cluster
+
+    def refused():
+        words = ("apply", "--dry-run", *cluster.snapshot(), "--plan", "plan.json", "--format", "json")
+        return json.loads(cluster.files.run(*words, code=None).stdout).get("unreviewed")
+
+    if not is_new:
+        cluster.grant(cpu="500h")
+        cluster.apply()
+    cluster.grant({"maxjobs": 3})
+    offline("plan", *cluster.snapshot(), "--out", "plan.json")
+    cluster.use(100)
+    cluster.counts.clear()
+    assert not refused()
+    cluster.use(900)
+    assert not refused()
+    cluster.grant({"maxjobs": 3, "grptresmins": {"node": 1}})
+    assert refused()
+    cluster.grant({"maxjobs": 3}, cpu="9000h")
+    assert refused()
+
+
+def test_the_daemon_runs_at_a_periods_start_and_after_a_usage_reset(cluster):
+    cluster.grant()
+    assert list(steering_dates(cluster.site, cluster.live, cluster.now)) == [datetime(2027, 4, 1, tzinfo=UTC)]
+    controller = replace(cluster.live.controllers["alpha"], usage_rules=SlurmConf(0, 300, "daily"))
+    live, midnight = replace(cluster.live, controllers={"alpha": controller}), datetime(2027, 2, 16).astimezone()
+    for now in (midnight - timedelta(hours=1), midnight + timedelta(minutes=1)):
+        assert min(steering_dates(cluster.site, live, now)) == midnight + timedelta(seconds=330)
