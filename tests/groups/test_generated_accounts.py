@@ -34,13 +34,14 @@ def test_a_new_group_becomes_an_account_and_stopping_slapd_loses_none(site, lab,
     assert lab.try_submit("bob").returncode == 0
 
 
-def test_the_groups_are_found_in_the_same_few_searches_whatever_their_number(files, offline, slapd):
+@pytest.mark.parametrize("pattern", ["hpc-(*)-{id}", "{id}-hpc"])
+def test_the_groups_are_found_in_the_same_few_searches_whatever_their_number(files, offline, slapd, pattern):
     searches = {}
     for count in (3, 2 * SIZE_LIMIT):
-        server = slapd([*PEOPLE, *(posix_group(f"hpc-proj-{n}", 1000 + n, ["alice"]) for n in range(count))])
+        server = slapd([*PEOPLE, *(posix_group(pattern.format(id=n), 1000 + n, ["alice"]) for n in range(count))])
         files.settings(groups=server.settings(page_size=5000))
-        files.accounts(ACCOUNTS)
-        assert len(json.loads(offline("show", "--format", "json").stdout)["*"]) == count
+        files.accounts(ACCOUNTS.replace("hpc-proj-{id}", pattern))
+        assert offline("show", "--user", "alice").stdout.count("alice in proj-") == count
         searches[count] = server.searches()
     assert searches[2 * SIZE_LIMIT] == searches[3]
 

@@ -176,7 +176,7 @@ def in_ranges(slapd, monkeypatch):
         users = [ad_user(f"u{n}") for n in range(count)]
         big = ad_group("big", 1, *users)
         server = slapd([*users, big, ad_group("outer", 2, big), ad_group("small", 3, users[0])])
-        return probe(server.settings(active_directory="true"), ["big", "outer", "small"], discover=False)
+        return probe(server.settings(active_directory="true"), ["big", "outer", "small"], patterns=[])
 
     return start
 

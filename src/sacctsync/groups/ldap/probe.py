@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import ldap
@@ -46,6 +47,7 @@ class Directory:
         self._source, self._connection = source, connection
         self._group_base, self._user_base = source.group_base or source.base, source.user_base or source.base
         self._is_group = _AD_GROUPS if source.active_directory else _POSIX_GROUPS
+        self._name_attribute = source.group_attribute or ("sAMAccountName" if source.active_directory else "cn")
         self.place = f"LDAP under {self._group_base}"
         self.warnings: list[str] = []
         self.names: dict[str, list[Dn]] = {}
@@ -56,8 +58,12 @@ class Directory:
         self._by_primary_group: dict[tuple[str, str], list[str]] = defaultdict(list)
 
         self._list_groups(names)
-        needed = matching(self.names, patterns) | (self.names.keys() & names)
-        self._read_members({dn for name in needed for dn in self.names[name]})
+        found = [matching(self.names, [pattern]) for pattern in patterns]
+        needed = {dn for name in (self.names.keys() & names).union(*found) for dn in self.names[name]}
+        for alike in found:
+            if len(alike) > _GROUPS_PER_SEARCH:
+                self._search_members(_by_wildcard(self._name_attribute, alike), needed)
+        self._read_members(needed)
         if source.primary_groups or source.user_filter or any(listed.entries for listed in self._listed.values()):
             self._list_users()
         self._admitted = {login.lower() for login in self._users.values()}
@@ -95,7 +101,7 @@ class Directory:
         return self._listed[dn].entries.keys() & self._groups.keys() if self._source.nested else set()
 
     def _list_groups(self, asked: Collection[str]) -> None:
-        attribute = self._source.group_attribute or ("sAMAccountName" if self._source.active_directory else "cn")
+        attribute = self._name_attribute
         by_name: dict[str, list[Dn]] = defaultdict(list)
         spellings = {}
         for entry in self._connection.search(self._group_base, self._is_group, [attribute, "gidNumber", "objectSid"]):
@@ -109,17 +115,19 @@ class Directory:
 
     def _read_members(self, level: set[Dn]) -> None:
         while level:
-            conditions = sorted({_by_own_name(self._groups[dn].dn) for dn in level})
-            self._unreadable |= dict.fromkeys(level, "were not returned")
+            unread = level - self._listed.keys() - self._unreadable.keys()
+            conditions = sorted({_by_own_name(self._groups[dn].dn) for dn in unread})
+            self._unreadable |= dict.fromkeys(unread, "were not returned")
             for start in range(0, len(conditions), _GROUPS_PER_SEARCH):
-                condition = f"(&{self._is_group}(|{''.join(conditions[start : start + _GROUPS_PER_SEARCH])}))"
-                for entry in self._connection.search(
-                    self._group_base, condition, ["memberUid", "member", "uniqueMember"]
-                ):
-                    if (dn := _dn(entry.dn)) in level:
-                        self._note_members(dn, entry)
+                self._search_members(f"(|{''.join(conditions[start : start + _GROUPS_PER_SEARCH])})", unread)
             inner = {inner for dn in level & self._listed.keys() for inner in self._inner_groups(dn)}
             level = inner - self._listed.keys() - self._unreadable.keys()
+
+    def _search_members(self, condition: str, needed: set[Dn]) -> None:
+        attributes = ["memberUid", "member", "uniqueMember"]
+        for entry in self._connection.search(self._group_base, f"(&{self._is_group}{condition})", attributes):
+            if (dn := _dn(entry.dn)) in needed:
+                self._note_members(dn, entry)
 
     def _note_members(self, dn: Dn, entry: Entry) -> None:
         try:
@@ -190,6 +198,14 @@ def _by_own_name(dn: str) -> str:
     """A filter that finds this entry. Not every server can match a whole distinguished name."""
     attribute, value, _ = str2dn(dn)[0][0]
     return f"({attribute}={escape_filter_chars(value)})"
+
+
+def _by_wildcard(attribute: str, names: Collection[str]) -> str:
+    """A filter for all these groups, by the start that their names share, or else by the end."""
+    lowered = [name.lower() for name in names]
+    start = commonprefix(lowered)  # noqa: RUF071
+    end = "" if start else commonprefix([name[::-1] for name in lowered])[::-1]  # noqa: RUF071
+    return f"({attribute}={escape_filter_chars(start)}*{escape_filter_chars(end)})"
 
 
 def probe(settings: dict[str, Any], names: list[str], patterns: list[str]) -> Groups:

@@ -127,8 +127,7 @@ def with_generated_marks(earlier: Part, site: Site, wanted: Wanted, live: Live, 
         if key.account not in made:
             layers[key] = Layer(planned[key], "no longer generated")
         else:
-            is_adopted = key in have and not _is_marked(have, key)
-            why = f"now {wanted.sources[key].why}" if is_adopted else ""
+            why = "" if _is_marked(have, key) else "now " * (key in have) + wanted.sources[key].why
             layers[key] = Layer(marks.add(planned[key], Purpose.GENERATED), why)
     for key in orphans.closings:
         mark = marks.find(have[key], Purpose.ORPHANED)
