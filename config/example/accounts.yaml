@@ -24,6 +24,11 @@ quantum:
 genomics:
   share: 40
   groups: [hpc-genomics]
+  contact: [genomics-pi@example.org]
+  allocation:                  # hours that do not decay, and start again each quarter
+    cpu: 20000h
+    gres/gpu: 500h
+    every: quarter
 
 students:                      # no share, so under "free"
   groups: [hpc-students]
