@@ -58,6 +58,14 @@ def test_a_block_is_no_impact(files, offline):
     assert impact(offline, "code") == []
 
 
+def test_memory_strands_no_job_where_slurm_hands_out_none(files, offline):
+    for counts_memory, expected in ((True, [["job-stranded"]]), (False, [])):
+        files.accounts("physics: {share: 10, users: [alice]}")
+        write_snapshot(files, jobs=(queued("1", 5, tres={"mem": 8000}),), counts_memory=counts_memory)
+        files.accounts("physics: {share: 10, users: [alice], maxtres: mem=1G}")
+        assert impact(offline, "code") == expected
+
+
 def test_a_job_is_bound_by_the_association_of_its_partition(files, offline):
     tree = "physics: {{share: 10, users: {{alice: {{partitions: {{main: {{}}, debug: {{maxwall: {}}}}}}}}}}}"
     files.accounts(tree.format(100))

@@ -42,16 +42,6 @@ def ordinary_user(slurm: Slurm) -> str:
     return name.lower() if is_ordinary else ""
 
 
-def has_whole_view(slurm: Slurm) -> bool:
-    try:
-        require_whole_view(slurm)
-    except SlurmError:
-        raise
-    except SyncError:
-        return False
-    return True
-
-
 def require_rights(slurm: Slurm, plan: Plan) -> None:
     if _config_unless_privileged(slurm):
         hardest = next(filter(_needs_administrator, plan.changes), None)

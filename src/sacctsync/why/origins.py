@@ -118,7 +118,8 @@ class Origins:
         if not (account and account.allocation and account.allocation.stops):
             return None
         is_steered = limit.field == "grptresmins" and limit.tres in account.allocation.minutes
-        is_stopped = _is_stop(limit) and _declared_amount(account.fields.get(limit.field), limit) != 0
+        is_stop = _is_stop(limit) or (limit[1:] == ("grptres", limit.tres, 0) and limit.tres in account.allocation.minutes)
+        is_stopped = is_stop and _declared_amount(account.fields.get(limit.field), limit) != 0
         return account.allocation if is_steered or (is_stopped and not self.closes(limit)) else None
 
     def raising(self, limit: Limit, needed: float) -> Clearing | None:

@@ -29,7 +29,7 @@ from sacctsync.slurm.read.scontrol.conf import (
     takes_ids_from_clients,
 )
 from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
-from sacctsync.slurm.rights import has_whole_view
+from sacctsync.slurm.rights import ordinary_user, private_data
 
 _PARENT = re.compile(r"^ClusterName=\S* Account=(.+?) UserName= .*? ParentAccount=(.+?)\(\d+\) ", re.MULTILINE)
 _OWN_VALUES = ("woplimits", "withrawqoslevel")
@@ -75,7 +75,7 @@ class _Reader:
         self._time = datetime.now(UTC).replace(microsecond=0)
         self.config = self._scontrol("show", "config")
         self._slurmdbd = pool.submit(read_slurmdbd, slurm)
-        self._is_whole = pool.submit(has_whole_view, slurm)
+        self._is_ordinary = pool.submit(ordinary_user, slurm)
 
     @property
     def _cluster(self) -> str:
@@ -150,7 +150,7 @@ class _Reader:
         return Live(self._time, self._slurmdbd.result()[0], clusters, clusters, frozenset(), state)
 
     def _hidden(self, config: str, records: bool = False) -> frozenset[Hidden]:
-        private = "" if self._is_whole.result() else settings_of(config).get("PrivateData", "").lower()
+        private = private_data(config) if self._is_ordinary.result() else set()
         found: dict[Hidden, bool] = {"jobs": "jobs" in private, "usage": "usage" in private, "records": records}
         return frozenset(name for name, is_hidden in found.items() if is_hidden)
 
@@ -223,5 +223,5 @@ class _Reader:
 
 def _may_be_marked(values: Values) -> bool:
     """Whether it has a limit of the kind that sacctsync sets by itself, and explains in the comment."""
-    stops = (values.get("grpsubmitjobs"), values.get("grpjobs"), values.get("grptres", {}).get("node"))
+    stops = (values.get("grpsubmitjobs"), values.get("grpjobs"), *values.get("grptres", {}).values())
     return 0 in stops or "grptresmins" in values
