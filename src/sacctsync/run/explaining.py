@@ -128,6 +128,6 @@ def _without_controller(view: View) -> Iterator[str]:
 def _notes(views: Sequence[View]) -> Iterator[str]:
     for view in views:
         if hidden := [words for name, words in _HIDDEN.items() if name in view.hidden]:
-            yield f"PrivateData hides from you {'; and '.join(hidden)}. So this answer may be incomplete; {_ASK}"
+            yield f"this answer may be incomplete, since PrivateData hides from you: {'; '.join(hidden)}"
         if view.controller and not view.controller.enforces_limits:
             yield f"AccountingStorageEnforce on {view.cluster} lacks limits, so no limit holds a job"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from sacctsync.allocations.words import hours
 from sacctsync.impact import judging
 from sacctsync.impact.limits import Limit
 from sacctsync.model.controller import Job
@@ -117,20 +118,18 @@ def _obstacle(limit: Limit, way: _Found, key: Key, is_named: bool, limits: InFor
 def _as_allocation(obstacle: Obstacle, origins: Origins) -> Obstacle:
     """The steered limit and the controller's count mean nothing to a reader: only their difference does."""
     limit, used = obstacle.bound.limit, obstacle.bound.used or 0
-    allocation, holder = origins.allocation(limit), holder_name(limit.holder)
+    allocation, place = origins.allocation(limit.holder), obstacle.bound.origin.place
+    of_tres = f" of {limit.tres}" if limit.tres and (limit.field, limit.tres) != ("grptres", "node") else ""
+    state, details = f"has used up its allocation{of_tres}", ""
     if allocation and not allocation.period(origins.now):
         state = "is outside the dates of its allocation"
-    elif limit.field == "grptresmins" and used < limit.amount:
-        state = f"has too little left of its allocation of {limit.tres}"
-    else:
-        state = "has used up its allocation" + (f" of {limit.tres}" if limit.field == "grptresmins" else "")
-    details = ""
-    if used < limit.amount:
-        details = f"{number(limit, limit.amount - used)} minutes are left; the job asks for "
-        details += number(limit, obstacle.asked or 0)
-    place = obstacle.bound.origin.place
-    message = f"{holder} {state}" + (f" ({place})" if place else "")
-    return replace(obstacle, code="allocation", message=message, details=details)
+    elif used < limit.amount:
+        state = f"has too little left of its allocation{of_tres}"
+        left, asked = hours(limit.tres, limit.amount - used), obstacle.asked or 0
+        wanted = "unlimited time" if asked == float("inf") else hours(limit.tres, asked)
+        details = f"about {left} are left, also for its running jobs; the job asks for {wanted}"
+    message = f"{holder_name(limit.holder)} {state}" + (f" ({place})" if place else "")
+    return replace(obstacle, code="allocation", message=message, details=details, needed=None)
 
 
 def _details(bound: LimitInUse, asked: float, users: dict[str, float], is_safe: bool) -> str:

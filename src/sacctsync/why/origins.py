@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 
+from sacctsync.allocations.steered import split
 from sacctsync.config.allocation import Allocation
-from sacctsync.config.declared import Declarations, Declared
+from sacctsync.config.declared import Declarations, Declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.timing import reason_of
 from sacctsync.impact.limits import Holder, Limit, measures
@@ -14,6 +15,7 @@ from sacctsync.model.fields import LIMITS
 from sacctsync.model.marks import Purpose
 from sacctsync.model.state import Key, Values
 from sacctsync.planning.stopping import is_closed
+from sacctsync.quirks.table import Quirk
 from sacctsync.why.answer import Clearing, Origin
 from sacctsync.why.in_force import InForce
 from sacctsync.why.words import holder_name, moment, number
@@ -39,8 +41,9 @@ class Origins:
             return self.closing(limit.holder)
         if self.is_block(limit):
             return Origin("sacctsync", "blocked by sacctsync until its removal")
-        if allocation := self.allocation(limit):
-            return Origin("allocation", f"the allocation at {allocation.place}", allocation.place)
+        if self.is_steered(limit):
+            place = allocation.place if (allocation := self.allocation(limit.holder)) else None
+            return Origin("allocation", f"the allocation at {place}" if place else "its allocation", place)
         if "records" in self._limits.view.hidden:
             return Origin("unknown")
         enforced = _amount(self._limits.of(limit.holder if LIMITS[limit.field].per == "group" else key), limit)
@@ -109,18 +112,27 @@ class Origins:
         time = next((time for time, site in self._later(holder) if not self._closed(site, holder)), None)
         return Clearing("date", f"it opens on {moment(time)}", time) if time else None
 
-    def allocation(self, limit: Limit) -> Allocation | None:
-        """The allocation on whose behalf sacctsync has set the limit."""
-        holder = limit.holder
+    def allocation(self, holder: Holder) -> Allocation | None:
         if self.site is None or isinstance(holder, str) or holder.user:
             return None
         account = self.site.tree(holder.cluster).get(holder.account)
-        if not (account and account.allocation and account.allocation.stops):
-            return None
-        is_steered = limit.field == "grptresmins" and limit.tres in account.allocation.minutes
-        is_stop = _is_stop(limit) or (limit[1:] == ("grptres", limit.tres, 0) and limit.tres in account.allocation.minutes)
-        is_stopped = is_stop and _declared_amount(account.fields.get(limit.field), limit) != 0
-        return account.allocation if is_steered or (is_stopped and not self.closes(limit)) else None
+        return account.allocation if account else None
+
+    def is_steered(self, limit: Limit) -> bool:
+        """Whether sacctsync has set the limit for an allocation. The marks tell, or on Slurm 22.05 the files."""
+        if isinstance(limit.holder, str) or limit.holder.user:
+            return False
+        allocation, can_mark = self.allocation(limit.holder), Quirk.COMMENTS.applies(self._limits.view.live.release)
+        if not (allocation or can_mark):
+            return False
+        granted = allocation.minutes if allocation and allocation.stops and not can_mark else ()
+        declared = values_of(self._declared(self.site, limit.holder)) if self.site else {}
+        steered = split(self._stored(limit.holder), granted, declared, can_mark=can_mark)[1]
+        return {
+            "grptresmins": limit.tres in steered.limits,
+            "grptres": limit.tres in steered.no_tres,
+            "grpjobs": steered.no_jobs,
+        }.get(limit.field, False)
 
     def raising(self, limit: Limit, needed: float) -> Clearing | None:
         """The first date on which the files give the limit enough room."""

@@ -132,6 +132,7 @@ class _Reader:
             partitions=partitions,
             enforces_limits="limits" in conf.enforce,
             counts_memory=counts_memory(config),
+            usage_rules=conf,
             conf=conf,
             qos_parts=parse_qos_parts(qos_text.result(), cached.users_by_uid),
         )
