@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 BOTH = "--cluster", "alpha", "--cluster", "beta"
 BY_HAND = [
@@ -99,6 +100,72 @@ team:
     lab.spoiled = True
     site.bare("apply", "-c", "out/sacctsync.yaml", "--yes")
     assert [set(lab.show(query)) for query in EVERYTHING] == before
+    assert_empty_plan(site)
+
+
+def test_repeated_accounts_import_as_a_template_and_are_built_again(site, lab):
+    names = ",".join(f"proj-{n}" for n in range(6))
+    lab.sacctmgr(
+        "add account projects cluster=alpha,beta fairshare=100",
+        f"add account {names} cluster=alpha,beta parent=projects fairshare=10 grptresmins=cpu=1000",
+        f"modify account where name={names} cluster=beta set maxjobs=7",
+        "modify account where name=proj-1 set fairshare=50",
+        f"add user alice,bob,carol account={names} cluster=alpha,beta maxjobs=20",
+        "modify user where name=carol account=proj-2 set maxjobs=5",
+    )
+    before = [set(lab.show(query)) for query in EVERYTHING]
+    site.groups(hpc="alice,bob,carol")
+    assert "The plan is empty" in site.run("import", "--out", "out", *BOTH).stdout
+    assert (site.folder / "out/templates.yaml").read_text().partition("\n\n")[2] == (
+        """\
+proj:
+  parent: projects
+  share: 10
+  grptresmins: {cpu: 1000}
+  members: {maxjobs: 20}
+  beta:
+    maxjobs: 7
+"""
+    )
+    accounts = yaml.safe_load((site.folder / "out/accounts.yaml").read_text())
+    usual = {"template": "proj", "groups": ["hpc"]}
+    assert [accounts[f"proj-{n}"] for n in range(3)] == [
+        usual,
+        usual | {"share": 50},
+        usual | {"users": {"carol": {"maxjobs": 5}}},
+    ]
+    assert_empty_plan(site)
+
+    lab.reset()
+    site.bare("apply", "-c", "out/sacctsync.yaml", "--yes")
+    assert [set(lab.show(query)) for query in EVERYTHING] == before
+    assert_empty_plan(site)
+
+
+def test_what_is_closed_imports_as_closed_and_reopens_with_its_limits(site, lab):
+    site.groups({"hpc-1": "alice,bob", "hpc-2": "alice,carol"})
+    site.accounts("""
+        old: {share: 2, closed: ended, grpjobs: 4, comment: hi, users: [alice]}
+        course: {share: 2, groups: [hpc-2], members: {until: 2020-01-01, partitions: [debug, main]}}
+        lab: {share: 2, users: {alice: {closed: true, grpsubmitjobs: 3}, bob: , carol: }}
+        "p{id}": {for_each: {group: "hpc-{id}"}}
+        p1: {generated: true, closed: true}
+    """)
+    site.users("bob: {closed: misuse}")
+    site.apply()
+    assert "the for_each entry that made accounts p1, p2" in site.run("import", "--out", "out").stdout
+    assert_empty_plan(site)
+    files = [site.folder / "out" / name for name in ("accounts.yaml", "users.yaml")]
+    accounts, users = (yaml.safe_load(file.read_text()) for file in files)
+    assert accounts["old"] == {"share": 2, "grpjobs": 4, "comment": "hi", "closed": True, "users": ["alice"]}
+    assert accounts["course"]["members"] == {"partitions": ["debug", "main"], "closed": True}
+    assert users["bob"]["closed"] is True
+
+    for file in files:
+        file.write_text(file.read_text().replace("closed: true", "closed: false"))
+    site.bare("apply", "-c", "out/sacctsync.yaml", "--yes")
+    limits = lab.show("assoc woplimits cluster=alpha format=account,user,grpjobs,grpsubmitjobs")
+    assert [row for row in limits if not row.endswith("||")] == ["lab|alice||3", "old||4|"]
     assert_empty_plan(site)
 
 

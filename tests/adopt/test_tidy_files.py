@@ -24,7 +24,7 @@ VALUES = {
     "priority": [0, 3],
     "qos": [("+hi",), ("hi", "normal")],
     "defaultqos": ["normal"],
-    "comment": ["pi", "back\\slash"],
+    "comment": ["pi", "for {id}", "back\\slash"],
 }
 
 
@@ -96,6 +96,65 @@ def test_no_account_names_its_cluster_where_all_agree(imported):
 def test_a_group_that_nearly_matches_is_told_of(imported, users, group, words):
     adoption = imported(account("lab", {user: {} for user in users.split()}), hpc=group, other="a x y z")
     assert adoption.near_misses == ([f"account lab: group hpc would {words}"] if words else [])
+
+
+PROJECT = {"parent": "science", "share": 10, "maxjobs": 40}
+
+
+def projects(names, values=PROJECT, member=None):
+    rows = account("science", {})
+    for name in names:
+        rows |= account(name, {f"{name}{n}": member or {} for n in "ab"}, **values)
+    return rows
+
+
+def templates_of(adoption):
+    return yaml.safe_load(adoption.files.get("templates.yaml", "{}"))
+
+
+def test_an_account_that_differs_sets_its_own_value_and_one_that_lacks_a_value_is_written_out(imported):
+    rows = projects([f"proj-{n}" for n in range(6)], member={"maxjobs": 2})
+    rows[Key("alpha", "proj-1")] = PROJECT | {"share": 50, "priority": 3}
+    rows[Key("alpha", "proj-2")] = {"parent": "science", "share": 10}
+    adoption = imported(rows)
+    assert templates_of(adoption) == {"proj": PROJECT | {"members": {"maxjobs": 2}}}
+    accounts = accounts_of(adoption)
+    assert accounts["proj-0"] == {"template": "proj", "users": ["proj-0a", "proj-0b"]}
+    assert accounts["proj-1"] == {"template": "proj", "share": 50, "priority": 3, "users": ["proj-1a", "proj-1b"]}
+    assert "template" not in accounts["proj-2"]
+
+
+def test_each_kind_of_account_gets_a_template_with_a_name_of_its_own(imported):
+    large = PROJECT | {"maxjobs": 400}
+    rows = projects(f"lab{n}" for n in range(30)) | projects((f"lab-big{n}" for n in range(20)), large)
+    rows |= projects(["ants", "bees", "cats", "dogs"], {"parent": "science", "share": 2, "priority": 1, "grpjobs": 5})
+    templates = templates_of(imported(rows))
+    assert list(templates) == ["lab", "lab_2", "science"]
+    assert (templates["lab"], templates["lab_2"]) == (PROJECT, large)
+
+
+def test_a_value_that_most_accounts_would_replace_stays_out_of_the_template(imported):
+    rows = {}
+    for number in range(24):
+        rows |= projects([f"lab{number}"], PROJECT | {"share": 2 + number % 8, "priority": 1})
+    assert templates_of(imported(rows)) == {"lab": {"parent": "science", "maxjobs": 40, "priority": 1}}
+
+
+def test_other_partitions_are_not_added_to_a_templates(imported):
+    rows = projects([])
+    for number, partitions in enumerate([["debug", "main"]] * 6 + [["gpu", "main"]]):
+        rows[Key("alpha", f"lab{number}")] = PROJECT
+        for user in "ab":
+            rows |= {Key("alpha", f"lab{number}", user, name): {"maxjobs": n} for n, name in enumerate(partitions, 1)}
+    adoption = imported(rows)
+    assert list(templates_of(adoption)["lab"]["members"]["partitions"]) == ["debug", "main"]
+    assert "template" not in accounts_of(adoption)["lab6"]
+
+
+def test_a_little_repetition_makes_no_template(imported):
+    adoption = imported(projects(["ants", "bees", "cats"]))
+    assert "templates.yaml" not in adoption.files
+    assert "template" not in "".join(adoption.files.values())
 
 
 def random_rows(source):

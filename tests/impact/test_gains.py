@@ -16,6 +16,7 @@ SITE = {
         "lab": {"parent": "top", "share": 5, "grptres": "cpu=8,node=2", "users": ["al", "bo"], "coordinators": ["al"]},
         "slow": {"parent": "capped", "maxjobs": 2, "minpriothreshold": 5, "qos": ["normal", "urgent"]},
         "inner": {"parent": "capped"},
+        "shut": {"parent": "top", "closed": True, "users": ["di"]},
         "club": {"parent": "top", "flags": "UsersAreCoords", "users": ["al"]},
     },
     "qos": {"normal": {}, "urgent": {"priority": 5, "maxjobsperuser": 2}},
@@ -24,6 +25,9 @@ SITE = {
 GAINS = [
     ("users", "al", {"adminlevel": "administrator"}),
     ("users", "bo", {"adminlevel": "operator"}),
+    ("users", "eve", {"renamed_from": "di"}),
+    ("accounts", "shut", {"closed": False}),
+    ("accounts", "lab", {"temporary": [{"until": "2999-01-01", "maxjobs": 11}]}),
     ("accounts", "lab", {"coordinators": ["bo"]}),
     ("accounts", "inner", {"flags": "UsersAreCoords"}),
     ("accounts", "club", {"users": ["al", "bo"]}),
@@ -50,6 +54,7 @@ GAINS = [
 OTHERS = [
     ("users", "al", {"adminlevel": "none"}),
     ("accounts", "lab", {"coordinators": []}),
+    ("accounts", "lab", {"closed": True}),
     ("accounts", "lab", {"users": ["al", "bo", "cy"]}),
     ("accounts", "lab", {"parent": "capped"}),
     ("accounts", "lab", {"maxjobs": 9, "share": 0, "description": "more"}),

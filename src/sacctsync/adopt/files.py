@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sacctsync.adopt.closings import closings_in
 from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
 from sacctsync.adopt.templates import with_templates
 from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
+from sacctsync.model import marks
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Groups, Live
@@ -62,7 +64,8 @@ def _is_key(name: str) -> bool:
 
 class _Importer:
     def __init__(self, live: Live, groups: Groups, settings: Settings) -> None:
-        self._live, self._state, self._settings = live, live.state, settings
+        self._live, self._settings = live, settings
+        self._state, self._closed, self._suspended = closings_in(live.state)
         self.notes: list[str] = []
         self.near_misses: list[str] = []
         served = [key for key in live.state.associations if key.cluster in live.clusters]
@@ -142,7 +145,8 @@ class _Importer:
         return self._live.clusters.index(key.cluster), [link.account for link in self._state.lineage(key)][::-1]
 
     def _written(self, key: Key) -> dict[str, Any]:
-        return written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
+        keys = written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
+        return keys | {"closed": True} if key._replace(partition="") in self._closed else keys
 
     def _own_root_keys(self, key: Key) -> dict[str, Any]:
         return {name: value for name, value in self._written(key).items() if (name, value) != ("qos", [DEFAULT_QOS])}
@@ -177,6 +181,7 @@ class _Importer:
         for user in sorted(accounts):
             variants = {cluster: self._default(cluster, user, names) for cluster, names in accounts[user].items()}
             level = written(f"user {user}", self._state.users.get(user, {}), FIELDS[On.USER_RECORD], self.notes)
+            level |= {"closed": True} if user in self._suspended else {}
             body = Block(level | (with_overrides(variants) if variants else {}))
             if body and _is_key(user):
                 users[self._spelled(user)] = body
@@ -222,12 +227,16 @@ class _Importer:
             yield f"ignored, by the settings or because no file can hold the name: {listed}"
         if names := self._unwritable["qos"]:
             yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
-        effective = Effective(state)
+        effective, generated = Effective(state), set()
         for key in self._keys:
-            if state.associations[key].get("comment", "").startswith("sacctsync "):
+            if marks.purposes(state.associations[key]) == {marks.Purpose.GENERATED}:
+                generated.add(key.account)
+            elif state.associations[key].get("comment", "").startswith("sacctsync "):
                 yield f"{key} on {key.cluster} has a passing mark of sacctsync's, which the files would keep for good"
             if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):
                 yield f"{key} on {key.cluster} lacks its default QOS {default}, so could not be created again"
+        if generated:
+            yield f"the for_each entry that made {some('account', sorted(generated))}: the files name each account"
         for cluster in self._live.clusters:
             if state.associations.get(Key(cluster, ROOT, ROOT)):
                 yield f"the limits of the user root on {cluster}, who is never changed"

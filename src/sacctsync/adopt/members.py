@@ -45,7 +45,7 @@ def _of_most(everyone: Sequence[Mapping[str, Any]], unwritable: Set[str]) -> dic
             [(usual, count)] = Counter(map(repr, values)).most_common(1)
             if 2 * count > len(everyone):
                 shared[name] = next(value for value in values if repr(value) == usual)
-    return shared
+    return shared | ({"closed": True} if everyone and all("closed" in keys for keys in everyone) else {})
 
 
 def _exceptions(keys: Mapping[str, Any], rows: WrittenRows, shared: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sacctsync.adopt.writing import Block
 from sacctsync.model.names import ROOT
 
-# A reader looks for an account's purpose and its people in the account itself.
-_OWN_KEYS = frozenset({"description", "coordinators", "groups", "users"})
+# A reader looks for an account's purpose, its people and whether it is closed in the account itself.
+_OWN_KEYS = frozenset({"description", "coordinators", "groups", "users", "closed"})
 _FEWEST_ACCOUNTS = 3
 _FEWEST_LINES_SAVED = 5
 # These bound the search on a site where no two accounts are alike.

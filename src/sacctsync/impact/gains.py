@@ -65,6 +65,8 @@ def _is_more(name: str, old: Any, new: Any) -> bool:
     match name:
         case "qos" | "preempt" | "coordinators" | "flags":
             return not set(new or ()) <= set(old or ())
+        case "name":  # whoever has the new name gets all that the old one had
+            return True
         case "adminlevel":
             return _ADMIN_LEVELS.index(new or "none") > _ADMIN_LEVELS.index(old or "none")
         case "share":

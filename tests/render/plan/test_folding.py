@@ -1,6 +1,7 @@
 """Like changes share an entry, and nothing that is lost or held hides in one."""
 
 import json
+import re
 
 import pytest
 
@@ -94,6 +95,25 @@ def test_closed_accounts_fold_by_their_reason_and_are_all_named():
     many, one = entries(closings)
     assert many.names.split(", ") == [name for name in NAMES if name != "p007"]
     assert (one.title, one.why) == ("account p007", "misuse")
+
+
+def test_closings_on_many_lines_fold_by_their_reason(plan):
+    after = projects("closed: ended").replace("p007: {parent: top, closed: ended", "p007: {parent: top, closed: misuse")
+    text = plan(projects(""), after)
+    assert re.findall(r"  ~ (.*?)  +# (.*)", text) == [
+        ("299 accounts", "closed by accounts.yaml:2: ended, among others"),
+        ("account p007", "closed by accounts.yaml:9: misuse"),
+    ]
+    assert all(name in text for name in NAMES)
+
+
+@pytest.mark.parametrize("members", ["maxjobs: 10", "maxjobs: 20, until: 2020-01-01"])
+def test_one_edit_of_a_templates_members_is_one_entry(files, plan, members):
+    files.settings(templates="templates.yaml")
+    files.write("templates.yaml", f"before: {{members: {{maxjobs: 20}}}}\nafter: {{members: {{{members}}}}}")
+    text = plan(*(projects(f"template: {name}, users: [aNAME, bNAME]") for name in ("before", "after")))
+    assert re.findall(r"  ~ (.*?)  +#", text) == ["600 members of 300 accounts"]
+    assert all(f"b{name}" in text for name in NAMES) == ("until" in members)
 
 
 def test_the_comment_names_every_account_whose_limit_is_raised(plan):

@@ -4,13 +4,16 @@ Like changes to the members of one account fold. So do like additions and edits 
 held or deferred never folds across accounts.
 """
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from sacctsync.model import marks
 from sacctsync.model.change import Change, DefaultAccount
 from sacctsync.model.names import counted
 
 _LISTED_SINGLY = 3
+_LINE_NUMBER = re.compile(r"(?<=\w):\d+(?=: )")
 # Who leaves deserves a closer look than who joins.
 _NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
 
@@ -73,17 +76,23 @@ def _across_accounts(fold: Fold, exact: bool) -> Hashable:
     kind, names = change.subject.kind, change.names
     if change.action == "remove" or fold.cause or kind not in {"account", "account_record", "user"}:
         return None
-    if kind == "user" and _stops_jobs(change):  # a leaver's block is the first step of a removal
+    # A leaver's block is the first step of a removal.
+    if kind == "user" and _stops_jobs(change) and not _closes(change):
         return None
     same = change.action, kind, names.cluster, names.partition
     if exact or _stops_jobs(change):
-        return *same, fold.fields, fold.why
+        return *same, fold.fields, fold.why if exact else _LINE_NUMBER.sub("", fold.why)
     # Each new account has a description of its own, and no reviewer needs an entry for that.
     return *same, tuple(field[:2] if field[:2] == ("description", "none") else field for field in fold.fields)
 
 
 def _stops_jobs(change: Change) -> bool:
     return change.action == "modify" and change.fields.get("grpsubmitjobs", (None, None))[1] == 0
+
+
+def _closes(change: Change) -> bool:
+    comment = change.fields.get("comment", (None, None))[1]
+    return not marks.purposes({"comment": comment}).isdisjoint({marks.Purpose.CLOSED, marks.Purpose.SUSPENDED})
 
 
 def _merged(group: Sequence[Fold]) -> Fold:
@@ -104,7 +113,7 @@ def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str
     first = changes[0]
     if len(changes) == 1:
         return str(first.subject), ""
-    is_closing = not first.names.user and _stops_jobs(first)
+    is_closing = _stops_jobs(first) and (not first.names.user or _closes(first))
     most = len(changes) if every_name or is_closing else _NAMES_SHOWN[first.action]
     members: dict[str, list[str]] = {}
     for names in (change.names for change in changes):
