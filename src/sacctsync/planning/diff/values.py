@@ -37,7 +37,7 @@ def reason(fields: FieldChanges, declarations: Declarations) -> str:
 
 
 def joined(*reasons: str) -> str:
-    return "; ".join(filter(None, reasons))
+    return "; ".join(dict.fromkeys(filter(None, reasons)))
 
 
 def carry_out(state: State, changes: Sequence[Change]) -> State:
