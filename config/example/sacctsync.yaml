@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schema/settings.json
 
-accounts: accounts.yaml
+accounts: [accounts.yaml, projects.yaml]
+templates: templates.yaml
 qos: qos.yaml
 users: users.yaml
 clusters: [alpha]
