@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.sites import BigSite, measure, report
 from tests.lab.site import COMMAND, Site
-from tests.lab.slurm import NEWEST, Lab
+from tests.lab.slurm import NEWEST, Lab, wait_until
 
 SAMPLE = 100  # processes that are timed where one for every association would take too long
 LARGE = 50_000
@@ -58,6 +58,22 @@ def empty_plan(site, lab, big):
     report(f"Empty plan, {big.size:,}", ours, f"its {len(reads)} reads, one after another", theirs, ("at most", 2))
 
 
+def why_job(site, lab, big):
+    """A job waits for another under its department's limit."""
+    user, limit = big.members["lab0"][0], "modify account dept0 where cluster=alpha set grptres=cpu={}"
+    lab.run("useradd", user)
+    sacctsync(site, "apply", "--yes")  # the controller learns the uid
+    lab.sacctmgr(limit.format(1))
+    jobs = [lab.submit(user, "-A lab0") for _ in range(2)]
+    wait_until(lambda: "1 is in use" in site.run("why", jobs[1]).stdout, "the second job waits for the first")
+    pairs = [(sacctsync(site, "why", jobs[1]), sacctsync(site, "plan", "--exit-code")) for _ in range(5)]
+    ours, theirs = map(min, zip(*pairs, strict=True))
+    report(f"why JOB, {big.size:,}", ours, "an empty plan", theirs, ("at most", 0.33))
+    for job in reversed(jobs):
+        lab.cancel(job)
+    lab.sacctmgr(limit.format(-1))
+
+
 def turnover(site, lab, big):
     ours = []
     for round_ in range(3):
@@ -97,6 +113,7 @@ def main(associations=5000, rounds=3):
                 report(f"First apply, {big.size:,}", ours, method, singly, ("faster", 30))
             empty_plan(site, lab, big)
             if associations >= LARGE:
+                why_job(site, lab, big)
                 turnover(site, lab, big)
         finally:
             lab.down()
