@@ -5,6 +5,7 @@ import pytest
 
 from sacctsync.config.settings import Settings
 from sacctsync.model.fields import TABLE
+from tests.quirks.observed import RELEASES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,6 +27,18 @@ def test_every_field_and_setting_is_documented():
     files, settings = ((ROOT / f"docs/{page}.md").read_text() for page in ("files", "settings"))
     assert [field.name for field in TABLE if not re.search(rf"\b{field.name}\b", files)] == []
     assert [key for key in Settings.keys() if f"`{key}" not in settings] == []  # noqa: SIM118
+
+
+def test_the_guide_and_the_example_prune_values_and_the_guide_sets_slurm_conf():
+    guide = (ROOT / "docs/operations.md").read_text()
+    for text in (guide, (ROOT / "config/example/sacctsync.yaml").read_text()):
+        assert re.search(r"^prune: \[.*\bvalues\b", text, re.MULTILINE)
+    assert "Environment=SLURM_CONF=" in guide
+
+
+def test_each_release_that_was_run_has_its_row():
+    page = (ROOT / "docs/compatibility.md").read_text()
+    assert [release for release in RELEASES if f"| {release} |" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -20,6 +20,10 @@ def test_a_users_live_spelling_is_kept(tmp_path, lab_with):
     assert "PreserveCaseUser" not in site.apply().stdout
     assert lab.members("two") == ["ASmith", "JDoe"]
     assert lab.try_submit("JDoe", "--test-only -t 1 -A two").returncode == 0
+    lab.run("useradd", "--badname", "ASmith")  # late, so the controller has to look the name up again
+    site.apply()
+    assert lab.members("two") == ["ASmith", "JDoe"]
+    assert lab.try_submit("ASmith", "--test-only -t 1").returncode == 0
 
 
 @pytest.mark.all_versions

@@ -174,6 +174,13 @@ def test_the_oldest_release_has_within_and_limitfactor(site, lab):
     assert lab.show("qos inner format=preemptmode,limitfactor") == ["within|2.000000"]
 
 
+@pytest.mark.versions(since="25.05")
+def test_import_reads_its_own_preemptmode_priority(site, lab):
+    lab.sacctmgr("add qos ranked", "modify qos ranked set preemptmode=requeue,priority")
+    assert "The plan is empty" in site.bare("import", "--out", "new").stdout
+    assert "priority" in (site.folder / "new/qos.yaml").read_text()
+
+
 @pytest.mark.versions(since="24.05")
 def test_import_names_account_flags(site, lab):
     lab.sacctmgr("add account lab cluster=alpha", "modify account lab set flags=UsersAreCoords")

@@ -16,7 +16,10 @@ _TRES_NAME = re.compile(r"[a-z]+(/[a-z0-9_][a-z0-9_.:@+-]*)?")
 _PLAIN_TRES = ("cpu", "mem", "node", "energy", "billing", "vmem", "pages")
 _GPU_WITHOUT_GRES = re.compile(r"(?:gres[:_.-]?)?gpus?(mem|util|:.+)?")
 # Without a space after the colon, YAML reads {gres/gpu:4} as the name of a type of GPU, with no amount.
-_ENDS_IN_AMOUNT = re.compile(r":(-1|unlimited|infinite|[0-9][0-9.-]*+ ?([kmgtp](i?b)?)?)$", re.IGNORECASE)
+_ENDS_IN_AMOUNT = re.compile(
+    r":(-1|unlimited|infinite|none|null|[0-9][0-9._e-]*+ ?([kmgtp](i?b)?)? ?(h|hrs?|hours?|mins?|minutes?)?)$",
+    re.IGNORECASE,
+)
 
 
 def listed(raw: object) -> list[str]:
