@@ -126,7 +126,7 @@ def test_a_mistake_in_the_settings_is_named_with_its_line(files, offline, text, 
     assert "token" not in error
 
 
-@pytest.mark.parametrize("key", ["expires", "owner", "contact", "pi"])
+@pytest.mark.parametrize("key", ["expires", "owner", "phone", "pi"])
 def test_a_key_that_is_like_none_of_ours_gets_no_suggestion(files, offline, key):
     files.accounts(f"a: {{{key}: x}}")
     assert offline("validate", code=1).stderr == f"accounts.yaml:1: unknown key {key!r}\n"

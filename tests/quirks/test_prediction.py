@@ -2,10 +2,11 @@
 
 import pytest
 
+from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.release import Release
 from sacctsync.model.state import State
 from sacctsync.quirks.prediction import AddCoordinator, DeleteAccountRecord, DeleteAssociation, side_effects
-from sacctsync.quirks.table import NEWEST_RUN, OLDEST, Quirk
+from sacctsync.quirks.table import NEWEST_RUN, OLDEST, Quirk, lacks
 from tests.lab.slurm import numbers
 from tests.quirks.observed import BEHAVIOURS, RELEASES, SCENARIOS, on, parse, spell
 
@@ -51,7 +52,9 @@ def test_of_an_untried_release_the_worst_is_predicted():
 def test_the_version_table_is_what_was_observed(release):
     both = Release(numbers(release), numbers(release))
     expected = {name: on(both.slurmdbd, outcomes, False) for name, outcomes in BEHAVIOURS.items()}
-    assert {name: Quirk[name].applies(both) for name in BEHAVIOURS} == expected
+    ours = {quirk.name: quirk.applies(both) for quirk in Quirk}
+    ours["ACCOUNT_FLAGS"] = not lacks(both, FIELDS[On.ACCOUNT_RECORD]["flags"].since)
+    assert {name: ours[name] for name in BEHAVIOURS} == expected
 
 
 def test_the_supported_releases_are_those_that_were_observed():

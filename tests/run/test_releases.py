@@ -182,6 +182,7 @@ def test_import_reads_its_own_preemptmode_priority(site, lab):
 
 
 @pytest.mark.versions(since="24.05")
-def test_import_names_account_flags(site, lab):
+def test_import_writes_account_flags(site, lab):
     lab.sacctmgr("add account lab cluster=alpha", "modify account lab set flags=UsersAreCoords")
-    assert "the flag UsersAreCoords of account lab" in site.bare("import", "--out", "new").stdout
+    assert "The plan is empty" in site.bare("import", "--out", "new").stdout
+    assert "flags: [usersarecoords]" in (site.folder / "new/accounts.yaml").read_text()
