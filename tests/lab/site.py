@@ -83,13 +83,17 @@ class Site:
         return self.bare(command, "-c", "sacctsync.yaml", *words, **options)
 
     def plan(self, *words, code=0):
-        """The plan as JSON. It is made in this process: every apply ends with one, and start-up is most of its time."""
+        """The plan as JSON. Every apply ends with one."""
+        return json.loads(self.in_process("plan", "--format", "json", *words, code=code))
+
+    def in_process(self, command, *words, code=0):
+        """What a command prints. Start-up would be most of its time."""
         out, err = io.StringIO(), io.StringIO()
         environment = mock.patch.dict(os.environ, self.env, clear=True)
         with chdir(self.folder), environment, redirect_stdout(out), redirect_stderr(err):
-            actual = main.run(["plan", "-c", "sacctsync.yaml", "--format", "json", *map(str, words)])
+            actual = main.run([command, "-c", "sacctsync.yaml", *map(str, words)])
         assert code in (None, actual), f"exit code {actual}\n{out.getvalue()}{err.getvalue()}"
-        return json.loads(out.getvalue())
+        return out.getvalue()
 
     def apply(self, *words, code=0):
         """Apply, then check that the next plan is empty."""
