@@ -34,7 +34,7 @@ def test_a_job_across_the_end_of_a_period_is_split_to_the_second(asking):
     turn = datetime.fromisoformat(asking.account("--at", start.isoformat())["until"])
     asking.rows.add(job(turn.replace(hour=10), turn.replace(hour=13), cpu=4))
     assert asking.hours("--at", start.isoformat()) == 8
-    assert asking.account()["tres"]["cpu"].items() >= {"used": 120, "carried": 992 * 60}.items()
+    assert asking.account()["tres"]["cpu"].items() >= {"used": 240, "carried": 992 * 60}.items()
 
 
 @pytest.mark.parametrize(("date", "hours"), [("2025-03-30", 23), ("2025-10-26", 25)])

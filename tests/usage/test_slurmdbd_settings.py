@@ -32,7 +32,7 @@ def as_user(site, *words, code=0):
     command = [*become, *keeping, *COMMAND, "usage", "-c", "sacctsync.yaml", "--format", "json", *words]
     env = {**site.env, "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(command, cwd=site.folder, env=env, capture_output=True, text=True, check=False)
-    assert done.returncode == code, done.stdout + done.stderr
+    assert (done.returncode, done.stdout[:1]) == (code, "{"), done.stdout + done.stderr
 
     def hours(part):
         return (minutes := part["tres"]["cpu"]["used"]) and minutes / 60
