@@ -37,6 +37,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m bench.offline
 	$(BIN)/python -m bench.generated
 	$(BIN)/python -m bench.daemon
+	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.live 5000 3
 	$(BIN)/python -m bench.live 50000 2
 

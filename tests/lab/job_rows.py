@@ -34,17 +34,17 @@ class JobRows:
             f"(select id from tres_table where concat_ws('/',type,nullif(name,''))='{name}'),'={amount}'"
             for name, amount in tres.items()
         )
-        rows = [
+        record = (
             f"insert into {self.cluster}_job_table ({_COLUMNS}) values ({number},{number},{association},'{account}',"
             f"(select id from qos_table where name='{qos}'),{state},{start},{start},{start},{end},{abs(paused)},"
             f"concat({amounts}),'main','job','n1',1)"
-        ]
-        rows += [
+        )
+        suspensions = [
             f"insert into {self.cluster}_suspend_table (job_db_inx,id_assoc,time_start,time_end) "
             f"values ({number},{association},{began},{ended})"
             for began, ended in pauses
         ]
-        return ";".join(rows)
+        return ";".join([record, *suspensions])
 
     def change(self, job, **columns):
         values = ",".join(f"{name}={int(value)}" for name, value in columns.items())

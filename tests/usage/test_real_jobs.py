@@ -51,7 +51,7 @@ def test_a_resized_job_counts_at_each_size(asking, lab):
     resized = lab.submit("alice", "-N 2 -n 4 -w n[1-2]")
     lab.wait_for_job(resized, "RUNNING")
     time.sleep(2)
-    lab.run("sh", "-c", f"cd /tmp && scontrol update job={resized} nodelist=n1 && rm slurm_job_{resized}_resize.*")
+    lab.run("sh", "-c", f"cd /lab/tmp && scontrol update job={resized} nodelist=n1")
     time.sleep(2)
     assert asking.report()["warnings"] == []
     lab.run("scancel", resized)

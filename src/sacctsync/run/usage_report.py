@@ -16,14 +16,14 @@ from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import with_job_usage
 from sacctsync.run.observe import groups_of, observe_for, slurm_of
 from sacctsync.slurm.read.live import read_live
-from sacctsync.slurm.rights import ordinary_user
+from sacctsync.slurm.rights import PartialView, ordinary_user
 
 
 def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Question]) -> UsageReport:
     """`ask` is given the time and the zone, which can be a snapshot's."""
     site = inputs.optional_site()
     settings = site.settings if site else inputs.settings()
-    slurm = slurm_of(settings)
+    slurm = PartialView(settings.slurm.bin_dir, settings.slurm.timeout)
     if inputs.state:
         live, groups = observe_for(inputs, site)
     else:

@@ -15,6 +15,18 @@ _NEEDED_DATA = {"accounts", "jobs", "nodes", "partitions", "reservations", "usag
 _ROOTS_RECORDS = (("user", "user", "name=root"), ("account", "account", "name=root"), ("assoc", "user", "user=root"))
 
 
+class PartialView(Slurm):
+    """Reads as empty what PrivateData refuses to show. `hides_records` tells whether there is any such thing."""
+
+    def read(self, tool: str, *words: str) -> str:
+        try:
+            return super().read(tool, *words)
+        except SlurmError as error:
+            if tool == "sacctmgr" and "permission denied" in str(error).lower():
+                return ""
+            raise
+
+
 def require_whole_view(slurm: Slurm) -> None:
     """Under PrivateData, Slurm leaves out what it hides, mostly without a word."""
     if not (config := _config_unless_privileged(slurm)):
@@ -63,12 +75,7 @@ def _config_unless_privileged(slurm: Slurm) -> str:
 
 
 def _shown(slurm: Slurm, entity: str, column: str, condition: str) -> str:
-    try:
-        return database.show(slurm, entity, column, condition).strip()
-    except SlurmError as error:
-        if "permission denied" in str(error).lower():  # what a user without a record may be told
-            return ""
-        raise
+    return database.show(PartialView(slurm.bin_dir, slurm.timeout), entity, column, condition).strip()
 
 
 def _require(slurm: Slurm, needed: str, what: str) -> None:

@@ -1,0 +1,81 @@
+"""Times the reading of job records beside the bare sacct, on real Slurm 26.05. Needs root.
+
+python -m bench.usage [JOBS [ALLOCATIONS]]
+"""
+
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from bench.live import bare, sacctsync
+from bench.sites import measure, report
+from tests.lab.job_rows import JobRows
+from tests.lab.site import COMMAND, Site
+from tests.lab.slurm import NEWEST, Lab
+
+DAYS, MEMBERS = 90, 10
+COLUMNS = "JobIDRaw,Submit,Start,End,Suspended,ElapsedRaw,State,AllocTRES,AssocID,QOSRAW,User,Account"
+
+
+def write_accounts(site, count, allocation=None):
+    def account(number):
+        users = [f"user{number}-{member}" for member in range(MEMBERS)]
+        return {"share": 10, "users": users} | ({"allocation": dict(allocation)} if allocation else {})
+
+    site.accounts({f"lab{number}": account(number) for number in range(count)})
+
+
+def add_jobs(lab, jobs, start, now):
+    """Of up to four hours each, spread evenly over the time and at random over the members."""
+    JobRows(lab).sql(f"""
+        create table payers (n int auto_increment primary key)
+            select id_assoc, acct from alpha_assoc_table where user like 'user%';
+        set @payers = (select count(*) from payers);
+        insert into alpha_job_table (id_job, id_assoc, account, id_qos, state, time_submit, time_eligible, time_start,
+            time_end, tres_alloc, `partition`, job_name, nodelist, nodes_alloc)
+        select seq, id_assoc, acct, 1, 3, began, began, began, least({now}, began + 60 + crc32(-seq) % 14400),
+            concat('1=', cpus, ',2=', cpus * 2000, ',4=1,5=', cpus, if(seq % 10, '', ',1001=1')), 'main', 'job', 'n1', 1
+        from (select seq, {start} + seq * {now - start} div {jobs + 1} as began, 1 + seq % 32 as cpus
+              from seq_1_to_{jobs}) as job join payers on n = 1 + crc32(seq) % @payers order by seq;
+        analyze table alpha_job_table""")
+
+
+def best(site, *words):
+    return min(sacctsync(site, *words) for _ in range(3))
+
+
+def main(jobs=1_000_000, allocations=1000):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        lab = Lab(NEWEST, home)
+        site = Site(Path(folder), lab)
+        site.settings(timezone="UTC", metrics={"listen": "off", "textfile": "metrics.prom"})
+        write_accounts(site, allocations)
+        try:
+            lab.up()
+            sacctsync(site, "apply", "--yes")
+            now = int(time.time())
+            start = (now // 86400 - DAYS) * 86400
+            add_jobs(lab, jobs, start, now)
+            plain_run = best(site, "daemon", "--once")
+            first_day = datetime.fromtimestamp(start, UTC).date()
+            write_accounts(site, allocations, {"cpu": "90000h", "gres/gpu": "900h", "every": "year", "from": first_day})
+
+            query = ("-aXDnP", "--noconvert", f"--starttime=uts{start}", f"--format={COLUMNS}")
+            sacct = min(bare(lab, "sacct", *query) for _ in range(2))
+            first, memory = measure([*COMMAND, "usage"], cwd=site.folder, env=site.env)
+            report(f"First usage, {jobs:,} jobs", first, "one sacct", sacct, ("at most", 1.5))
+            report("Its memory, or that of its sacct", memory, "the goal", 300, ("at most", 1), "MiB")
+            report(
+                f"Later usage, {allocations:,} allocations", best(site, "usage"), "one sacct", sacct, ("at most", 0.1)
+            )
+            sacctsync(site, "apply", "--yes")
+            added = best(site, "daemon", "--once") - plain_run
+            report("What allocations add to a daemon run", added, "one sacct", sacct, ("at most", 0.1))
+        finally:
+            lab.down()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
