@@ -57,7 +57,7 @@ def test_purged_days_come_from_the_cache_or_are_unknown(asking, lab):
 
 @pytest.mark.all_versions
 def test_an_ordinary_user_gets_their_own_accounts_and_is_told_what_is_hidden(asking, site, lab):
-    lab.sacctmgr("add user daemon account=quantum")
+    lab.sacctmgr("add user daemon account=quantum cluster=alpha")
     asking.rows.add(job(ago(9), ago(9, 2), "daemon", "quantum"), job(ago(9), ago(9, 3), "carol", "quantum"))
     asking.rows.add(job(ago(15), ago(15, 4)))
     span = ("--since", day(20))
