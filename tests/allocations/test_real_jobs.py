@@ -11,7 +11,6 @@ from tests.lab.site import Site
 from tests.lab.slurm import wait_until
 from tests.run.planned import findings
 
-pytestmark = pytest.mark.all_versions
 PROMPT = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\n"
 YESTERDAY = str((datetime.now(UTC) - timedelta(days=1)).date())
 
@@ -57,6 +56,7 @@ def decay(lab):
     wait_until(lambda: lab.run("squeue", check=False).returncode == 0, "the controller is back")
 
 
+@pytest.mark.all_versions
 def test_an_allocation_binds_while_usage_decays(lab_with, tmp_path):
     lab = lab_with(PROMPT + "PriorityDecayHalfLife=2")
     site = granting(tmp_path, lab)
@@ -102,6 +102,7 @@ def test_an_allocation_binds_while_usage_decays(lab_with, tmp_path):
     assert site.plan()["changes"] == []
 
 
+@pytest.mark.all_versions
 def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_with, tmp_path):
     lab = lab_with(PROMPT + "PriorityDecayHalfLife=0\nPriorityUsageResetPeriod=NONE")
     site = granting(tmp_path, lab)
@@ -153,3 +154,20 @@ def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_
     site.accounts({name: account() for name in accounts})
     site.apply()
     assert set(lab.show("assoc cluster=alpha format=grptresmins,grpjobs")) == {"|"}
+
+
+def test_under_safe_only_the_jobs_that_are_charged_wait(lab_with, tmp_path):
+    lab = lab_with(PROMPT + "AccountingStorageEnforce=associations,limits,qos,safe")
+    site = granting(tmp_path, lab)
+    site.qos({"dear": {"usagefactor": 60}, "spare": {"usagefactor": 0, "grpjobs": 99}})
+    qos = ["normal", "dear", "spare"]
+    site.accounts({name: account(qos=qos, allocation={name: "20min", "from": YESTERDAY}) for name in ("cpu", "billing")})
+    assert "lacks safe" not in site.apply().stdout
+    wait_for_reason(lab, too_long := lab.submit("alice", "-A cpu -q normal -t 21"), "AssocGrpCPUMinutesLimit")
+    lab.cancel(too_long)
+    for job in [lab.submit("alice", f"-A {name} -q dear -n 4 -t 1", "sleep 6") for name in ("cpu", "billing")]:
+        lab.wait_for_job(job, "COMPLETED")
+    site.apply()
+    wait_for_reason(lab, lab.submit("alice", "-A billing -q normal -t 1"), "AssocGrpBilling")
+    wait_for_reason(lab, lab.submit("alice", "-A cpu -q normal -t 1"), "AssocGrpJobsLimit")
+    lab.wait_for_job(lab.submit("alice", "-A cpu -q spare -t 1", "true"), "COMPLETED")
