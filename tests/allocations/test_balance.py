@@ -56,10 +56,17 @@ def test_the_forecast_goes_by_the_last_four_weeks_and_ends_with_the_period(clust
 
 def test_an_override_and_a_template_give_an_allocation(cluster):
     cluster.files.settings(templates="templates.yaml")
-    cluster.files.write("templates.yaml", "small: {allocation: {cpu: 1.5h, mem: 2G h, every: year}}")
+    cluster.files.write("templates.yaml", "small: {allocation: {cpu: 1.5h, mem: 2G h, every: Year}}")
     cluster.files.accounts("lab: {template: small, beta: {allocation: {billing: 90 minutes, every: month}}}")
     assert cluster.site.tree("alpha")["lab"].allocation.minutes == {"cpu": 90, "mem": 2048 * 60}
     assert cluster.site.tree("beta")["lab"].allocation.minutes == {"billing": 90}
+
+
+def test_show_gives_the_terms_with_their_line(files, offline):
+    files.accounts("lab:\n  from: 2026-10-01\n  contact: pi@example.org\n  allocation: {cpu: 1000h, every: year}\n")
+    lines = [" ".join(line.split()) for line in offline("show", "lab").stdout.splitlines()]
+    assert "allocation = 1,000 h of cpu, every year, from 2026-10-01 # accounts.yaml:4" in lines
+    assert "contact = pi@example.org # accounts.yaml:3" in lines
 
 
 def test_the_fields_in_tres_minutes_take_hours(cluster):

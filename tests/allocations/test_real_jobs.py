@@ -9,6 +9,7 @@ import pytest
 from tests.daemon.running import Daemon
 from tests.lab.site import Site
 from tests.lab.slurm import wait_until
+from tests.lab.smtp import Mailbox
 from tests.run.planned import findings
 
 PROMPT = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\n"
@@ -156,18 +157,28 @@ def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_
     assert set(lab.show("assoc cluster=alpha format=grptresmins,grpjobs")) == {"|"}
 
 
-def test_under_safe_only_the_jobs_that_are_charged_wait(lab_with, tmp_path):
+def test_under_safe_only_the_jobs_that_are_charged_wait_and_contacts_hear_of_it(lab_with, tmp_path, request):
     lab = lab_with(PROMPT + "AccountingStorageEnforce=associations,limits,qos,safe")
     site = granting(tmp_path, lab)
     site.qos({"dear": {"usagefactor": 60}, "spare": {"usagefactor": 0, "grpjobs": 99}})
     qos = ["normal", "dear", "spare"]
-    site.accounts({name: account(qos=qos, allocation={name: "20min", "from": YESTERDAY}) for name in ("cpu", "billing")})
+    names = ("cpu", "billing")
+    keys = {"qos": qos, "contact": "pi@example.org"}
+    site.accounts({name: account(**keys, allocation={name: "20min", "from": YESTERDAY}) for name in names})
+    mailbox = Mailbox()
+    mailbox.start()
+    request.addfinalizer(mailbox.server.stop)
+    site.settings(mail=mailbox.settings)
     assert "lacks safe" not in site.apply().stdout
     wait_for_reason(lab, too_long := lab.submit("alice", "-A cpu -q normal -t 21"), "AssocGrpCPUMinutesLimit")
     lab.cancel(too_long)
-    for job in [lab.submit("alice", f"-A {name} -q dear -n 4 -t 1", "sleep 6") for name in ("cpu", "billing")]:
+    for job in [lab.submit("alice", f"-A {name} -q dear -n 4 -t 1", "sleep 6") for name in names]:
         lab.wait_for_job(job, "COMPLETED")
+    site.run("daemon", "--once", "--dry-run")
+    assert mailbox.messages == []
     site.apply()
+    site.run("daemon", "--once")
+    assert [subject.split()[1] for subject in sorted(mailbox.subjects())] == ["billing", "cpu"]
     wait_for_reason(lab, lab.submit("alice", "-A billing -q normal -t 1"), "AssocGrpBilling")
     wait_for_reason(lab, lab.submit("alice", "-A cpu -q normal -t 1"), "AssocGrpJobsLimit")
     lab.wait_for_job(lab.submit("alice", "-A cpu -q spare -t 1", "true"), "COMPLETED")

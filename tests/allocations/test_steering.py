@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sacctsync.adopt.files import adopt
 from sacctsync.model.controller import Job, SlurmConf
 from sacctsync.model.state import Key
 from sacctsync.monitoring.steering_dates import steering_dates
@@ -199,6 +200,13 @@ def test_the_plan_warns_of_a_qos_quota_and_of_jobs_that_slurm_ends(cluster):
     assert "the grptresmins of qos own takes the place of the limit on cpu" in quota
     assert "lacks safe" in unsafe
     assert [warning.message for warning in cluster.plan().warnings] == [quota]
+
+
+def test_an_import_names_the_allocation_that_it_cannot_restore(cluster):
+    cluster.grant()
+    cluster.apply()
+    notes = adopt(cluster.live, cluster.groups, cluster.site.settings).notes
+    assert any(note.startswith("account lab on alpha has an allocation") for note in notes)
 
 
 def test_a_pull_request_says_what_a_change_leaves(cluster, offline):

@@ -1,48 +1,20 @@
 """Findings, metrics, the webhook and mail. The SMTP server is a real one on loopback."""
 
-import email
-import email.policy
 import json
 import socket
 import ssl
 
 import pytest
-from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from sacctsync.monitoring.publisher import Publisher
 from sacctsync.monitoring.summary import RunSummary
 from sacctsync.run.outcome import Outcome
-from tests.daemon.running import free_port, samples
+from tests.daemon.running import samples
 from tests.lab.ldap import certificate
+from tests.lab.smtp import Mailbox
 
 CONTACT = {"contact": ["pi@example.org"]}
-
-
-class Mailbox:
-    def __init__(self):
-        self.messages, self.unknown, self.port = [], set(), free_port()
-        self.settings = {"server": f"127.0.0.1:{self.port}", "from": "hpc@example.org", "tls": False}
-        self.server = None
-
-    def start(self, **options):
-        self.server = Controller(self, "127.0.0.1", self.port, server_hostname="localhost", ready_timeout=60, **options)
-        self.server.start()
-
-    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
-        if address in self.unknown:
-            return "550 no such user"
-        envelope.rcpt_tos.append(address)
-        return "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
-        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
-        assert envelope.rcpt_tos == [message["To"]]
-        self.messages.append(message)
-        return "250 OK"
-
-    def subjects(self):
-        return [message["Subject"] for message in self.messages]
 
 
 @pytest.fixture
@@ -52,6 +24,12 @@ def mailbox(cluster):
     yield mailbox
     if mailbox.server:
         mailbox.server.stop()
+
+
+def server_context(folder):
+    pem, context = certificate(folder, "server"), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(pem, pem.with_suffix(".key"))
+    return context
 
 
 def run(cluster, ending="applied", **options):
@@ -145,9 +123,8 @@ def test_a_damaged_record_costs_one_repeat_and_none_is_sent_without_a_record(clu
     ],
 )
 def test_tls_and_a_login(cluster, mailbox, offers_tls, trusted, password, count):
-    pem, _ = (certificate(cluster.files.folder, name) for name in ("server", "other"))
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(pem, pem.with_suffix(".key"))
+    context = server_context(cluster.files.folder)
+    certificate(cluster.files.folder, "other")
 
     def check(server, session, envelope, mechanism, login):
         return AuthResult(success=tuple(login) == (b"hpc", b"s3cret"), handled=False)
@@ -159,6 +136,16 @@ def test_tls_and_a_login(cluster, mailbox, offers_tls, trusted, password, count)
     cluster.grant(CONTACT)
     cluster.use(900)
     assert (run(cluster)["mail_unsent"], len(mailbox.messages)) == (1 - count, count)
+
+
+def test_tls_from_the_start(cluster, mailbox, monkeypatch):
+    monkeypatch.setattr("sacctsync.monitoring.smtp.IMPLICIT_TLS_PORT", mailbox.port)
+    mailbox.start(ssl_context=server_context(cluster.files.folder))
+    cluster.files.settings(mail=mailbox.settings | {"tls": True, "ca_file": "server.pem"})
+    cluster.grant(CONTACT)
+    cluster.use(900)
+    run(cluster)
+    assert len(mailbox.messages) == 1
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,10 @@ MARKS = {
         "sacctsync closed since=2026-03-01t12:00:00z grptres=none",
     ),
     Purpose.SUSPENDED: ({"grpjobs": 0}, NOON, "sacctsync suspended since=2026-03-01t12:00:00z grpjobs=none"),
+    Purpose.GENERATED: ({}, None, "sacctsync generated"),
+    Purpose.ORPHANED: ({}, NOON, "sacctsync orphaned since=2026-03-01t12:00:00z"),
+    Purpose.ALLOCATION: ({}, NOON, "sacctsync allocation since=2026-03-01t12:00:00z"),
+    Purpose.USED_UP: ({"grpjobs": 0}, None, "sacctsync used up grpjobs=none"),
     Purpose.STAND_IN: ({}, None, "sacctsync stand-in"),
 }
 
@@ -44,6 +48,13 @@ def test_a_mark_stands_before_the_persons_comment(purpose):
 def test_each_of_two_marks_goes_by_itself(order):
     both = marked(OWN, *order)
     assert [marks.without(both, purpose) for purpose in order] == [marked(OWN, other) for other in reversed(order)]
+
+
+def test_an_allocations_mark_holds_its_total():
+    total = {"cpu": 600, "gres/gpu:a100": 0, "mem": 2048}
+    values = marks.add({}, Purpose.ALLOCATION, since=NOON, total=total)
+    assert values["comment"] == f"{MARKS[Purpose.ALLOCATION][2]} total=cpu=600,gres/gpu:a100=0,mem=2G"
+    assert marks.find(values, Purpose.ALLOCATION).total == total
 
 
 def test_a_newer_mark_takes_over_the_value_that_an_older_one_kept():

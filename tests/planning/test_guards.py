@@ -164,4 +164,5 @@ def test_every_code_has_a_case():
     tested = {code for row in CASES.values() for _, code, _ in row[2]} | {"overdue", "controller-down"}
     tested |= {"no-mark", "no-uid", "rename"}  # in test_closing.py and test_renames.py
     tested |= {"source-unreadable"}  # in test_generated.py
+    tested |= {"usage-unknown"}  # in test_steering.py
     assert tested == set(Code)

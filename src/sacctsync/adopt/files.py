@@ -13,6 +13,7 @@ from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
 from sacctsync.adopt.templates import with_templates
 from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
+from sacctsync.allocations.steered import is_marked
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model import marks
@@ -231,6 +232,8 @@ class _Importer:
         for key in self._keys:
             if marks.purposes(state.associations[key]) == {marks.Purpose.GENERATED}:
                 generated.add(key.account)
+            elif is_marked(state.associations[key]):
+                yield f"{key} on {key.cluster} has an allocation; declare it in place of the limits and the comment"
             elif state.associations[key].get("comment", "").startswith("sacctsync "):
                 yield f"{key} on {key.cluster} has a passing mark of sacctsync's, which the files would keep for good"
             if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):

@@ -3,6 +3,8 @@
 from datetime import datetime, time
 
 from sacctsync.allocations.balance import Amounts, Balance
+from sacctsync.config.allocation import MONTHS, Allocation
+from sacctsync.model.names import counted
 from sacctsync.model.units import counts_mebibytes, format_hours
 
 
@@ -11,6 +13,20 @@ def hours(tres: str, minutes: float) -> str:
     is_memory = counts_mebibytes(tres)
     text = format_hours(minutes * 60 / (1024 if is_memory else 1)) if minutes > 0 else "0 h"
     return text.replace(" h", " GiB h") if is_memory else text
+
+
+def terms(allocation: Allocation) -> str:
+    """Such as "1,000 h of cpu, every year, from 2026-10-01"."""
+    parts = [
+        *(f"{hours(tres, minutes)} of {tres}" for tres, minutes in allocation.minutes.items()),
+        *(f"every {name}" for name, months in MONTHS.items() if months == allocation.months),
+        f"from {allocation.first}" if allocation.first else "",
+        f"until {allocation.last}" if allocation.last else "",
+        f"{allocation.carry_over:g}% carried over" if allocation.carry_over else "",
+        counted(len(allocation.extras), "extra") if allocation.extras else "",
+        "" if allocation.stops else "not enforced",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def day(moment: datetime, now: datetime) -> str:

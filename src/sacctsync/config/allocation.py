@@ -12,7 +12,7 @@ from sacctsync.config.declared import Declarations
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds
 
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _CALENDAR = When(date(2000, 1, 1))
 
 
@@ -98,7 +98,7 @@ def resolve_allocation(
     first, last = (next(filter(None, ends), None) for ends in zip(*(layer.span for layer in dated), strict=True))
     allocation = Allocation(
         record.amounts,
-        _MONTHS[record.every] if record.every else 0,
+        MONTHS[record.every] if record.every else 0,
         first,
         last,
         zone,

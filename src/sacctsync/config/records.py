@@ -85,6 +85,7 @@ def _unchanged(raw: Any) -> Any:
 
 _ExistingName = Annotated[str, PlainValidator(_existing_name), described(kinds.Kind.schema)]
 _Closed = Annotated[str | bool, PlainValidator(_closed), described(kinds.Text.schema)]
+_IN_ANY_CASE = BeforeValidator(lambda raw: raw.lower() if isinstance(raw, str) else raw)
 _CarryOver = Annotated[float, from_text(lambda text: _percent(text, 100)), described(kinds.Kind.schema)]
 _Levels = Annotated[tuple[float, ...], PlainValidator(_levels), described(kinds.Names.schema)]
 _Partition = Annotated[str, PlainValidator(lambda raw: raw if raw == ANY_PARTITION else checked_name(raw))]
@@ -169,11 +170,15 @@ class Allocation(_Hours, Dated):
 
     model_config = ConfigDict(extra="allow")
 
-    every: Literal["month", "quarter", "year"] | None = Field(default=None, description="Left out, one period")
+    every: Annotated[Literal["month", "quarter", "year"] | None, _IN_ANY_CASE] = Field(
+        default=None, description="Left out, one period"
+    )
     carry_over: _CarryOver = Field(default=0, description="The most that a period passes on, such as 25%")
     warn: _Levels = Field(default=(80, 100), description="The levels of use at which people are told")
     extra: list[Extra] = Field(default=[], description="Hours for one period, each with a date")
-    used_up: Literal["stop", "warn"] = Field(default="stop", description="Whether jobs wait once nothing is left")
+    used_up: Annotated[Literal["stop", "warn"], _IN_ANY_CASE] = Field(
+        default="stop", description="Whether jobs wait once nothing is left"
+    )
 
 
 class Override(Closable):

@@ -42,6 +42,7 @@ class Account:
     temporary: Sequence[records.Temporary] = ()
     allocation: Allocation | None = None
     contact: tuple[str, ...] = ()
+    contact_place: Place | None = None
     users_file: UsersFile | None = None
 
     @property
@@ -146,6 +147,7 @@ def _account(
         temporary=layer_of("temporary").temporary,
         allocation=resolve_allocation(hours, layers, fields, now.zone, problems) if hours else None,
         contact=layer_of("contact").contact,
+        contact_place=layer_of("contact").place("contact"),
         users_file=users_file,
     )
 

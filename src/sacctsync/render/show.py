@@ -5,6 +5,7 @@ from typing import Any
 
 from click import style
 
+from sacctsync.allocations.words import terms
 from sacctsync.config.declared import Declarations, Declared, declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
@@ -77,6 +78,7 @@ def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
         "groups": sorted({group.lower() for group in account.groups}),
         **{field: value for field, value in own.items() if field not in RULE_FIELDS},
         **values_of(_record_fields(site, name)),
+        **{key: item.value for key, item in _allocation_and_contact(account).items()},
     }
     if origin := site.generated.origins.get(name):
         document["for_each"] = origin.label
@@ -85,6 +87,13 @@ def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
     if members := _rows_document(account.member_rows):
         document["members"] = members
     return document
+
+
+def _allocation_and_contact(account: Account) -> dict[str, Explained]:
+    found = {"contact": Explained(account.contact, str(account.contact_place))} if account.contact else {}
+    if allocation := account.allocation:
+        found["allocation"] = Explained(terms(allocation), str(allocation.place))
+    return found
 
 
 def _rows_document(rows: Rows) -> Mapping[str, Any]:
@@ -110,6 +119,7 @@ def tree_lines(tree: Tree) -> list[str]:
 def _members_and_other_fields(account: Account) -> str:
     members = [*map(printable, account.groups), *([counted(len(account.users), "user")] if account.users else [])]
     others = [f"{name}={shown(name, item.value)}" for name, item in account.fields.items() if name not in RULE_FIELDS]
+    others += [f"allocation: {terms(account.allocation)}"] if account.allocation else []
     return "  ".join(filter(None, [", ".join(members), *others]))
 
 
@@ -119,6 +129,7 @@ def _account_origins(site: Site, tree: Tree, name: str) -> dict[str, Any]:
     origins = {"for_each": Explained(origin.label, str(origin.generator.place))} if origin else {}
     origins |= explain(tree, name)
     origins |= {field: Explained(item.value, str(item)) for field, item in _record_fields(site, name).items()}
+    origins |= _allocation_and_contact(account)
     if account.groups:
         origins["groups"] = Explained(account.groups, str(account.groups_place))
     if account.users:

@@ -40,8 +40,8 @@ CODES = {
     "buffer-limit-near": "warning",
     "buffer-unwanted": "warning",
     "association-blocked": "info",
-    "allocation-inactive": "info",
     "quota-zero": "info",
+    "allocation-inactive": "info",
     "max-drained-unsupported": "info",
 }
 _RANKS = {code: rank for rank, code in enumerate(CODES)}
