@@ -21,7 +21,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
-from sacctsync.model.state import Key, State
+from sacctsync.model.state import Key, State, Values
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.defaults import default_by_rule
 from sacctsync.planning.diff.records import DEFAULT_QOS, without_slurms_defaults
@@ -57,6 +57,12 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     )
     notes = list(dict.fromkeys([*importer.notes, *importer.left_out()]))
     return Adoption(files, notes, list(dict.fromkeys(importer.near_misses)), len(accounts), importer.clusters)
+
+
+def _marked_note(values: Values) -> str:
+    if is_marked(values):
+        return "has an allocation; declare it in place of the limits and the comment"
+    return "has a passing mark of sacctsync's, which the files would keep for good"
 
 
 def _is_key(name: str) -> bool:
@@ -232,10 +238,8 @@ class _Importer:
         for key in self._keys:
             if marks.purposes(state.associations[key]) == {marks.Purpose.GENERATED}:
                 generated.add(key.account)
-            elif is_marked(state.associations[key]):
-                yield f"{key} on {key.cluster} has an allocation; declare it in place of the limits and the comment"
             elif state.associations[key].get("comment", "").startswith("sacctsync "):
-                yield f"{key} on {key.cluster} has a passing mark of sacctsync's, which the files would keep for good"
+                yield f"{key} on {key.cluster} {_marked_note(state.associations[key])}"
             if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):
                 yield f"{key} on {key.cluster} lacks its default QOS {default}, so could not be created again"
         if generated:
