@@ -151,6 +151,14 @@ def test_other_partitions_are_not_added_to_a_templates(imported):
     assert "template" not in accounts_of(adoption)["lab6"]
 
 
+def test_values_that_agree_by_chance_make_no_template(imported):
+    source, rows = random.Random(0), {}
+    fields = "share", "priority", "maxjobs", "grpjobs", "maxsubmitjobs", "grpsubmitjobs", "maxnodes"
+    for number in range(200):
+        rows |= account(f"p{number}", {}, **{name: source.randint(2, 7) for name in fields})
+    assert templates_of(imported(rows)) == {}
+
+
 def test_a_little_repetition_makes_no_template(imported):
     adoption = imported(projects(["ants", "bees", "cats"]))
     assert "templates.yaml" not in adoption.files

@@ -30,7 +30,9 @@ class _Kind(NamedTuple):
     def lines_saved_by(self, template: "_Kind") -> int:
         """An account can replace a template's value, but cannot unset it."""
         same = len(self.values & template.values)
-        return same - 1 if template.slots <= self.slots and 2 * same > len(template.values) else 0
+        # A template that gives only a small part of an account agrees with it by chance.
+        is_alike = 3 * same >= 2 * len(template.values) and 2 * same >= len(self.slots)
+        return same - 1 if is_alike and template.slots <= self.slots else 0
 
 
 def with_templates(accounts: Mapping[str, Block | None]) -> tuple[dict[str, Block | None], dict[str, Block]]:
@@ -118,13 +120,17 @@ def _best_templates(accounts: Counter[_Kind]) -> dict[_Kind, _Kind]:
 
 
 def _candidates(accounts: Counter[_Kind]) -> list[_Kind]:
-    """The most frequent sets of values, and what two of those have in common."""
+    """The most frequent sets of values, and what two of those have in common, if enough accounts have them whole."""
     frequency = Counter[frozenset[tuple[KeyPath, str]]]()
     for kind, number in accounts.items():
         frequency[kind.values] += number
     frequent = [values for values, _ in frequency.most_common(_KINDS_TRIED)]
     overlaps = [one & other for one, other in combinations(frequent[:_KINDS_PAIRED], 2)]
-    return [_Kind(frozenset(_slot(*p) for p in values), values) for values in dict.fromkeys([*frequent, *overlaps])]
+    return [
+        _Kind(frozenset(_slot(*p) for p in values), values)
+        for values in dict.fromkeys([*frequent, *overlaps])
+        if sum(number for whole, number in frequency.items() if values <= whole) >= _FEWEST_ACCOUNTS
+    ]
 
 
 def _of_most(family: Sequence[Flat]) -> Flat:
