@@ -11,12 +11,6 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_readmes_plan_is_real(offline, monkeypatch):
-    monkeypatch.chdir(ROOT / "config/example")
-    shown = re.search(r"\$ sacctsync plan --state snapshot.json\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-    assert shown[1] == offline("plan", "--state", "snapshot.json").stdout
-
-
 def test_the_demo_has_a_status_with_like_findings_folded(offline, monkeypatch):
     monkeypatch.chdir(ROOT / "config/example")
     [line] = [line for line in offline("status", "--state", "snapshot.json").stdout.splitlines() if "student18" in line]
@@ -49,3 +43,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []

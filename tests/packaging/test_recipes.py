@@ -1,4 +1,4 @@
-"""Runs each recipe of the manual. With SACCTSYNC_REWRITE=1, a plan that differs is written into the page."""
+"""Runs the manual's examples. With SACCTSYNC_REWRITE=1, an output that differs is written into its page."""
 
 import os
 import re
@@ -12,35 +12,49 @@ from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
 from tests.allocations.conftest import Cluster
 
-PAGE = Path(__file__).parents[2] / "docs/recipes.md"
-RECIPES = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE.read_text(), re.MULTILINE))
+ROOT = Path(__file__).parents[2]
+RECIPES, START, README = ROOT / "docs/recipes.md", ROOT / "docs/start.md", ROOT / "README.md"
+SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", RECIPES.read_text(), re.MULTILINE))
 STEP = re.compile(r"(.*?)```console\n\$ sacctsync (.*?)\n(.*?)```", re.DOTALL)
 
 
 def write_files(files, text, sign):
     """The files before the edit, for "-", or after it, for "+"."""
     for name, body in re.findall(r"```diff\n # (\S+)\n(.*?)```", text, re.DOTALL):
-        lines = "".join(line[1:] for line in body.splitlines(keepends=True) if line[0] in f" {sign}")
-        {"qos.yaml": files.qos, "users.yaml": files.users}.get(name, lambda lines, at=name: files.write(at, lines))(
-            lines
-        )
+        files.write(name, "".join(line[1:] for line in body.splitlines(keepends=True) if line[0] in f" {sign}"))
+        if name in ("qos.yaml", "users.yaml"):
+            files.settings(**{name.removesuffix(".yaml"): name})
 
 
-@pytest.mark.parametrize("title", RECIPES)
+def assert_shown(page, step, printed):
+    before, command, shown = step
+    if os.environ.get("SACCTSYNC_REWRITE"):
+        start = f"{before}```console\n$ sacctsync {command}\n"
+        page.write_text(page.read_text().replace(f"{start}{shown}```", f"{start}{printed}```"))
+    else:
+        assert printed == shown
+
+
+@pytest.mark.parametrize("title", [*SECTIONS, "README"])
 def test_recipe(files, offline, title):
-    steps, cluster = STEP.findall(RECIPES[title]), Cluster(files)
+    page, cluster = RECIPES if title in SECTIONS else README, Cluster(files)
+    steps = STEP.findall(SECTIONS.get(title) or README.read_text())
     assert steps
     files.settings(prune=["users", "values"])
-    for edit, command, shown in steps:
-        write_files(files, edit, "-")
+    for step in steps:
+        write_files(files, step[0], "-")
         groups = groups_for(cluster.site, ["alpha"], discover=True)
         cluster.state = plan_for(cluster.site, cluster.live, groups).after
         if title == "An allocation":
             cluster.use(4000, account="optics")
         files.write("snapshot.json", snapshot_text(replace(cluster.live, timezone="UTC"), groups))
-        write_files(files, edit, "+")
-        printed = offline(*command.split(), "--state", "snapshot.json").stdout
-        if os.environ.get("SACCTSYNC_REWRITE"):
-            step = f"{edit}```console\n$ sacctsync {command}\n"
-            PAGE.write_text(PAGE.read_text().replace(f"{step}{shown}```", f"{step}{printed}```"))
-        assert printed == shown
+        write_files(files, step[0], "+")
+        assert_shown(page, step, offline(*step[1].split(), "--state", "snapshot.json").stdout)
+
+
+def test_the_start_shows_what_the_example_prints(offline, monkeypatch):
+    monkeypatch.chdir(ROOT / "config/example")
+    steps = STEP.findall(START.read_text())
+    assert len(steps) == 2
+    for step in steps:
+        assert_shown(START, step, offline(*step[1].split()).stdout)
