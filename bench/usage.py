@@ -57,22 +57,22 @@ def main(jobs=1_000_000, allocations=1000):
             sacctsync(site, "apply", "--yes")
             now = int(time.time())
             start = (now // 86400 - DAYS) * 86400
+            plain_run, plain_usage = best(site, "daemon", "--once"), best(site, "usage")
             add_jobs(lab, jobs, start, now)
-            plain_run = best(site, "daemon", "--once")
             first_day = datetime.fromtimestamp(start, UTC).date()
             write_accounts(site, allocations, {"cpu": "90000h", "gres/gpu": "900h", "every": "year", "from": first_day})
+            (site.folder / "state/usage-alpha.cache").unlink(missing_ok=True)
 
             query = ("-aXDnP", "--noconvert", f"--starttime=uts{start}", f"--format={COLUMNS}")
             sacct = min(bare(lab, "sacct", *query) for _ in range(2))
             first, memory = measure([*COMMAND, "usage"], cwd=site.folder, env=site.env)
             report(f"First usage, {jobs:,} jobs", first, "one sacct", sacct, ("at most", 1.5))
             report("Its memory, or that of its sacct", memory, "the goal", 300, ("at most", 1), "MiB")
-            report(
-                f"Later usage, {allocations:,} allocations", best(site, "usage"), "one sacct", sacct, ("at most", 0.1)
-            )
             sacctsync(site, "apply", "--yes")
-            added = best(site, "daemon", "--once") - plain_run
-            report("What allocations add to a daemon run", added, "one sacct", sacct, ("at most", 0.1))
+            for words, plain in ((["usage"], plain_usage), (["daemon", "--once"], plain_run)):
+                later = best(site, *words)
+                work = f"What the jobs and allocations add to a later {words[0]} of {later:.2f} s"
+                report(work, later - plain, "one sacct", sacct, ("at most", 0.1))
         finally:
             lab.down()
 

@@ -1,13 +1,14 @@
 """Adds job records to the sums of the days on which they ran."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from sacctsync.model.daily_sums import DailySums, Day, Payer, unbroken_runs
-from sacctsync.slurm.read.usage.sacct import JobRecord, Sacct
+from sacctsync.slurm.read.usage.sacct import Answer, JobRecord, Sacct
 
-# sacct and slurmdbd each hold a whole answer in memory, at about 2 KiB a job.
+# sacct holds a whole answer in memory, at about 5 KiB a job. But each call can cost a scan of the job table.
 _JOBS_PER_CALL = 40_000
 _FIRST_DAYS, _MOST_DAYS = 3, 32
 
@@ -27,20 +28,29 @@ class Adder:
     latest_start: int = 0
 
     def add(self, days: Collection[Day]) -> None:
+        """sacct works on the next answer while one is added up."""
+        answers = self._answers(days)
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(next, answers, None)
+            while found := coming.result():
+                coming = pool.submit(next, answers, None)
+                self._add_answer(*found)
+
+    def _answers(self, days: Collection[Day]) -> Iterator[tuple[Answer, Sequence[Day]]]:
         """From the newest day back, so that each answer's size tells how many days the next call can take."""
         count = _FIRST_DAYS
         for run in reversed(unbroken_runs(days)):
             while run:
                 window = [day for day in run[-count:-1] if run[-1][1] - day[0] <= self.longest_query] + run[-1:]
                 del run[-len(window) :]
-                jobs = self._add_window(window)
-                count = max(1, min(4 * count, _MOST_DAYS, len(window) * _JOBS_PER_CALL // max(jobs, 1)))
+                answer = self.sacct.ask(window[0][0], window[-1][1])
+                yield answer, window
+                count = max(1, min(4 * count, _MOST_DAYS, round(len(window) * _JOBS_PER_CALL / max(answer.rows, 1))))
 
-    def _add_window(self, days: Sequence[Day]) -> int:
+    def _add_answer(self, answer: Answer, days: Sequence[Day]) -> None:
         starts, (first, last) = [start for start, _ in days], (days[0][0], days[-1][1])
-        jobs, paused = 0, []
-        for job in self.sacct.records(first, last):
-            jobs += 1
+        paused = []
+        for job in answer.records():
             self._note(job)
             start, end = max(job.start, first), min(self.now if job.end is None else job.end, last)
             if start >= end or (job.end is None and self.is_runaway(job)):
@@ -55,7 +65,6 @@ class Adder:
                 start, at = stop, at + 1
         if paused:
             self._add_paused(paused, days)
-        return jobs
 
     def _note(self, job: JobRecord) -> None:
         self.payers.add(job.payer)

@@ -1,10 +1,12 @@
 """Asks sacct for job records, and squeue for the jobs that the controller knows."""
 
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from os import SEEK_END
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 from sacctsync.errors import SlurmError
 from sacctsync.model import units
@@ -40,15 +42,24 @@ class KnownJob(NamedTuple):
     running_since: int | None
 
 
-@dataclass(frozen=True)
-class Sacct:
-    slurm: Slurm
-    cluster: str
+class Answer(NamedTuple):
+    """What sacct printed, in a temporary file that can be read once."""
 
-    def records(self, start: int, end: int) -> Iterator[JobRecord]:
-        """Whole records of the jobs that have started, among them all that ran in this span."""
+    spool: IO[str]
+    rows: int
+
+    def lines(self) -> Iterator[str]:
+        with self.spool:
+            self.spool.seek(0)
+            for line in self.spool:
+                if not line.endswith("\n"):
+                    raise _unreadable("sacct", line)
+                yield line
+
+    def records(self) -> Iterator[JobRecord]:
+        """Of the jobs that have started."""
         payer = lru_cache(maxsize=None)(lambda text: Payer(*text.lower().split("|", 3)))
-        for line in self._lines(start, end, _COLUMNS):
+        for line in self.lines():
             try:
                 job, submit, began, ended, paused, elapsed, state, tres, who = line[:-1].split("|", 8)
                 if began.isdigit():
@@ -66,12 +77,22 @@ class Sacct:
             except (ValueError, TypeError):
                 raise _unreadable("sacct", line) from None
 
+
+@dataclass(frozen=True)
+class Sacct:
+    slurm: Slurm
+    cluster: str
+
+    def ask(self, start: int, end: int) -> Answer:
+        """For whole records of jobs, among them all that ran in this span."""
+        return self._ask(start, end, _COLUMNS)
+
     def suspended(self, ids: Collection[str], start: int, end: int) -> dict[str, int]:
         """Seconds within this span, by JobRecord.key. sacct leaves out a suspension that has not ended."""
         found, ordered = {}, sorted(ids)
         for first in range(0, len(ordered), _IDS_PER_CALL):
             jobs = f"--jobs={','.join(ordered[first : first + _IDS_PER_CALL])}"
-            for line in self._lines(start, end, "JobIDRaw,Submit,Suspended", "--truncate", jobs):
+            for line in self._ask(start, end, "JobIDRaw,Submit,Suspended", "--truncate", jobs).lines():
                 try:
                     job, submit, paused = line[:-1].split("|")
                     found[f"{job}@{submit}"] = units.parse_time(paused)
@@ -79,21 +100,21 @@ class Sacct:
                     raise _unreadable("sacct", line) from None
         return found
 
-    def _lines(self, start: int, end: int, columns: str, *options: str) -> Iterator[str]:
+    def _ask(self, start: int, end: int, columns: str, *options: str) -> Answer:
         words = (f"--starttime=uts{start}", f"--endtime=uts{end}", f"--format={columns}", *options)
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n") as spool:
+        with ExitStack() as on_failure:
+            spool = on_failure.enter_context(TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n"))
             # If its query fails, slurmdbd answers that there are no jobs. So that answer is asked for twice.
             for _ in range(2):
                 output = self.slurm.run("sacct", *self._words, *words, env=_SECONDS_SINCE_1970, into=spool)
                 if output.code or ("error" in output.stderr.lower() and output.stderr != self._usual_complaints):
                     raise SlurmError(f"sacct failed: {output.complaint}")
-                if spool.seek(0, 2):
+                if spool.seek(0, SEEK_END):
                     break
             spool.seek(0)
-            for line in spool:
-                if not line.endswith("\n"):
-                    raise _unreadable("sacct", line)
-                yield line
+            rows = sum(part.count("\n") for part in iter(lambda: spool.read(2**20), ""))
+            on_failure.pop_all()
+        return Answer(spool, rows)
 
     @property
     def _words(self) -> tuple[str, ...]:
