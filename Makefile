@@ -11,6 +11,8 @@ demo: $(VENV)/.product
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
 	@echo
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync status --state snapshot.json
+	@echo
+	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync usage --state snapshot.json
 
 demo-live: $(VENV)/.product
 	@PATH="$(abspath $(BIN)):$$PATH" tests/lab/demo live
