@@ -47,15 +47,50 @@ def one_by_one(lab, big):
 
 
 def empty_plan(site, lab, big):
+    def floor():
+        return bare(lab, "sacctmgr", "-nP", "show", "assoc") + bare(lab, "scontrol", "show", "assoc_mgr")
+
     for tool in ("sacctmgr", "scontrol", "squeue"):
         site.wrap(tool, f'printf "%s\\0" {tool} "$@" >call.$$; exec $REAL "$@"')
     sacctsync(site, "plan", "--exit-code")
     for wrapper in site.wrappers.iterdir():
         wrapper.unlink()
     reads = [call.read_text().split("\0")[:-1] for call in site.folder.glob("call.*")]
-    pairs = [(sacctsync(site, "plan", "--exit-code"), sum(bare(lab, *read) for read in reads)) for _ in range(5)]
-    ours, theirs = map(min, zip(*pairs, strict=True))
-    report(f"Empty plan, {big.size:,}", ours, f"its {len(reads)} reads, one after another", theirs, ("at most", 2))
+    runs = [
+        (sacctsync(site, "plan", "--exit-code"), sum(bare(lab, *read) for read in reads), floor()) for _ in range(5)
+    ]
+    ours, own_reads, least = map(min, zip(*runs, strict=True))
+    report(f"Empty plan, {big.size:,}", ours, f"its {len(reads)} reads, one after another", own_reads, ("at most", 2))
+    if big.size >= LARGE:
+        report(f"Empty plan, {big.size:,}", ours, "show assoc and show assoc_mgr", least, ("at most", 1.2))
+    return ours
+
+
+def everyday(site, lab, big, empty):
+    """The leaver is in two labs, and leaves the one that is their default."""
+    times = {"joiner": [], "edit": [], "leaver": []}
+    for name in ("lab1", "lab2", "lab3"):
+        for work, seconds in times.items():
+            if work == "joiner":
+                big.members[name].append(f"joins-{name}")
+            elif work == "edit":
+                big.limits[name] = {"maxjobs": 7}
+            else:
+                big.members[name].remove(lab.show(f"assoc onlydefaults account={name} format=user")[-1])
+            big.write(site)
+            seconds.append(sacctsync(site, "apply", "--yes"))
+    for work, goal in (("joiner", 1.5), ("edit", 1.5), ("leaver", 2)):
+        report(f"One {work}, {big.size:,}", min(times[work]), "an empty plan", empty, ("at most", goal))
+
+
+def load_or_add(site, lab, big):
+    """The costs behind the choice in slurm/write/creation.py."""
+    load_file = site.write("one.cfg", "Cluster - 'alpha'\nParent - 'root'\nUser - 'loaded'\n")
+    load = bare(lab, "sacctmgr", "-i", "load", f"file={load_file}")
+    lines = site.write("adds", "".join(f"add user added{n} account=root cluster=alpha\n" for n in range(10)))
+    add = measure(["sh", "-c", f"timeout -s KILL 600 {lab.bin / 'sacctmgr'} -i <{lines}"])[0] / 10
+    print(f"One new member, {big.size:,}: load {load:.2f} s; add {add:.2f} s; a load is {load / add:.0f} adds")
+    lab.sacctmgr(f"delete user name=loaded,{','.join(f'added{n}' for n in range(10))}")
 
 
 def why_job(site, lab, big):
@@ -95,7 +130,7 @@ def turnover(site, lab, big):
         min(ours),
         method,
         seconds / len(sample) * len(turned),
-        ("faster", 5),
+        ("faster", 10),
     )
 
 

@@ -18,12 +18,13 @@ class BigSite:
         self.departments = sorted(set(self.parents.values()))
         people = count * MEMBERS // 2
         self.members = {f"lab{n}": [f"user{(n * MEMBERS + m) % people}" for m in range(MEMBERS)] for n in range(count)}
+        self.limits = {}
         self.size = len(self.departments) + count * (MEMBERS + 1)
 
     def write(self, site):
         accounts = {name: {"share": 100, "maxnodes": 16} for name in self.departments}
         accounts |= {name: {"parent": parent, "share": 10, "groups": [name]} for name, parent in self.parents.items()}
-        site.accounts(accounts)
+        site.accounts({name: keys | self.limits.get(name, {}) for name, keys in accounts.items()})
         site.groups({name: ",".join(users) for name, users in self.members.items()})
         site.settings(prune=["users"], guards={"max_removals": self.size})
 

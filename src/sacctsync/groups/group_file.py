@@ -45,5 +45,5 @@ class GroupFile:
 
     def _lacks_a_comma(self, member: str) -> bool:
         """Skipping "alice bob" as one bad name would remove both."""
-        words = re.findall(r"[^\s;]+", member.lower())
-        return not is_name(member.strip()) and all(map(is_name, words)) and not self._known_users.isdisjoint(words)
+        words = [] if is_name(member.strip()) else re.findall(r"[^\s;]+", member.lower())
+        return all(map(is_name, words)) and not self._known_users.isdisjoint(words)

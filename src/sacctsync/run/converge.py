@@ -11,8 +11,8 @@ from sacctsync.model.state import Key
 from sacctsync.planning.diff.values import INTERRUPTED
 from sacctsync.run.losses import losses
 from sacctsync.run.outcome import Ending, Outcome
+from sacctsync.run.read_back import ask_controllers_again, deletes, read_back
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read.live import read_again
 from sacctsync.slurm.write.writer import Progress, Writer
 
 _MOST_ROUNDS = 12
@@ -29,12 +29,8 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
     while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):
         tried.append(batch)
         (writer.remove if batch[0].action == "remove" else writer.build)(batch, live, plan)
-        asked = live
-        live = replace(read_again(slurm, asked), refused=dict(writer.refused))
-        if live.controllers.keys() != asked.controllers.keys():
-            # One lost answer is no outage. A controller that still runs would keep its stale limits.
-            live = read_again(slurm, replace(asked, state=live.state, refused=live.refused), database_too=False)
-        if batch[0].action == "remove" or plan.replaced:
+        asked, live = live, replace(read_back(slurm, live, batch, plan), refused=dict(writer.refused))
+        if deletes(batch, plan):
             lost = losses(approved.changes, batch, asked, live)
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
@@ -44,7 +40,7 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
     deadline = now + min(slurm.timeout, _CONTROLLER_PATIENCE + now - started)
     while (lagging := _lagging(approved, live, pending)) and time.monotonic() < deadline:
         time.sleep(0.5)
-        live = read_again(slurm, live, database_too=False)
+        live = ask_controllers_again(slurm, live, lagging)
         plan = replan(live)
         pending = list(filter(in_scope, plan.changes))
     not_made = tuple(change for change in pending if not isinstance(change.subject, InController))

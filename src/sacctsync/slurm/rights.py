@@ -62,7 +62,7 @@ def require_rights(slurm: Slurm, plan: Plan) -> None:
 
 
 def _needs_administrator(change: Change) -> bool:
-    # Associations are added with `sacctmgr load`, which is for administrators.
+    # Associations may be added with `sacctmgr load`, which is for administrators.
     return (
         change.action == "add" or isinstance(change.subject, Qos) or bool(change.fields.keys() & {"adminlevel", "name"})
     )

@@ -78,7 +78,7 @@ def _edit(have: Values, source: Source, resolved: Values | None, prunes: bool) -
 
 def _interrupted_detours(wanted: Wanted, live: State) -> Iterator[Change]:
     """Restores undeclared associations that an interrupted run left with temporary values."""
-    for key, have in live.associations.items():
+    for key, have in [item for item in live.associations.items() if "comment" in item[1]]:
         if marks.find(have, Purpose.DETOUR) and key not in wanted.sources and key.cluster in wanted.clusters:
             own = marks.without(have, Purpose.DETOUR)
             fields = differences(have, own, ASSOCIATION_FIELDS)

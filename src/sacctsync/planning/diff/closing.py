@@ -31,9 +31,10 @@ def with_closings(earlier: Part, wanted: Wanted, live: Live, orphans: Mapping[Ke
 def with_suspensions(earlier: Part, site: Site, wanted: Wanted, live: Live) -> Part:
     """For the associations that the files do not want, but that stay. Only their user's suspension changes them."""
     closings, notices, removed = {}, [], {change.subject for change in earlier.changes if change.action == "remove"}
-    for key, values in live.state.associations.items():
+    for key in [key for key in live.state.associations if key not in wanted.sources]:
+        values = live.state.associations[key]
         closing = wanted.suspended.get(key.user) or (marks.find(values, Purpose.SUSPENDED) and _DELETED_LINE)
-        if not closing or key in wanted.sources or key in removed or key.cluster not in wanted.clusters:
+        if not closing or key in removed or key.cluster not in wanted.clusters:
             continue
         if is_ignored(site, key):
             notices += [Notice(f"{key.user} is closed, but the ignored {key} on {key.cluster} is not")] * bool(

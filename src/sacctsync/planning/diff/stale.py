@@ -21,8 +21,7 @@ _COMPARED = {
 
 def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tuple[Key, FieldChanges]]:
     """Each association whose copy differs, with field name to (what is enforced, what the database says)."""
-    effective = Effective(state)
-    compare = once_per_record(_differing)
+    effective, compare = Effective(state), once_per_record(_differing)
     for key, copy in enforced.items():
         fields = compare(copy.limits, effective[key]) if key in state.associations else None
         if fields and (known := {name: pair for name, pair in fields.items() if name not in copy.unknown}):
@@ -30,7 +29,8 @@ def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tup
 
 
 def _differing(enforced: Values, expected: Values) -> FieldChanges:
-    pairs = {name: (_value(enforced, name), _value(expected, name)) for name in _COMPARED}
+    given = [name for name in _COMPARED if name in enforced or name in expected]
+    pairs = {name: (_value(enforced, name), _value(expected, name)) for name in given}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 

@@ -65,14 +65,20 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
     return replace(controller, pools=burst.pools, nodes=nodes, conf=conf, qos_parts=parts, unreadable=odd)
 
 
-def read_associations_again(slurm: Slurm, cluster: str, controller: Controller, *, local: bool) -> Controller:
-    text = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=assoc")
+def read_associations_again(
+    slurm: Slurm, cluster: str, controller: Controller, *, local: bool, accounts: Set[str] | None = None
+) -> Controller:
+    """Of these accounts, or of all."""
+    only = [f"accounts={','.join(sorted(accounts))}"] if accounts else []
+    text = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=assoc", *only)
     cached = parse_assoc_mgr(text, cluster)
+    kept = {key: copy for key, copy in controller.associations.items() if accounts and key.account not in accounts}
+    unseen = {key.user for key in kept} - {key.user for key in cached.associations}
     return replace(
         controller,
-        associations=cached.associations,
-        users_without_uid=controller.users_without_uid & cached.users_without_uid,
-        users_with_new_uid=controller.users_with_new_uid & cached.users_without_uid,
+        associations={**kept, **cached.associations},
+        users_without_uid=controller.users_without_uid & (cached.users_without_uid | unseen),
+        users_with_new_uid=controller.users_with_new_uid & (cached.users_without_uid | unseen),
     )
 
 

@@ -1,21 +1,24 @@
 """Reads the accounting database, in a fixed number of calls that run side by side."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from sacctsync.errors import SlurmError
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On
 from sacctsync.model.live import Live
-from sacctsync.model.names import some
+from sacctsync.model.names import ROOT, some
 from sacctsync.model.release import Release, Version
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import tables
 
+MOST_NAMES_IN_A_READ = 300  # at 200 bytes each, they fit in one argument
 _NAMES = "cluster,account,user,partition"
+_OWN_VALUES = ("woplimits", "wopinfo")  # without wopinfo, slurmdbd asks MariaDB about each account's parent
 
 
 def show(slurm: Slurm, entity: str, columns: str, *options: str) -> str:
@@ -32,8 +35,10 @@ def read_tres(slurm: Slurm) -> frozenset[str]:
     return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
 
 
-def read_ids(slurm: Slurm) -> dict[Key, str]:
-    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},id", "woplimits", "wopinfo").lower(), 5)
+def read_ids(slurm: Slurm, users: Collection[str]) -> dict[Key, str]:
+    """Of at least these users' associations."""
+    only = [f"user={','.join(sorted(users))}"] if len(users) <= MOST_NAMES_IN_A_READ else []
+    rows = tables.rows(show(slurm, "assoc", f"{_NAMES},id", *_OWN_VALUES, *only).lower(), 5)
     return {Key(*names): number for *names, number in rows}
 
 
@@ -44,22 +49,34 @@ def read_bounds(slurm: Slurm) -> dict[Key, range]:
 
 
 def read_state(slurm: Slurm, release: Release) -> State:
+    return _read(slurm, release, State(), None)
+
+
+def read_accounts_again(slurm: Slurm, release: Release, earlier: State, accounts: Set[str]) -> State:
+    """All records anew, but the associations of these accounts only."""
+    others = State(
+        {key: values for key, values in earlier.associations.items() if key.account not in accounts},
+        {who: account for who, account in earlier.defaults.items() if account not in accounts},
+        misfiled={key: path for key, path in earlier.misfiled.items() if key.account not in accounts},
+    )
+    return _read(slurm, release, others, accounts)
+
+
+def _read(slurm: Slurm, release: Release, known: State, accounts: Set[str] | None) -> State:
     association_columns, association_texts = _split(ASSOCIATION_FIELDS, release.older)
     qos_columns, qos_texts = _split(QOS_FIELDS, release.older)
     account_texts = [field for field in FIELDS[On.ACCOUNT_RECORD].values() if field.since <= release.older]
     user_columns = _split(FIELDS[On.USER_RECORD], release.older)[0]
+    own = (*_OWN_VALUES, f"account={','.join(sorted(accounts))}") if accounts else _OWN_VALUES
+    has_paths = Quirk.LINEAGE_COLUMN.applies(release)
 
     def fenced(key: str, fields: list[Field]) -> str:
         return tables.fenced_format(key, *(field.column for field in fields))
 
+    columns = f"id,{_NAMES},{'lineage' if has_paths else 'id%1'},{association_columns.format}"
     queries = {
-        "associations": (
-            "assoc",
-            f"id,{_NAMES},parentname,{association_columns.format}",
-            "woplimits",
-            "withrawqoslevel",
-        ),
-        "defaults": ("assoc", "cluster,user,account", "onlydefaults", "woplimits"),
+        "associations": ("assoc", columns, *own, "withrawqoslevel"),
+        "defaults": ("assoc", "cluster,user,account", "onlydefaults", *own),
         "users": ("user", f"user,coordinators,{user_columns.format}", "withcoord"),
         "accounts": ("account", fenced("account", account_texts)),
         "qos": ("qos", f"name,{qos_columns.format}"),
@@ -67,20 +84,20 @@ def read_state(slurm: Slurm, release: Release) -> State:
     }
     if association_texts:
         # In a call of its own, so that no comment can pass for an association.
-        queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", "woplimits", "wopinfo")
-    if Quirk.LINEAGE_COLUMN.applies(release):
-        queries["paths"] = ("assoc", f"{_NAMES},lineage", "woplimits", "wopinfo")
+        queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", *own)
     with ThreadPoolExecutor(len(queries)) as pool:
         printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))
 
     name = _name_reader()
     comments = _comments(printed.get("comments", ""), association_texts)
-    associations = _associations(printed["associations"], association_columns, comments, name)
+    found, paths = _associations(printed["associations"], association_columns, comments, _read_parents(slurm), name)
+    associations = {**known.associations, **found}
+    defaults = {(name(cluster), name(user)): name(at) for cluster, user, at in tables.rows(printed["defaults"], 3)}
     users, coordinators = _users(printed["users"], user_columns, name)
     qos_values = _texts(printed["qos texts"], qos_texts, name)
     return State(
         associations,
-        {(name(cluster), name(user)): name(account) for cluster, user, account in tables.rows(printed["defaults"], 3)},
+        {**known.defaults, **defaults},
         _texts(printed["accounts"], account_texts, name),
         users,
         coordinators,
@@ -88,9 +105,16 @@ def read_state(slurm: Slurm, release: Release) -> State:
             name(qos): {**qos_columns.values(cells.split("|")), **qos_values.get(name(qos), {})}
             for qos, cells in tables.rows(printed["qos"], 2)
         },
-        _misfiled(printed.get("paths", ""), State(associations), name),
+        {**known.misfiled, **_misfiled(paths if has_paths else {}, State(associations))},
         {name(user): user for user, _ in tables.rows(printed["users"], 2) if user != user.lower()},
     )
+
+
+def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
+    """By cluster and account. Call it after the listing: an account that it lacks has then been deleted since."""
+    text = show(slurm, "assoc", "cluster,account,user,parentname", "woplimits", 'user=""').lower()
+    rows = ([cell.strip() for cell in row] for row in tables.rows(text, 4))
+    return {(cluster, account): parent for cluster, account, user, parent in rows if not user}
 
 
 def _name_reader() -> Callable[[str], str]:
@@ -116,19 +140,27 @@ def _comments(text: str, fields: list[Field]) -> dict[tuple[str, str], Values]:
 
 
 def _associations(
-    text: str, columns: tables.Columns, comments: Mapping[tuple[str, str], Values], name: Callable[[str], str]
-) -> dict[Key, Values]:
-    @cache  # most members have the same row
-    def values(cells: str) -> Values:
-        parent, *rest = cells.split("|")
-        return {"parent": name(parent), **columns.values(rest)} if parent else columns.values(rest)
+    text: str,
+    columns: tables.Columns,
+    comments: Mapping[tuple[str, str], Values],
+    parents: Mapping[tuple[str, str], str],
+    name: Callable[[str], str],
+) -> tuple[dict[Key, Values], dict[Key, str]]:
+    """Their values, and their stored paths."""
 
-    associations = {}
-    for number, cluster, account, user, partition, cells in tables.rows(text, 6):
+    @cache  # most members have the same row
+    def values(parent: str, cells: str) -> Values:
+        return ({"parent": name(parent)} if parent else {}) | {**columns.values(cells.split("|"))}
+
+    associations, paths = {}, {}
+    for number, cluster, account, user, partition, path, cells in tables.rows(text, 7):
         key = Key(name(cluster), name(account), name(user), name(partition))
-        comment = comments.get((cluster, number)) if comments else None
-        associations[key] = {**values(cells), **comment} if comment else values(cells)
-    return associations
+        if (parent := parents.get(key[:2])) is None and (key.cluster, ROOT) not in parents:
+            raise SlurmError(f"sacctmgr listed no accounts of the cluster {key.cluster}")
+        if parent is not None:
+            own, comment = values("" if user else parent, cells), comments.get((cluster, number))
+            associations[key], paths[key] = {**own, **comment} if comment else own, path
+    return associations, paths
 
 
 def _users(
@@ -144,11 +176,11 @@ def _users(
     return users, {account: frozenset(names) for account, names in coordinators.items()}
 
 
-def _misfiled(text: str, state: State, name: Callable[[str], str]) -> dict[Key, str]:
+def _misfiled(paths: Mapping[Key, str], state: State) -> dict[Key, str]:
     """The associations whose stored lineage is out of date, as after a rename or, on some releases, a move."""
-    account_path = cache(state.path)
-    rows = ((Key(*map(name, names)), path) for *names, path in tables.rows(text.lower(), 5))
-    return {key: path for key, path in rows if path != account_path(key.of_account) + key.below_account}
+    account_path = cache(lambda cluster, account: state.path(Key(cluster, account)))
+    stored = ((key, path.lower()) for key, path in paths.items())
+    return {key: path for key, path in stored if path != account_path(key.cluster, key.account) + key.below_account}
 
 
 def unmanaged_settings(slurm: Slurm, live: Live) -> Iterator[str]:

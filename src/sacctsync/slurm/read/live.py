@@ -3,11 +3,12 @@
 import os
 import pwd
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
 from sacctsync.errors import SlurmError
@@ -64,19 +65,28 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
         )
 
 
-def read_again(slurm: Slurm, live: Live, *, database_too: bool = True) -> Live:
-    """Reads again what a write can change. The time and the jobs stay, so that a new plan decides like the first."""
-    with ThreadPoolExecutor(4) as pool:
-        state = pool.submit(database.read_state, slurm, live.release) if database_too else None
-        controllers, outages = {}, dict(live.outages)
-        for cluster, controller in live.controllers.items():
-            try:
-                local = cluster == live.local_cluster
-                controllers[cluster] = read_associations_again(slurm, cluster, controller, local=local)
-            except SlurmError as error:
-                outages[cluster] = str(error)
-        live = replace(live, first_reading=live.first_reading or live)
-        return replace(live, state=state.result() if state else live.state, controllers=controllers, outages=outages)
+def read_database_again(slurm: Slurm, live: Live, accounts: Set[str] | None) -> Live:
+    """With the associations of these accounts, or of all. The time stays, so that a new plan decides like the first."""
+    if accounts:
+        state = database.read_accounts_again(slurm, live.release, live.state, accounts)
+    else:
+        state = database.read_state(slurm, live.release)
+    return replace(live, state=state, first_reading=live.first_reading or live)
+
+
+def read_controllers_again(slurm: Slurm, live: Live, accounts: Set[str] | None) -> Live:
+    """Their copies of the associations of these accounts, or of all. The jobs stay as they were first read."""
+    controllers, outages = {}, dict(live.outages)
+    for cluster, controller in live.controllers.items():
+        local = cluster == live.local_cluster
+        ask = partial(read_associations_again, slurm, cluster, controller, local=local, accounts=accounts)
+        # One lost answer is no outage. A controller that still runs would keep its stale limits.
+        answer = _attempt(ask)
+        if isinstance(answer := answer if isinstance(answer, Controller) else _attempt(ask), Controller):
+            controllers[cluster] = answer
+        else:
+            outages[cluster] = str(answer)
+    return replace(live, controllers=controllers, outages=outages, first_reading=live.first_reading or live)
 
 
 def _attempt(read: Callable[[], T]) -> T | SlurmError:

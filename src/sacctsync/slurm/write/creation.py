@@ -1,13 +1,20 @@
-"""Creates associations. `sacctmgr load` is the fastest way in; the equal commands are for people to read."""
+"""Creates associations, with one `sacctmgr load` or with the equal `add` commands."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from sacctsync.model import kinds, marks
 from sacctsync.model.change import Change, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.live import Live
 from sacctsync.model.state import Key
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
+
+# Measured on 26.05: a load first matches every user with every association, and costs as much as one `add` for each
+# so many associations in the database. docs/performance.md has the figures.
+_ROWS_PER_ADD = 3000
+_ADDS_ANYWHERE = 2
 
 
 def set_later(fields: FieldChanges) -> FieldChanges:
@@ -29,6 +36,12 @@ class Load:
     changes: Sequence[Change[Key]]  # additions, parents first
     first_defaults: Mapping[str, str]  # for users without a record; a file must not reach another cluster's default
     spellings: Mapping[str, str]
+
+    def cheapest(self, live: Live) -> Sequence["Load | Command"]:
+        affordable = max(_ADDS_ANYWHERE, len(live.state.associations) // _ROWS_PER_ADD)
+        commands = list(islice(self.commands(), affordable + 1))
+        # Under AllowNoDefAcct, `add user` still gives a default account.
+        return [self] if len(commands) > affordable or live.slurmdbd.allows_no_default else commands
 
     def file(self) -> str:
         lines = [f"Cluster - '{self.cluster}'"]

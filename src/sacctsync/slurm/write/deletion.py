@@ -21,7 +21,7 @@ def member_deletions(
 ) -> Iterator[Command]:
     """Rows in a user's default account go last, and never in one command with others: Slurm would refuse it.
 
-    Given the ids of all associations, one command serves several accounts.
+    Given the ids of all these users' associations, one command serves several accounts.
     """
     going = grouped((key[:3], key.partition) for key in keys if key.user)
     leavers = {(cluster, user) for (cluster, _, user), _ in going}

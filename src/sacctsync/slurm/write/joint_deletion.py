@@ -16,7 +16,7 @@ _LISTS_BYTES = 3000  # of a line's 4,096
 
 
 def joint_deletions(going: Iterable[tuple[Rows, str]], ids: Mapping[Key, str]) -> Iterator[Command]:
-    """`going` has rows and their user. `ids` has every association in the database."""
+    """`going` has rows and their user. `ids` has every association of those users."""
     for (cluster, partitions), members in grouped(((c, p), (account, user)) for (c, account, p), user in going):
         users = {user for _, user in members}
         present = dict(

@@ -43,7 +43,8 @@ class Writer:
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         keys = [change.subject for change in changes_to(Key, changes)]
         if going := self._harmless([key for key in keys if key.user], live):
-            self._run(deletion.member_deletions(going, live, plan.after, database.read_ids(self.slurm)))
+            ids = database.read_ids(self.slurm, {key.user for key in going})
+            self._run(deletion.member_deletions(going, live, plan.after, ids))
         if accounts := [key for key in keys if not key.user]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)

@@ -1,0 +1,53 @@
+"""A small change costs Slurm little, and is checked as well as a large one."""
+
+import pytest
+
+
+def calls(site, tool):
+    """Logs each call's words and input. The result gives the log, and empties it."""
+    log = site.folder / f"{tool}.log"
+    site.wrap(tool, f'input=$(cat); echo "$* $input" >>{log}; exec $REAL "$@" <<<"$input"')
+
+    def taken():
+        text = log.read_text()
+        log.unlink()
+        return text
+
+    return taken
+
+
+@pytest.mark.all_versions
+def test_one_joiner_is_added_without_a_load_and_many_with_one(site, lab):
+    log, labs = calls(site, "sacctmgr"), [f"lab{n}" for n in range(4)]
+    site.accounts({name: {"users": ["alice"]} for name in labs})
+    site.apply()
+    assert "load file=" in log()
+    site.accounts({name: {"users": ["alice", "bob"] if name == "lab2" else ["alice"]} for name in labs})
+    site.run("apply", "--yes")
+    written = log()
+    assert ("load file=" in written, "add user name=bob" in written) == (False, True)
+    assert written.count("withrawqoslevel") == written.count("account=lab2,root withrawqoslevel") + 1 == 2
+    assert (lab.members("lab2"), lab.default_account("bob")) == (["alice", "bob"], "lab2")
+    assert ("lab2", "bob", "") in lab.enforced()
+    assert site.plan()["changes"] == []
+
+
+@pytest.mark.all_versions
+def test_an_edit_is_read_back_with_everything_below_it(site, lab):
+    tree = {"dept": {"share": 2}, "lab": {"parent": "dept"}, "sub": {"parent": "lab", "users": ["bob"]}, "other": {}}
+    site.accounts(tree)
+    site.apply()
+    log = calls(site, "scontrol")
+    site.accounts(tree | {"lab": {"parent": "dept", "maxjobs": 3}})
+    site.apply()
+    assert "accounts=lab,root,sub" in log()
+    assert lab.enforced()["sub", "bob", ""]["MaxJobs"].startswith("3(")
+
+
+def test_an_account_that_goes_between_two_listings_is_not_taken_for_one_under_root(site, lab):
+    site.accounts("lab:")
+    site.apply()
+    lab.sacctmgr("add account gone parent=lab cluster=alpha")
+    site.wrap("sacctmgr", '[[ $* == *parentname* ]] && $REAL -i delete account gone >/dev/null; exec $REAL "$@"')
+    plan = site.plan()
+    assert (plan["changes"], plan["left"]) == ([], [])
