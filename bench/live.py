@@ -146,10 +146,12 @@ def main(associations=5000, rounds=3):
             if singly:
                 method = f"a process per association ({SAMPLE} timed)"
                 report(f"First apply, {big.size:,}", ours, method, singly, ("faster", 30))
-            empty_plan(site, lab, big)
+            empty = empty_plan(site, lab, big)
             if associations >= LARGE:
+                everyday(site, lab, big, empty)
                 why_job(site, lab, big)
                 turnover(site, lab, big)
+            load_or_add(site, lab, big)
         finally:
             lab.down()
 
