@@ -1,11 +1,12 @@
 """The CI examples' own commands, against a local git repository and real Slurm."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.review.forges import EXAMPLES, GitHub, GitLab, git
+from tests.review.forges import GitHub, GitLab, git
 
 DUMP = "assoc format=cluster,account,user,fairshare"
 
@@ -86,7 +87,7 @@ def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab
 
 
 def test_the_pre_commit_hook_checks_the_files(files):
-    (hook,) = yaml.safe_load((EXAMPLES.parents[1] / ".pre-commit-hooks.yaml").read_text())
+    (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     program, *words = shlex.split(hook["entry"])
     assert (program, hook["pass_filenames"]) == ("sacctsync", False)
     files.accounts("physics: {share: 10}")
