@@ -27,7 +27,7 @@ class Forge:
         self.merged = {}  # a commit on main to the head of its request
         self.comments, self.jobs = [], 0
         self.tools = site.folder / "tools"
-        self.tool("sacctsync", f'exec {sys.executable} -m sacctsync "$@"')
+        self.tool("sacctsync", f'PYTHONPATH={EXAMPLES.parents[2]} exec {sys.executable} -m sacctsync "$@"')
 
     def tool(self, name, script):
         self.site.write(f"tools/{name}", f"#!/bin/bash\n{script}\n").chmod(0o755)

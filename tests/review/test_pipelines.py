@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.lab.job_rows import JobRows, job
 from tests.review.forges import GitHub, GitLab, git
+from tests.usage.asking import ago, day
 
 DUMP = "assoc format=cluster,account,user,fairshare"
 
@@ -42,8 +44,8 @@ def merge(forge, head):
     return merged
 
 
-def run(forge, job, at, code=0):
-    actual, log = forge.run(job, at)
+def run(forge, name, at, code=0):
+    actual, log = forge.run(name, at)
     assert actual == code, log
     return log
 
@@ -83,6 +85,26 @@ def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab
     run(forge, "review", head)
     main = merge(forge, head)
     run(forge, "apply", main)
+    assert "No changes" in run(forge, "drift", main)
+
+
+def test_the_review_of_a_new_allocation_shows_what_it_leaves(forge, site, lab, request):
+    site.groups()
+    lab.sacctmgr("add account physics cluster=alpha")
+    lab.sacctmgr("add user alice account=physics cluster=alpha")
+    rows = JobRows(lab)
+    request.addfinalizer(rows.clear)
+    rows.add(job(ago(300), ago(300, 7)))
+    run(forge, "snapshot", commit(forge, "physics: {users: [alice]}\n"))
+
+    terms = f"allocation: {{cpu: 100h, every: year, from: {day(364)}}}"
+    head = propose(forge, f"physics: {{users: [alice], {terms}}}\noptics: {{{terms}}}\n")
+    run(forge, "review", head)
+    assert "leaves 93 h of cpu" in forge.comments[-1]
+    assert "leaves 100 h of cpu" in forge.comments[-1]
+    main = merge(forge, head)
+    run(forge, "apply", main)
+    assert lab.show("assoc account=physics,optics format=grptresmins") == sorted(["", "cpu=5580", "cpu=6000"])
     assert "No changes" in run(forge, "drift", main)
 
 

@@ -160,6 +160,8 @@ def test_a_snapshot_gives_the_same_report(asking, site):
     assert "were read only from" in asking.why_unknown("--state", "snapshot.json", "--since", day(60))
     site.write("snapshot.json", site.run("snapshot", "--usage-since", day(60)).stdout)
     assert asking.hours("--state", "snapshot.json", "--since", day(60)) == 33
+    site.write("snapshot.json", site.run("snapshot", "--usage-since", "60d").stdout)
+    assert asking.hours("--state", "snapshot.json", "--since", day(60)) == 33
 
     site.wrap("sacct", "echo 'sacct: error: no database' >&2; exit 1")
     done = site.run("snapshot")

@@ -11,12 +11,17 @@ from sacctsync.cli.output import echo
 
 @click.command("snapshot")
 @options.site
-@click.option("--usage-since", metavar="WHEN", help="Hold what jobs have used from this time on, if that is earlier.")
+@click.option(
+    "--usage-since",
+    metavar="WHEN",
+    help="Hold usage back to this day, or for a span such as 366d.",
+)
 def snapshot_command(usage_since: str | None, **inputs: Any) -> None:
     """Print the live state, for --state.
 
     It holds its time, the jobs, the groups that the files name, and any others that the group source lists. It
-    also holds what jobs have used this month, and in the periods that the allocations need.
+    also holds what jobs have used this month, and in the periods that the allocations need. To review a new
+    allocation, it must reach back to the start of its period.
 
     \b
     Example:
@@ -29,7 +34,7 @@ def snapshot_command(usage_since: str | None, **inputs: Any) -> None:
 
     given = Inputs(**inputs)
     settings, site = given.settings(), given.optional_site()
-    since = [] if usage_since is None else [options.moment(usage_since, settings.timezone, "--usage-since")]
+    since = [] if usage_since is None else [options.moment_or_ago(usage_since, settings.timezone, "--usage-since")]
     live, groups = observe_everything(settings, site)
     click.echo(snapshot_text(with_snapshot_usage(settings, site, live, groups, since), groups))
 

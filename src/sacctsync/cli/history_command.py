@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -53,7 +53,8 @@ def history_command(
     from sacctsync.store.history_filter import Filter
 
     settings = Inputs(**inputs).settings()
-    start, end = _moment(since, "--since", settings.timezone), _moment(until, "--until", settings.timezone)
+    start = None if since is None else options.moment_or_ago(since, settings.timezone, "--since")
+    end = None if until is None else options.moment_or_ago(until, settings.timezone, "--until", last=True)
     if start and end and start >= end:
         raise click.UsageError("--since is not before --until")
     if with_slurm and not start:
@@ -79,18 +80,3 @@ def history_command(
 
 def _lower(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(map(str.lower, names))
-
-
-def _moment(text: str | None, option: str, zone: tzinfo | None) -> datetime | None:
-    from sacctsync.config.dates import parse_when
-    from sacctsync.model.units import parse_span
-
-    if text is None:
-        return None
-    try:
-        if text.isalnum() and text[0].isdigit() and text[-1].isalpha():
-            return datetime.now(UTC) - timedelta(seconds=parse_span(text))
-        when = parse_when(text)
-        return (when.end(zone) if option == "--until" else when.start(zone)).astimezone(UTC)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint=option) from None

@@ -1,13 +1,11 @@
 """Options that several commands share. A command collects them in `**inputs` and passes them to `Inputs`."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
-
-if TYPE_CHECKING:
-    from datetime import datetime, tzinfo
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,11 +52,23 @@ def output_format(*formats: str) -> Callable[[F], F]:
     return click.option("--format", "output_format", type=choice, default=formats[0], show_default=True)
 
 
-def moment(text: str, zone: "tzinfo | None", option: str = "--at", *, last: bool = False) -> "datetime":
+def moment(text: str, zone: tzinfo | None, option: str = "--at", *, last: bool = False) -> datetime:
     """What the option says. A day without a time means its start, or with `last` its end."""
     from sacctsync.config.dates import parse_when
 
     try:
         return parse_when(text).end(zone) if last else parse_when(text).start(zone)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint=option) from None
+
+
+def moment_or_ago(text: str, zone: tzinfo | None, option: str, *, last: bool = False) -> datetime:
+    """As `moment`, or a length of time back from now, such as 12h. In UTC."""
+    from sacctsync.model.units import parse_span
+
+    if not (text.isalnum() and text[0].isdigit() and text[-1].isalpha()):
+        return moment(text, zone, option, last=last).astimezone(UTC)
+    try:
+        return datetime.now(UTC) - timedelta(seconds=parse_span(text))
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint=option) from None

@@ -62,7 +62,7 @@ class JobUsage:
             return ""
         if start < self.edges[0]:
             first = datetime.fromtimestamp(self.edges[0], since.tzinfo)
-            return f"the job records were read only from {first:%Y-%m-%d} on"
+            return f"the job records were read only from {first:%Y-%m-%d} on; take the snapshot with --usage-since"
         return next((gap.cause for gap in self.gaps if gap.start < end and start < gap.end), "")
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from sacctsync.allocations.balance import allocations_of
 from sacctsync.allocations.report import Question, UsageReport, usage_report
 from sacctsync.config.allocation import Allocation
-from sacctsync.config.dates import parse_zone
+from sacctsync.config.dates import When, parse_zone
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.log import logger
@@ -47,7 +47,9 @@ def with_snapshot_usage(
     """Adds what `usage` and a plan need where there is only the snapshot."""
     allocations = allocations_of(site.with_groups(groups).at(live.time), live.clusters) if site else {}
     bounds = _bounds(Question(live.time, settings.timezone), allocations, live)
-    live = with_job_usage(slurm_of(settings), settings, live, {name: {*bounds[name], *since} for name in bounds})
+    # Whole days, or each snapshot of a schedule would cut a day of the cache in two.
+    days = [When(time.astimezone(settings.timezone).date()).start(settings.timezone) for time in since]
+    live = with_job_usage(slurm_of(settings), settings, live, {name: {*bounds[name], *days} for name in bounds})
     for cluster, usage in live.job_usage.items():
         if cause := usage.failure or usage.hidden:
             logger().warning(f"the snapshot lacks what jobs have used on {cluster}: {cause}")

@@ -25,7 +25,8 @@ jobs:
           "$RUNNER_TEMP/venv/bin/pip" install --quiet "git+${SACCTSYNC_GIT_URL:?set this repository variable}"
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - name: Take a snapshot
-        run: sacctsync snapshot -c sacctsync.yaml > "$RUNNER_TEMP/snapshot.json"
+        # A year of usage lets a review show what a new allocation leaves.
+        run: sacctsync snapshot -c sacctsync.yaml --usage-since 366d > "$RUNNER_TEMP/snapshot.json"
       - uses: actions/upload-artifact@v4
         with:
           name: snapshot

@@ -64,7 +64,8 @@ snapshot:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       when: always
   script:
-    - sacctsync snapshot -c sacctsync.yaml > "$WORK/snapshot.json"
+    # A year of usage lets a review show what a new allocation leaves.
+    - sacctsync snapshot -c sacctsync.yaml --usage-since 366d > "$WORK/snapshot.json"
     - |
       curl -fsS -H "JOB-TOKEN: $CI_JOB_TOKEN" -o /dev/null --upload-file "$WORK/snapshot.json" \
         "$PROJECT_API/packages/generic/sacctsync-snapshot/newest/snapshot.json"
