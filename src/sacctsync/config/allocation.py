@@ -85,6 +85,13 @@ class Allocation:
         """In minutes, with the extras."""
         return self.minutes[tres] + sum(extra.minutes.get(tres, 0) for extra in self.extras if period.holds(extra.time))
 
+    def most(self, tres: str, time: datetime) -> float:
+        """Minutes that no period from this time on can exceed, with extras and what is carried."""
+        period = self.period(time)
+        since = (self.before(period) or period).start if period else time
+        extras = sum(max(0, extra.minutes.get(tres, 0)) for extra in self.extras if extra.time >= since)
+        return (self.minutes.get(tres, 0) + extras) * (1 + self.carry_over / 100)
+
 
 def resolve_allocation(
     record: records.Allocation,

@@ -120,7 +120,7 @@ def _as_allocation(obstacle: Obstacle, origins: Origins) -> Obstacle:
     limit, used = obstacle.bound.limit, obstacle.bound.used or 0
     allocation, place = origins.allocation(limit.holder), obstacle.bound.origin.place
     of_tres = f" of {limit.tres}" if limit.tres and (limit.field, limit.tres) != ("grptres", "node") else ""
-    state, details = f"has used up its allocation{of_tres}", ""
+    state, details, clears = f"has used up its allocation{of_tres}", "", obstacle.clearing
     if allocation and not allocation.period(origins.now):
         state = "is outside the dates of its allocation"
     elif used < limit.amount:
@@ -128,8 +128,10 @@ def _as_allocation(obstacle: Obstacle, origins: Origins) -> Obstacle:
         left, asked = hours(limit.tres, limit.amount - used), obstacle.asked or 0
         wanted = "unlimited time" if asked == float("inf") else hours(limit.tres, asked)
         details = f"about {left} are left, also for its running jobs; the job asks for {wanted}"
+        if asked == float("inf") or (allocation and asked > allocation.most(limit.tres, origins.now)):
+            clears = Clearing("never", "waiting does not help: no period grants that much")
     message = f"{holder_name(limit.holder)} {state}" + (f" ({place})" if place else "")
-    return replace(obstacle, code="allocation", message=message, details=details, needed=None)
+    return replace(obstacle, code="allocation", message=message, details=details, clearing=clears, needed=None)
 
 
 def _details(bound: LimitInUse, asked: float, users: dict[str, float], is_safe: bool) -> str:
