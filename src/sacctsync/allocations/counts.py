@@ -1,9 +1,10 @@
 """What a controller counts against the grptresmins of each account, which is not what the account has used."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from sacctsync.model.live import Live
+from sacctsync.model.moves import moving_loads
 from sacctsync.model.state import Key, State
 
 _USUAL_CALC_PERIOD = 300  # seconds
@@ -51,14 +52,8 @@ class Counts:
     def _moving(self, cluster: str, planned: State) -> dict[Key, Counter[str]]:
         """Each account that moves, with the count of all that moves with it."""
         accounts = (key for key in self._before.associations if not key.user and key.cluster == cluster)
-        moving = {key: Counter(self._own(key)) for key in accounts if planned.parent(key) != self._before.parent(key)}
-        for key in moving:
-            if above := next((link for link in self._ancestors(key) if link in moving), None):
-                moving[above].subtract(self._own(key))
-        return moving
-
-    def _ancestors(self, key: Key) -> Iterator[Key]:
-        return (link for link in self._before.lineage(key) if link != key)
+        moving = (key for key in accounts if planned.parent(key) != self._before.parent(key))
+        return moving_loads(self._before, {key: self._own(key) for key in moving})
 
     def _running_by_account(self) -> dict[tuple[str, str], Counter[str]]:
         amounts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)

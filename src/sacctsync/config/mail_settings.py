@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 
 from sacctsync.config import base
 from sacctsync.config.base import FilePath, Model, TimeLimit, described, from_text
-from sacctsync.config.service_settings import Address, parse_address
+from sacctsync.config.service_settings import Address, credential_name, parse_address
 
 IMPLICIT_TLS_PORT = 465
 
@@ -27,12 +27,6 @@ def _word(text: str) -> str:
     return text
 
 
-def _credential(name: str) -> str:
-    if "/" in name or not name.isprintable():
-        raise ValueError("expected the name of a systemd credential; a path goes in password_file")
-    return name
-
-
 if TYPE_CHECKING:
     _Sender = Model
 else:  # `from` cannot stand in a class
@@ -49,7 +43,7 @@ class Mail(_Sender):
     ca_file: FilePath | None = Field(None, description="The certificates to trust, as PEM. Default: the system's")
     user: Annotated[str, AfterValidator(_word)] | None = Field(None, description="Whom to log in as. Default: no login")
     password_file: FilePath | None = Field(None, description="A file that holds the password of `user`")
-    password_credential: Annotated[str, AfterValidator(_credential)] | None = Field(
+    password_credential: Annotated[str, credential_name("password_file")] | None = Field(
         None, description="A systemd credential that holds the password"
     )
     timeout: TimeLimit = Field(60, description="The time limit for all the messages of one run")

@@ -35,10 +35,13 @@ def parse_address(text: str) -> Address | None:
     return Address(match[1] or match[2], int(match[3]))
 
 
-def _credential(name: str) -> str:
-    if "/" in name or not name.isprintable():
-        raise ValueError("expected the name of a systemd credential; a path goes in url_file")
-    return name
+def credential_name(file_key: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if "/" in name or not name.isprintable():
+            raise ValueError(f"expected the name of a systemd credential; a path goes in {file_key}")
+        return name
+
+    return AfterValidator(check)
 
 
 def _ref(text: str) -> str:
@@ -86,7 +89,7 @@ class SecretUrl(Model):
 
     url: str | None = Field(default=None, repr=False, description="The URL")
     url_file: FilePath | None = Field(default=None, description="In place of url: a file that holds it")
-    url_credential: Annotated[str, AfterValidator(_credential)] | None = Field(
+    url_credential: Annotated[str, credential_name("url_file")] | None = Field(
         default=None, description="In place of url: a systemd credential that holds it"
     )
 

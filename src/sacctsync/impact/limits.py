@@ -8,6 +8,7 @@ from sacctsync.model.change import Change, ControllerCopy, changes_to
 from sacctsync.model.controller import Controller
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
+from sacctsync.model.moves import moving_loads
 from sacctsync.model.state import Key, State, Values
 from sacctsync.model.units import format_amount, format_time
 
@@ -100,11 +101,7 @@ def _usage(controller: Controller, holder: Holder) -> Counter[Measure]:
 
 
 def _carried(controller: Controller, before: State, after: State, moved: set[Key]) -> dict[Key, Counter[Measure]]:
-    """An account takes its usage along: the old ancestors lose it and the new ones gain it."""
-    loads = {key: _usage(controller, key) for key in moved}
-    for key in moved:
-        if above := next((link for link in list(before.lineage(key))[1:] if link in moved), None):
-            loads[above].subtract(_usage(controller, key))  # this part travels by itself
+    loads = moving_loads(before, {key: _usage(controller, key) for key in moved})
     carried: dict[Key, Counter[Measure]] = {}
     for key, load in loads.items():
         for link in before.lineage(key):
