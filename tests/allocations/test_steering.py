@@ -6,8 +6,11 @@ import pytest
 
 from sacctsync.adopt.files import adopt
 from sacctsync.model.controller import Job, SlurmConf
+from sacctsync.model.job_usage import Runaway
 from sacctsync.model.state import Key
 from sacctsync.monitoring.steering_dates import steering_dates
+from sacctsync.run import hand_edits
+from sacctsync.run.observe import slurm_of
 
 GPU = {"gres/gpu": "10h"}
 
@@ -132,6 +135,59 @@ def test_nothing_changes_while_usage_or_the_controller_cannot_be_read(any_cluste
     plan = cluster.plan()
     assert plan.changes == ()
     assert [(item.code, item.cause.endswith("sacct failed")) for item in plan.held] == [("usage-unknown", True)]
+
+
+@pytest.mark.parametrize("code", ["usage-unknown", "controller-down", "unstoppable"])
+def test_no_account_moves_in_under_a_limit_that_cannot_be_raised(any_cluster, code):
+    cluster = any_cluster
+    cluster.files.qos({"wide": {"grpjobs": 9, "grptres": {"node": 2}}})
+    lab = {"share": 5, "qos": ["normal", "wide"], "allocation": {"cpu": "1000h", "every": "quarter"}}
+    accounts = {"lab": lab, "team": {"parent": "lab"}, "guest": {"share": 3}}
+    cluster.files.accounts(accounts)
+    cluster.apply()
+    cluster.use(5000, day="2027-02-01" if code == "unstoppable" else "2026-02-01", account="guest")
+    cluster.failure = "sacct failed" if code == "usage-unknown" else ""
+    live = {"controllers": {}, "outages": {"alpha": "no answer"}} if code == "controller-down" else {}
+
+    cluster.files.accounts(accounts | {"guest": {"parent": "team", "share": 2}})
+    plan = cluster.plan(**live)
+    assert [change.fields for change in plan.changes] == [{"share": (3, 2)}]
+    assert (plan.held[0].change.fields, plan.held[0].code) == ({"parent": ("root", "team")}, code)
+
+    cluster.files.accounts(accounts | {"team": {"parent": "guest"}})
+    assert [change.fields for change in cluster.plan(**live).changes] == [{"parent": ("lab", "guest")}]
+
+
+def test_the_plan_names_the_runaway_jobs_that_an_allocation_does_not_count(cluster):
+    cluster.grant()
+    cluster.apply()
+    runaways = (Runaway("7", "lab", "alice"), Runaway("8", "other", "bob"))
+    usage = replace(cluster.live.job_usage["alpha"], runaways=runaways)
+    [warning] = cluster.plan(job_usage={"alpha": usage}).warnings
+    assert warning.message.startswith("not counted on alpha: job 7 (alice in lab), which")
+
+
+def test_only_a_large_correction_asks_the_log_and_no_fault_there_stops_the_plan(any_cluster, monkeypatch):
+    cluster, asked = any_cluster, []
+
+    def unreadable(*question):
+        asked.append(question)
+        raise ValueError("a row of a new kind")
+
+    def is_asked():
+        plan = cluster.plan()
+        assert plan.changes
+        assert hand_edits.attributed(plan, cluster.live, cluster.site.settings, slurm_of(cluster.site.settings)) == plan
+        return bool(asked)
+
+    monkeypatch.setattr(hand_edits, "read_log", unreadable)
+    cluster.grant({"grptresmins": {"node": 5}})
+    cluster.apply()
+    cluster.use(50)
+    cluster.counts.clear()
+    assert not is_asked()
+    by_hand(cluster, grptresmins={"cpu": 90_000, "node": 5})
+    assert is_asked()
 
 
 @pytest.mark.parametrize("used", [0, 1000])

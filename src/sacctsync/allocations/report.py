@@ -1,7 +1,7 @@
 """What `sacctsync usage` tells of each account, whatever the format."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
@@ -9,10 +9,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sacctsync.allocations.balance import Amounts, balance, counted_periods
+from sacctsync.allocations.words import not_counted
 from sacctsync.config.allocation import Allocation, Period
 from sacctsync.config.dates import When
 from sacctsync.errors import SyncError
-from sacctsync.model.job_usage import NOT_READ, Charges
+from sacctsync.model.job_usage import Charges
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest, some
 from sacctsync.model.state import Key
@@ -121,7 +122,8 @@ def usage_report(question: Question, allocations: Mapping[Key, Allocation], live
             if entry.unknown:
                 errors[entry.unknown].append(name)
         subtrees = {below for name in question.accounts or own for below in charges.subtree(name)}
-        warnings += _runaways(cluster, live, subtrees)
+        if runaways := [job for job in charges.usage.runaways if not subtrees or job.account in subtrees]:
+            warnings.append(not_counted(cluster, runaways))
     if missing := [name for name in question.accounts if name not in known]:
         raise SyncError(f"there is no account {missing[0]!r} on {', '.join(live.clusters)}{nearest(missing[0], known)}")
     causes = [f"the use of {some('account', names)} is unknown: {cause}" for cause, names in errors.items()]
@@ -163,13 +165,3 @@ def _dates(allocation: Allocation, at: datetime) -> str:
     if allocation.start and at < allocation.start:
         return f"its allocation starts on {allocation.first}"
     return f"its allocation ended on {allocation.last}"
-
-
-def _runaways(cluster: str, live: Live, accounts: set[str]) -> Iterator[str]:
-    jobs = [job for job in live.job_usage.get(cluster, NOT_READ).runaways if not accounts or job.account in accounts]
-    if jobs:
-        named = some("job", [f"{job.id} ({job.user} in {job.account})" for job in jobs])
-        yield (
-            f"not counted on {cluster}: {named}, which the database has as running and the controller does not know; "
-            "an administrator can end such records with `sacctmgr show runawayjobs`"
-        )

@@ -9,6 +9,8 @@ from sacctsync.model import marks
 from sacctsync.model.marks import Purpose
 from sacctsync.model.state import Values
 
+_SLIGHT = 0.05  # of the amount
+
 
 class Steered(NamedTuple):
     limits: Mapping[str, int] = MappingProxyType({})  # its entries of grptresmins
@@ -25,6 +27,11 @@ class Steered(NamedTuple):
 
 def is_marked(values: Values) -> bool:
     return "comment" in values and not marks.purposes(values).isdisjoint({Purpose.ALLOCATION, Purpose.USED_UP})
+
+
+def is_slight(old: Mapping[str, int], new: Mapping[str, int], total: Mapping[str, int]) -> bool:
+    """Whether the limits move by so little that decay explains it."""
+    return all(abs(limit - old.get(tres, 0)) <= _SLIGHT * total.get(tres, 0) for tres, limit in new.items())
 
 
 def split(values: Values, granted: Iterable[str], declared: Values, *, can_mark: bool) -> tuple[Values, Steered]:

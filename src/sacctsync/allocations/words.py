@@ -1,10 +1,12 @@
 """How plans, findings and mail speak of a balance."""
 
+from collections.abc import Iterable
 from datetime import datetime, time
 
 from sacctsync.allocations.balance import Amounts, Balance
 from sacctsync.config.allocation import MONTHS, Allocation
-from sacctsync.model.names import counted
+from sacctsync.model.job_usage import Runaway
+from sacctsync.model.names import counted, some
 from sacctsync.model.units import counts_mebibytes, format_hours
 
 
@@ -60,3 +62,11 @@ def summary(balance: Balance, now: datetime) -> str:
 
 def renewal(balance: Balance, now: datetime) -> str:
     return f"the next period starts on {start(balance.next_start, now)}" if balance.next_start else "no period follows"
+
+
+def not_counted(cluster: str, runaways: Iterable[Runaway]) -> str:
+    named = some("job", [f"{job.id} ({job.user} in {job.account})" for job in runaways])
+    return (
+        f"not counted on {cluster}: {named}, which the database has as running and the controller does not know; "
+        "an administrator can end such records with `sacctmgr show runawayjobs`"
+    )

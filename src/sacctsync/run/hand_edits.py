@@ -4,16 +4,19 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from sacctsync.allocations.steered import is_slight
 from sacctsync.authors.ours import CLOCK_SKEW, LONGEST_KILLED_RUN, without_ours
 from sacctsync.authors.undone import with_hand_edits
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.model.change import DefaultAccount, InController, UnknownAccounts, UnknownLeavers
+from sacctsync.model import marks
+from sacctsync.model.change import Change, DefaultAccount, InController, UnknownAccounts, UnknownLeavers
 from sacctsync.model.edits import Edit, Log
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key
 from sacctsync.run.observe import slurm_of
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.transactions.log import read_log
@@ -30,7 +33,7 @@ _NEVER_BY_HAND = InController | UnknownLeavers | UnknownAccounts
 def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan:
     """The plan, with the hand edits that it undoes. Nothing here can fail it."""
     changes = [*plan.changes, *(item.change for item in plan.waiting)]
-    if not (drift := [change for change in changes if not isinstance(change.subject, _NEVER_BY_HAND)]):
+    if not (drift := [change for change in changes if _may_undo_an_edit(change, live)]):
         return plan
     # A default account can have gone by way of any other account.
     everywhere = any(isinstance(change.subject, DefaultAccount) for change in drift)
@@ -43,7 +46,19 @@ def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan
         return with_hand_edits(plan, log, _not_ours(log, settings, live.slurmdbd.service_users))
     except (SyncError, OSError) as error:
         logger().info("the plan does not say who made hand edits", problem=str(error))
-        return plan
+    except Exception:  # the log holds SQL, which any release may word anew
+        logger().exception("the plan does not say who made hand edits")
+    return plan
+
+
+def _may_undo_an_edit(change: Change, live: Live) -> bool:
+    """Nearly every run corrects some allocation's limit for decay, and need not read the log for that."""
+    if not (change.is_routine and isinstance(change.subject, Key)):
+        return not isinstance(change.subject, _NEVER_BY_HAND)
+    mark = marks.find(live.state.associations[change.subject], marks.Purpose.ALLOCATION)
+    old, new = change.fields["grptresmins"]
+    # On Slurm 22.05, which has no marks, only slight corrections are routine.
+    return mark is not None and not is_slight(old, new, mark.total)
 
 
 def edits_by_hand(settings: Settings, asked: Filter) -> list[Edit]:

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
 from sacctsync.allocations.counts import Counts
-from sacctsync.allocations.steered import Steered, is_marked, join, split
+from sacctsync.allocations.steered import Steered, is_marked, is_slight, join, split
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
-from sacctsync.model.change import ROUTINE, Change
+from sacctsync.model.change import ROUTINE, Change, changes_to
 from sacctsync.model.job_usage import Charges
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
@@ -29,7 +29,6 @@ from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import Quirk
 
 TOLERANCE = 0.01  # of the amount
-_ROUTINE_WITHOUT_MARK = 0.05  # on Slurm 22.05, only its size tells a correction from an edit
 _OF_EVERY_JOB = frozenset({"cpu", "mem", "node"})
 
 
@@ -79,6 +78,8 @@ def with_steering(earlier: Part, site: Site, wanted: Wanted, live: Live, unsteer
                 steered, why = steering.steer(key, allocation, unsteered.steered.get(key, Steered()))
                 values = join(planned.associations[key], steered, can_mark=steering.can_mark)
                 layers[key] = Layer(values, "" if why == ROUTINE and key in edited else why)
+        if rest := steering.without_unsafe_moves(earlier):
+            return with_steering(rest, site, wanted, live, unsteered)
         remarks += steering.remarks()
     return overlay(earlier, live.state, layers) + remarks
 
@@ -94,6 +95,7 @@ class _Steering:
     planned: State
     reach: Mapping[Key, set[str]]
     _held: list[Held] = field(default_factory=list)
+    _stuck: dict[Key, Code] = field(default_factory=dict)  # those with a limit that cannot be corrected now
     _unknown: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -111,12 +113,12 @@ class _Steering:
         now = self.site.now.time
         if self._counts is None:
             self._warnings["without its controller, the limits stay as they are"].append(key.account)
-            return old, ""
+            return self._kept(key, old, Code.CONTROLLER_DOWN), ""
         found = balance(allocation, key.account, self._charges, now)
         is_counted = self._counts.is_known(key)
         if cause := found.unknown or ("" if is_counted else "the controller does not tell what it counts as used"):
             self._unknown[cause].append(key.account)
-            return old, ""
+            return self._kept(key, old, Code.USAGE_UNKNOWN), ""
         why = f"the allocation at {allocation.place} {words.summary(found, now)}"
         effect = self._effect_of_the_plan(key, found)
         total = {tres: round(amounts.total) for tres, amounts in found.tres.items()}
@@ -136,6 +138,32 @@ class _Steering:
         self._warn(key, allocation, is_set=is_news and bool(limits))
         return new, why + effect if is_news else ROUTINE if new.limits != old.limits else ""
 
+    def _kept(self, key: Key, steered: Steered, code: Code) -> Steered:
+        if steered.limits:
+            self._stuck[key] = code
+        return steered
+
+    def without_unsafe_moves(self, earlier: Part) -> Part | None:
+        """An account that moves in brings its count along, which under a limit that stays could end running jobs.
+
+        All moves on the cluster then wait, since some of them alone could make a cycle. None if nothing has to wait.
+        """
+        edits = changes_to(Key, earlier.changes, "modify") if self._stuck else ()
+        moves = {c.subject: c for c in edits if c.subject.cluster == self.cluster and "parent" in c.fields}
+        entered = {link for key in moves for link in {*self.planned.lineage(key)} - {*self.live.state.lineage(key)}}
+        if not (key := min(entered & self._stuck.keys(), default=None)):
+            return None
+        cause = f"the limit of {key} cannot be raised now, and usage that moves in could end its running jobs"
+        held, changes = [], []
+        for change in earlier.changes:
+            if change.subject not in moves:
+                changes.append(change)
+                continue
+            others = dict(change.fields)
+            held.append(Held(change._replace(fields={"parent": others.pop("parent")}), self._stuck[key], cause))
+            changes += [change._replace(fields=others)] if others else []
+        return replace(earlier, changes=tuple(changes), held=(*earlier.held, *held))
+
     def _limit(self, counts: Counts, key: Key, tres: str, amounts: Amounts, old: int | None) -> int:
         count, lag = counts.count(key, tres), counts.lag(key, tres)
         limit = math.ceil(count + amounts.left + lag)
@@ -146,10 +174,8 @@ class _Steering:
     def _is_routine(self, old: Steered, new: Steered) -> bool:
         if (old.limits.keys(), old.no_jobs, old.no_tres) != (new.limits.keys(), new.no_jobs, new.no_tres):
             return False
-        return self.can_mark or all(
-            abs(limit - old.limits[tres]) <= _ROUTINE_WITHOUT_MARK * new.total.get(tres, 0)
-            for tres, limit in new.limits.items()
-        )
+        # Without a mark, only its size tells a correction from an edit.
+        return self.can_mark or is_slight(old.limits, new.limits, new.total)
 
     def _effect_of_the_plan(self, key: Key, found: Balance) -> str:
         """What was left before, where a move or a new usage factor changes that."""
@@ -186,6 +212,8 @@ class _Steering:
         self._held.append(Held(_asked(key, "used up", why), code, f"its jobs can still start: {cause}"))
         # The old limit is then all that holds them, so it stays, and the mark goes on naming it as ours.
         kept = {tres: limit for tres, limit in old.limits.items() if tres in used_up}
+        if kept:
+            self._stuck[key] = code
         total = dict(sorted({**dict.fromkeys(kept, 0), **new.total}.items()))
         return stopped._replace(limits={**new.limits, **kept}, total=total, since=new.since or old.since)
 
@@ -209,7 +237,16 @@ class _Steering:
 
     def remarks(self) -> Part:
         warnings = (Notice(f"{self._of(names)}: {message}") for message, names in self._warnings.items())
-        return Part(held=(*self._held, *self._held_as_unknown()), warnings=tuple(warnings))
+        return Part(held=(*self._held, *self._held_as_unknown()), warnings=(*warnings, *self._runaways()))
+
+    def _runaways(self) -> Iterator[Notice]:
+        """`reach` has every allocation."""
+        if jobs := [
+            job
+            for job in self._charges.usage.runaways
+            if not self.reach.keys().isdisjoint(self.planned.lineage(Key(self.cluster, job.account)))
+        ]:
+            yield Notice(words.not_counted(self.cluster, jobs))
 
     def _held_as_unknown(self) -> Iterator[Held]:
         for cause, names in self._unknown.items():
