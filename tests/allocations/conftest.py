@@ -24,7 +24,7 @@ class Cluster:
 
     def __init__(self, files):
         self.files, self.state, self.release = files, EMPTY.state, EMPTY.release
-        self.now = moment("2027-02-15")
+        self.now, self.first_day = moment("2027-02-15"), "2026-01-01"  # of the job records
         self.counts, self.jobs, self.failure, self.enforce = {}, (), "", ("limits", "safe")
         self._uses = []
         files.settings(timezone="UTC", state_dir="state")
@@ -47,6 +47,9 @@ class Cluster:
         counts = self.counts.setdefault(account, {})
         counts[tres] = counts.get(tres, 0) + int(hours * 60)
 
+    def lose_the_records(self):
+        self._uses.clear()
+
     @property
     def site(self):
         return Inputs(config=self.files.folder / "sacctsync.yaml").site().at(self.now)
@@ -57,7 +60,7 @@ class Cluster:
         for account, used in self._uses:
             sums.setdefault(account, []).append(used)
         now = int(self.now.timestamp())
-        edges = [*range(int(moment("2026-01-01").timestamp()), now, 86400), now]
+        edges = [*range(int(moment(self.first_day).timestamp()), now, 86400), now]
         enforced = {
             key: Enforced(effective[key], {"grptresmins": self.counts.get(key.account, {})})
             for key in self.state.associations

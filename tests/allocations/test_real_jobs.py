@@ -137,15 +137,17 @@ def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_
     assert limit_and_count(lab, "host") == (5, 0)
 
     accounts["small"]["allocation"]["extra"] = [{"cpu": "1h", "date": YESTERDAY}]
-    site.accounts(accounts)
+    site.accounts(accounts | {"guest": account(parent="host")})
     site.wrap("sacct", "echo 'sacct: error: Problem talking to the database' >&2; exit 1")
     unread = site.run("apply", "--yes", code=None)
     assert unread.returncode
     assert "what was used is unknown" in unread.stdout
     assert (limit_and_count(lab, "host")[0], limit_and_count(lab, "small")[0]) == (5, None)
+    assert "root" in lab.show("assoc account=guest format=parentname")
     wait_for_reason(lab, waiting, "AssocGrpJobsLimit")
 
     site.unwrap("sacct")
+    site.accounts(accounts)
     site.apply()
     assert raw_usage(lab, "small") >= before > 0
     lab.wait_for_job(waiting, "COMPLETED")

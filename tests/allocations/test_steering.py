@@ -137,6 +137,43 @@ def test_nothing_changes_while_usage_or_the_controller_cannot_be_read(any_cluste
     assert [(item.code, item.cause.endswith("sacct failed")) for item in plan.held] == [("usage-unknown", True)]
 
 
+@pytest.mark.parametrize("used", [400, 1000])
+def test_records_that_have_vanished_grant_no_hours_anew(cluster, used):
+    cluster.grant()
+    cluster.apply()
+    cluster.use(used)
+    cluster.apply()
+    cluster.counts["lab"]["cpu"] -= 6000
+    cluster.lose_the_records()
+    plan = cluster.plan()
+    assert (plan.changes, [item.code for item in plan.held]) == ((), ["usage-unknown"])
+    cluster.at("2027-04-01")
+    assert cluster.apply().held == ()
+    assert cluster.plan().held == ()
+
+
+def test_an_account_moves_in_on_a_cluster_that_has_been_idle(cluster):
+    accounts = {"lab": {"share": 5, "allocation": {"cpu": "1000h", "every": "quarter"}}, "guest": {"share": 3}}
+    cluster.files.accounts(accounts)
+    cluster.apply()
+    cluster.counts["guest"] = {"cpu": 9000}
+    cluster.files.accounts(accounts | {"guest": {"share": 3, "parent": "lab"}})
+    plan = cluster.plan()
+    assert (plan.held, plan.after.associations[Key("alpha", "lab")]["grptresmins"]) == ((), {"cpu": 69_000})
+
+
+def test_a_review_without_the_usage_does_not_stop_the_apply(any_cluster, offline):
+    cluster = any_cluster
+    cluster.files.accounts({"lab": {"share": 5}})
+    cluster.apply()
+    cluster.grant(every=None, **{"from": "2025-06-01"})
+    review = offline("plan", *cluster.snapshot(), "--out", "plan.json", code=3).stdout
+    assert "take the snapshot with --usage-since" in review
+    cluster.first_day = "2025-06-01"
+    done = offline("apply", "--dry-run", *cluster.snapshot(), "--plan", "plan.json")
+    assert "leaves 1,000 h of cpu" in done.stdout
+
+
 @pytest.mark.parametrize("code", ["usage-unknown", "controller-down", "unstoppable"])
 def test_no_account_moves_in_under_a_limit_that_cannot_be_raised(any_cluster, code):
     cluster = any_cluster

@@ -152,6 +152,20 @@ def test_a_query_that_fails_in_the_database_is_not_taken_for_no_jobs(asking):
     assert asking.hours() == 3
 
 
+def test_a_failed_query_reopens_no_account_although_there_is_no_cache(asking, site, lab):
+    asking.rows.add(job(ago(9), ago(9, 2)))
+    asking.allocate(cpu="1h")
+    site.apply()
+    asking.cache.unlink()
+    asking.rows.sql("rename table alpha_resv_table to aside")
+    try:
+        assert "sacct shows no job at all" in site.run("apply", "--yes", code=3).stdout
+    finally:
+        asking.rows.sql("rename table aside to alpha_resv_table")
+    assert "0" in lab.show("assoc account=physics format=grpjobs")
+    assert site.plan()["changes"] == []
+
+
 def test_a_snapshot_gives_the_same_report(asking, site):
     asking.rows.add(job(ago(50), ago(50, 7)), job(ago(9), ago(8, 2), gres_gpu=2), job(ago(4), None, "bob"))
     site.write("snapshot.json", site.run("snapshot").stdout)

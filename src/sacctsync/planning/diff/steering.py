@@ -115,8 +115,7 @@ class _Steering:
             self._warnings["without its controller, the limits stay as they are"].append(key.account)
             return self._kept(key, old, Code.CONTROLLER_DOWN), ""
         found = balance(allocation, key.account, self._charges, now)
-        is_counted = self._counts.is_known(key)
-        if cause := found.unknown or ("" if is_counted else "the controller does not tell what it counts as used"):
+        if cause := found.unknown or self._doubt(self._counts, key, found, old):
             self._unknown[cause].append(key.account)
             return self._kept(key, old, Code.USAGE_UNKNOWN), ""
         why = f"the allocation at {allocation.place} {words.summary(found, now)}"
@@ -137,6 +136,19 @@ class _Steering:
         is_news = is_news or not self._is_routine(old, new)
         self._warn(key, allocation, is_set=is_news and bool(limits))
         return new, why + effect if is_news else ROUTINE if new.limits != old.limits else ""
+
+    def _doubt(self, counts: Counts, key: Key, found: Balance, old: Steered) -> str:
+        """slurmdbd answers a query that fails with no jobs. Without a cache, only the account's limits can tell."""
+        if not counts.is_known(key):
+            return "the controller does not tell what it counts as used"
+        if self._charges.usage.sums or not found.period or old.since != found.period.start:
+            return ""
+        for tres, total in old.total.items():
+            count, limit = counts.staying(key, tres), old.limits.get(tres)
+            was_used_up = limit is None and old.stops and total > 0
+            if was_used_up or (count and limit and total - (limit - count) > max(TOLERANCE * total, 1)):
+                return "sacct shows no job at all, although the limits show use in this period; see slurmdbd's log"
+        return ""
 
     def _kept(self, key: Key, steered: Steered, code: Code) -> Steered:
         if steered.limits:
