@@ -75,6 +75,11 @@ def test_the_last_day_is_included_in_the_zone_of_the_site(files, offline, at, cl
     assert origins(offline, "cs101", at)["closed"] == (closed, "accounts.yaml:1")
 
 
+def test_the_tree_says_closed_only_of_what_is(files, offline):
+    files.accounts("old: {closed: audit}\nlab: {until: 2999-01-01}\nnew: {closed: false}")
+    assert [word for word in offline("show").stdout.split() if "closed" in word] == ["closed=audit"]
+
+
 def test_show_names_the_account_above_that_is_closed(files, offline):
     files.accounts("dept: {closed: audit}\nlab: {parent: dept, closed: false}")
     assert origins(offline, "lab", "2027-01-01")["closed"] == ("audit", "from dept (accounts.yaml:1)")

@@ -38,6 +38,38 @@ def test_a_closing_that_every_limit_misses_is_held(files):
     assert (held["code"], "overridden by qos normal" in held["cause"]) == ("unstoppable", True)
 
 
+def test_a_closing_follows_a_qos_in_the_plan_that_edits_it(files):
+    files.accounts(LAB + ", closed: true}")
+    snapshot(files)
+    files.qos("normal: {grpjobs: 50}")
+    _, account = planned(files)["changes"]
+    assert fields({"changes": [account]}) == {"grpjobs": 7, "grptres": {"node": 0}}
+    files.qos("normal: {grpjobs: 50, grptres: {node: 9}}")
+    assert rows(planned(files, code=3)["held"], "code") == {("modify", "lab", "unstoppable")}
+
+
+@pytest.mark.parametrize(("member", "user"), [("{closed: true}", ""), ("", "{closed: true}")])
+def test_a_closed_member_who_has_left_the_files_stays_closed_under_a_new_qos(files, member, user):
+    files.accounts(f"lab: {{users: {{bob: {member}}}}}")
+    files.users(f"bob: {user}")
+    snapshot(files)
+    files.accounts("lab:")
+    assert planned(files)["changes"] == []
+    files.qos("normal: {grpjobs: 50}")
+    _, bob = planned(files)["changes"]
+    assert fields({"changes": [bob]}) == {"grpjobs": None, "grptres": {"node": 0}}
+    files.qos("normal: {grpjobs: 50, grptres: {node: 9}}")
+    assert rows(planned(files, code=3)["held"], "code") == {("modify", "lab/bob", "unstoppable")}
+
+
+def test_the_plan_names_an_ignored_account_that_stays_closed(files):
+    files.accounts(LAB + ", closed: true}")
+    snapshot(files)
+    files.accounts("free:")
+    files.settings(ignore={"accounts": ["lab"]})
+    assert any("account lab on alpha is ignored, so it stays closed" in words for words in planned(files)["warnings"])
+
+
 def test_a_closing_that_slurm_does_not_enforce_is_held(files):
     files.accounts(LAB + ", closed: true}")
     snapshot(files, controller={"enforces_limits": False})
@@ -80,6 +112,16 @@ def test_a_temporary_value_goes_back_without_prune(files):
         {"priority": {"from": 5, "to": 0}},
         *[{"maxjobs": {"from": 9, "to": None}}] * 2,
     ]
+
+
+def test_a_temporary_item_that_is_deleted_in_force_leaves_nothing_unnamed(files):
+    files.accounts("lab: {grpjobs: 7, temporary: [{until: 2026-03-15, grpjobs: 70, maxjobs: 9}]}")
+    snapshot(files)
+    files.accounts("lab: {grpjobs: 7}")
+    plan = planned(files)
+    assert (fields(plan), [list(item["fields"]) for item in plan["left"]]) == ({"grpjobs": 7}, [["maxjobs"]])
+    files.settings(prune=["values"])
+    assert fields(planned(files)) == {"grpjobs": 7, "maxjobs": None}
 
 
 def test_a_plan_for_another_time_cannot_be_saved_or_applied(files, offline):

@@ -205,6 +205,25 @@ def test_many_closings_are_held_like_many_removals_and_only_once(files, cluster)
     assert len(cluster.associations) == 21
 
 
+def test_what_is_below_an_orphan_counts_as_closed_with_it(files, cluster):
+    cluster.apply(FROM_GROUPS + "child: {parent: p-2, users: [" + ", ".join(f"u{n}" for n in range(20)) + "]}")
+    files.groups({"g-1": "alice"})
+    plan = cluster.plan()
+    assert (plan.changes, {item.code for item in plan.held}, plan.allowance_needed) == ((), {"too-many"}, 24)
+
+
+def test_a_date_that_may_be_cut_short_closes_nothing(files, cluster):
+    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-30\n")
+    cluster.apply('"p-{id}": {for_each: {row: feed.csv}, until: "{end}"}')
+    cluster.wait(days=10)
+    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-3")
+    plan = cluster.apply()
+    assert [change.subject.account for change in plan.changes] == ["p-1"]
+    assert waiting(plan) == {("held", "source-unreadable", "account p-2")}
+    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-3\n")
+    assert [change.subject for change in cluster.apply().changes] == [P2]
+
+
 def test_a_skipped_group_keeps_its_account(files, cluster):
     for name in "12":
         files.write(f"{name}.txt", "pi")

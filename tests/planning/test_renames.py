@@ -57,3 +57,15 @@ def test_a_rename_waits_for_the_uid(files):
 def test_the_plan_says_what_a_personal_account_loses(renamed):
     found = renamed("p_bo: {users: [bo]}", "p_bo: {closed: true, users: [bea]}\np_bea: {users: [bea]}")
     assert any("p_bea starts without the usage and the jobs of p_bo" in warning for warning in found["warnings"])
+
+
+@pytest.mark.parametrize(("excluded", "other"), [("bo", "bea"), ("bea", "bo")])
+def test_the_plan_warns_of_an_exclusion_that_has_only_one_of_the_names(files, renamed, excluded, other):
+    renamed("lab: {users: [bo]}", "lab: {users: [bea]}")
+    files.settings(exclude_users=[excluded])
+    assert any(f"the name {other} is not, so exclude it too" in words for words in planned(files)["warnings"])
+
+
+def test_the_plan_names_a_closing_that_waits_for_the_rename(renamed):
+    found = renamed("lab: {users: [bo]}", "lab: {users: {bea: {until: 2026-01-01}}}")
+    assert any("user bea in lab on alpha is closed only once the rename" in words for words in found["warnings"])

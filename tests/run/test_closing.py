@@ -72,6 +72,19 @@ def test_a_closed_account_starts_no_job_although_its_qos_has_limits_of_its_own(s
     wait_for(lab, late, "RUNNING")
 
 
+@pytest.mark.all_versions
+def test_a_suspension_comes_and_goes_in_an_account_that_the_files_lack(site, lab):
+    site.accounts("lab: {users: [bob]}\nother: {users: [bob]}")
+    site.apply()
+    before = lab.show(ROWS)
+    site.accounts("lab: {users: [bob]}")
+    for closed in (True, False):
+        site.users({"bob": {"closed": closed}})
+        site.apply()
+        assert lab.try_submit("bob", f"-A other {LATER}").returncode == closed
+    assert lab.show(ROWS) == before
+
+
 def test_reopening_restores_values_and_a_comment_that_were_set_by_hand(site, lab):
     site.accounts("lab: {users: [bob]}")
     site.apply()

@@ -123,6 +123,16 @@ def without(values: Values, *purposes: Purpose) -> Values:
     return {name: value for name, value in result.items() if value is not None}
 
 
+def same_but_for_order(one: Values, other: Values) -> bool:
+    """Whether both have the same marks, on the same fields and over the same values."""
+
+    def facts(values: Values) -> tuple[object, ...]:
+        marks, _ = parse(values.get("comment") or "")
+        return {mark.purpose: (mark.since, mark.total, set(mark.replaced)) for mark in marks}, without(values, *Purpose)
+
+    return facts(one) == facts(other)
+
+
 def writable_comment(values: Values) -> str:
     """A comment that is written back must be text that a command can carry."""
     return "".join(c if c.isprintable() and c not in "\\\"'" else " " for c in values.get("comment") or "").strip()

@@ -9,10 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sacctsync.model.change import Change
-from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.plan import Part
 from sacctsync.model.state import Key, State, Values
-from sacctsync.planning.diff.values import differences, joined
+from sacctsync.planning.diff.values import joined, marked_differences
 
 
 class Layer(NamedTuple):
@@ -28,7 +27,7 @@ def overlay(earlier: Part, live: State, layers: Mapping[Key, Layer]) -> Part:
     changes = [change for change in earlier.changes if change.subject not in layers]
     for key, layer in layers.items():
         before = replaced.get(key) or Change("modify", key, {}, "")
-        fields = differences(live.associations.get(key, {}), layer.values, ASSOCIATION_FIELDS)
+        fields = marked_differences(live.associations.get(key, {}), layer.values)
         if before.action == "add":
             fields = {name: (None, new) for name, (_, new) in {**before.fields, **fields}.items()}
         if fields or before.action == "add":

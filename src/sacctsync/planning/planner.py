@@ -11,12 +11,13 @@ from sacctsync.model.plan import Part, Plan
 from sacctsync.model.state import Key, State
 from sacctsync.planning.checks import refuse_unfit
 from sacctsync.planning.diff.associations import additions_and_edits
-from sacctsync.planning.diff.closing import shut_members, with_closings, with_suspensions
+from sacctsync.planning.diff.closing import with_closings, with_unwanted_closings
 from sacctsync.planning.diff.coordinators import settle_roles
 from sacctsync.planning.diff.defaults import settle_defaults
-from sacctsync.planning.diff.generated import Orphans, find_orphans, with_generated_marks
+from sacctsync.planning.diff.generated import with_generated_marks
 from sacctsync.planning.diff.leavers import is_ignored, unwanted_associations
-from sacctsync.planning.diff.records import record_changes, unused_account_records
+from sacctsync.planning.diff.orphans import Orphans, find_orphans
+from sacctsync.planning.diff.records import qos_changes, record_changes, unused_account_records
 from sacctsync.planning.diff.renames import set_renamed_aside
 from sacctsync.planning.diff.replacements import after_their_removals, replacements
 from sacctsync.planning.diff.stale import repairs
@@ -28,6 +29,7 @@ from sacctsync.planning.guards.blocks import sure_to_go, with_blocks
 from sacctsync.planning.guards.case import Case
 from sacctsync.planning.guards.timing import time_removals
 from sacctsync.planning.guards.verdict import judge
+from sacctsync.planning.stopping import shut_members
 from sacctsync.planning.wanted import Wanted
 from sacctsync.planning.warnings import plan_warnings
 
@@ -36,11 +38,12 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
     # 1. What differs between the files and Slurm.
     site, wanted, renames = set_renamed_aside(whole_site, all_wanted, live)
     orphans = find_orphans(site, wanted, live)
-    unsteered = set_steering_aside(site, wanted, live)
+    qos = qos_changes(site, live)  # first, since the QOS decide which limit can stop an account's jobs
+    unsteered = set_steering_aside(site, wanted, replace(live, state=carry_out(live.state, qos.changes)))
     edits = with_steering(association_edits(site, wanted, unsteered.live, orphans), site, wanted, live, unsteered)
     with_edits = carry_out(live.state, edits.changes)
     roles, about_roles = settle_roles(site, wanted, live, with_edits)
-    records = record_changes(site, wanted, live, with_edits, roles)
+    records = qos + record_changes(site, wanted, live, with_edits, roles)
     unwanted = unwanted_associations(site, wanted, live.state, site.settings.prune, orphans.staying)
     asked, as_asked = edits.changes + records.changes, carry_out(with_edits, records.changes)
     refuse_unfit(site, wanted, live, as_asked)
@@ -55,7 +58,7 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
         roles,
         leavers,
         replacements(live, asked, leavers.keys()),
-        orphans.newly_closed(live),
+        orphans.newly_closed(live.state, as_asked),
     )
     verdict = judge(case, allow_removals)
     admitted = admit(asked, case, verdict)
@@ -64,7 +67,7 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
     going = sure_to_go(case, timed)
     removals = with_blocks(admitted_case, timed, going)
     building = after_their_removals(admitted.changes, case.replaced, removals)
-    made = with_suspensions(building + removals, whole_site, wanted, live)
+    made = with_unwanted_closings(building + removals, whole_site, wanted, live, orphans.closings.keys())
     after = carry_out(live.state, made.changes)
 
     # 3. What follows from that.
@@ -97,7 +100,7 @@ def make_plan(whole_site: Site, all_wanted: Wanted, live: Live, allow_removals: 
 def association_edits(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Part:
     """The declared values, and then each stage that lays others over them."""
     marked = with_generated_marks(additions_and_edits(site, wanted, live.state), site, wanted, live, orphans)
-    return with_closings(marked, wanted, live, orphans.closings)
+    return with_closings(marked, site, wanted, live, orphans.closings)
 
 
 def _ignored_and_shut(site: Site, state: State, clusters: Collection[str]) -> tuple[frozenset[Key], set[Key]]:

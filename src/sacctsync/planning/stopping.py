@@ -45,6 +45,20 @@ def in_closed_account(state: State, key: Key) -> bool:
     return any(is_closed(state.associations.get(link, {})) for link in state.lineage(key.of_account))
 
 
+def shut_members(state: State, keys: Iterable[Key]) -> set[Key]:
+    """Those that are closed, or in a closed account. `keys` holds every association that may be closed itself."""
+    closed = {key for key in keys if is_closed(state.associations.get(key, {}))}
+    return closed | with_all_below(state, {key for key in closed if not key.user})
+
+
+def with_all_below(state: State, accounts: Set[Key]) -> set[Key]:
+    """The associations that a closing of these accounts binds."""
+    if not accounts:
+        return set()
+    bound = {key[:2] for key in state.associations if not key.user and not accounts.isdisjoint(state.lineage(key))}
+    return {key for key in state.associations if key[:2] in bound}
+
+
 def qos_within_reach(keys: Set[Key], state: State, live: Live) -> dict[Key, set[str]]:
     """The QOS that a job of each association, or of one below it, can have."""
     effective = Effective(state)

@@ -96,7 +96,7 @@ def offline_warnings(site: Site) -> list[Notice]:
     """The warnings that need neither Slurm nor the groups."""
     tree = make_wanted(site, Groups(), site.offline_clusters).state
     over = [
-        Notice(f"this temporary item ended on {item.until}, and can be deleted", item.place())
+        Notice(f"this temporary item ended on {item.until}, and can be deleted once a run has undone it", item.place())
         for _, part in site.dated
         for item in getattr(part, "temporary", ())
         if item.until.end(site.now.zone) <= site.now.time

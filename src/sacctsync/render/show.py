@@ -118,7 +118,8 @@ def tree_lines(tree: Tree) -> list[str]:
 
 def _members_and_other_fields(account: Account) -> str:
     members = [*map(printable, account.groups), *([counted(len(account.users), "user")] if account.users else [])]
-    others = [f"{name}={shown(name, item.value)}" for name, item in account.fields.items() if name not in RULE_FIELDS]
+    values = {name: item.value for name, item in account.fields.items() if name not in RULE_FIELDS}
+    others = [f"{name}={shown(name, value)}" for name, value in values.items() if value or name != "closed"]
     others += [f"allocation: {terms(account.allocation)}"] if account.allocation else []
     return "  ".join(filter(None, [", ".join(members), *others]))
 

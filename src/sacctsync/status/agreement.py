@@ -14,8 +14,8 @@ from sacctsync.model.names import counted
 from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.coordinators import stray_role_words
-from sacctsync.planning.diff.generated import find_orphans
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
+from sacctsync.planning.diff.orphans import find_orphans
 from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
 from sacctsync.planning.diff.values import differences

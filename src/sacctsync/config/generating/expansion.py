@@ -8,7 +8,7 @@ from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map, Seq
 from sacctsync.config.generating.generator import GROUP, ROW, Generator
-from sacctsync.config.generating.sources import Item, SourceFailedError, items_of, why_unfinished
+from sacctsync.config.generating.sources import Item, SourceFailedError, Unfinished, items_of, unfinished_end
 from sacctsync.config.settings import Settings
 from sacctsync.config.templates import merged
 from sacctsync.config.timing import Now
@@ -47,7 +47,7 @@ class Generated:
     origins: dict[str, Origin] = field(default_factory=dict)
     failures: dict[Generator, str] = field(default_factory=dict)  # it is unknown which accounts these should make
     barren: dict[Generator, str] = field(default_factory=dict)  # their source was read, and gives no account at all
-    unfinished: dict[Generator, str] = field(default_factory=dict)  # their export is used, but may be cut short
+    unfinished: dict[Generator, Unfinished] = field(default_factory=dict)  # their export is used, but may be cut
     left_out: dict[str, str] = field(default_factory=dict)  # accounts whose group is there, but is skipped
     warnings: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -95,8 +95,8 @@ class _Expansion:
             source = f"no group that matches {generator.source} gives one" if generator.kind == GROUP else ""
             source = source or f"{'' if generator.kind == ROW else 'group '}{generator.source} gives none"
             result.barren[generator] = f"it makes no account at all: {source}"
-        if generator.kind == ROW and (cause := why_unfinished(generator, result.groups or Groups())):
-            result.unfinished[generator] = cause
+        if generator.kind == ROW and (end := unfinished_end(generator, result.groups or Groups())):
+            result.unfinished[generator] = end
         for name, items in named.items():
             if len(result.problems) < _MOST_PROBLEMS and self._is_free(name, generator, items[0]):
                 self._make(name, generator, items)

@@ -20,8 +20,12 @@ class Item(NamedTuple):
     row: Row
     label: str  # such as "group hpc-proj-42", or a row's file and line
     member: str = ""  # the group or the user that the account has by default
-    place: Place | None = None  # of a row
     failure: str = ""  # why the group's members are unknown
+
+
+class Unfinished(NamedTuple):
+    cause: str
+    last_row: Place
 
 
 def items_of(generator: Generator, groups: Groups, settings: Settings) -> Iterator[Item]:
@@ -57,12 +61,13 @@ def export_of(generator: Generator, groups: Groups) -> Export | Exception | None
     return generator.export if is_kept else groups.exports.get(str(generator), generator.export)
 
 
-def why_unfinished(generator: Generator, groups: Groups) -> str:
+def unfinished_end(generator: Generator, groups: Groups) -> Unfinished | None:
     """A file that is cut inside the last cell of a row differs from a whole one only by its missing line break."""
     export = export_of(generator, groups)
     if not isinstance(export, Export) or export.ends_in_a_line_break:
-        return ""
-    return f"{export.file} does not end in a line break, so it may be cut short; if it is whole, add one"
+        return None
+    cause = f"{export.file} does not end in a line break, so it may be cut short; if it is whole, add one"
+    return Unfinished(cause, Place(export.file, export.rows[-1][0] if export.rows else 1))
 
 
 def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
@@ -74,4 +79,4 @@ def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
     for line, texts in export.rows:
         cells = zip(export.columns.items(), texts, strict=True)
         row = {name: Cell(text, Place(export.file, line, column)) for (name, column), text in cells}
-        yield Item(row, f"{export.file}:{line}", place=Place(export.file, line))
+        yield Item(row, f"{export.file}:{line}")

@@ -9,7 +9,7 @@ from sacctsync.model.change import Change
 from sacctsync.model.live import Live
 from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Code, Held, Notice, Part, Prune, Unpruned
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, Values
 from sacctsync.planning import stopping
 from sacctsync.planning.diff.leavers import is_ignored
 from sacctsync.planning.diff.values import carry_out
@@ -17,40 +17,61 @@ from sacctsync.planning.overlay import Layer, overlay
 from sacctsync.planning.wanted import Closing, Wanted
 from sacctsync.quirks.table import Quirk
 
-_MARKS = (Purpose.CLOSED, Purpose.SUSPENDED)
-_DELETED_LINE = Closing(False, None, Purpose.CLOSED)
 
-
-def with_closings(earlier: Part, wanted: Wanted, live: Live, orphans: Mapping[Key, Closing]) -> Part:
+def with_closings(earlier: Part, site: Site, wanted: Wanted, live: Live, orphans: Mapping[Key, Closing]) -> Part:
     """For the wanted associations, from which `earlier` takes every mark, and for accounts no longer generated."""
     marked = (key for key, values in live.state.associations.items() if "comment" in values and _closing_mark(values))
-    closings = {key: _DELETED_LINE for key in marked if key in wanted.sources} | dict(wanted.closed)
-    return _with_layers(earlier, {**closings, **orphans}, wanted, live)
+    closings = {key: Closing(False, None) for key in marked if key in wanted.sources} | dict(wanted.closed)
+    doubted = dict(_from_cut_rows(site, closings, live))
+    sure = {key: closing for key, closing in closings.items() if key not in doubted}
+    return _with_layers(earlier, {**sure, **orphans}, wanted, live) + Part(held=tuple(doubted.values()))
 
 
-def with_suspensions(earlier: Part, site: Site, wanted: Wanted, live: Live) -> Part:
-    """For the associations that the files do not want, but that stay. Only their user's suspension changes them."""
-    closings, notices, removed = {}, [], {change.subject for change in earlier.changes if change.action == "remove"}
+def _from_cut_rows(site: Site, closings: Mapping[Key, Closing], live: Live) -> Iterator[tuple[Key, Held]]:
+    """New closings by the last row of an export that may be cut short: 2027-06-30 can have become 2027-06-3."""
+    causes = {(end.last_row.file, end.last_row.line): end.cause for end in site.generated.unfinished.values()}
+    for key, closing in closings.items() if causes else ():
+        have, place = live.state.associations.get(key), closing.place
+        is_new = closing.reason and have is not None and not (_closing_mark(have) or stopping.is_closed(have))
+        if is_new and place and (cause := causes.get((place.file, place.line))):
+            yield key, Held(_asked(key, closing), Code.SOURCE_UNREADABLE, cause)
+
+
+def _asked(key: Key, closing: Closing) -> Change:
+    why = f"closed by {closing.place}: {closing.reason}" if closing.place else f"closed: {closing.reason}"
+    return Change("modify", key, {"closed": (None, "true")}, why)
+
+
+def with_unwanted_closings(earlier: Part, site: Site, wanted: Wanted, live: Live, orphans: Set[Key]) -> Part:
+    """For the associations that the files do not want, but that stay.
+
+    Only their user's suspension closes or reopens them. One that was closed before is kept so when a QOS changes.
+    """
+    closings: dict[Key, Closing] = {}
+    notices: list[Notice] = []
+    removed = {change.subject for change in earlier.changes if change.action == "remove"}
+    can_mark, excluded = Quirk.COMMENTS.applies(live.release), set(site.settings.exclude_users)
     for key in [key for key in live.state.associations if key not in wanted.sources]:
         values = live.state.associations[key]
-        closing = wanted.suspended.get(key.user) or (marks.find(values, Purpose.SUSPENDED) and _DELETED_LINE)
-        if not closing or key in removed or key.cluster not in wanted.clusters:
+        mark, said = _closing_mark(values), wanted.suspended.get(key.user)
+        if not (mark or said) or key in removed or key in orphans or key.cluster not in wanted.clusters:
             continue
         if is_ignored(site, key):
-            notices += [Notice(f"{key.user} is closed, but the ignored {key} on {key.cluster} is not")] * bool(
-                closing.reason
-            )
-        elif bool(closing.reason) != bool(marks.find(values, Purpose.SUSPENDED)):
-            closings[key] = closing
+            notices += _about_ignored(key, values, said)
+        elif mark and mark.purpose == Purpose.CLOSED:
+            closings[key] = Closing("it was closed before it left the files", None)
+        # Where there are no marks, an excluded user's block looks like a suspension, and must not be lifted as one.
+        elif mark or (said and (said.reason or not (can_mark or key.user in excluded))):
+            closings[key] = said or Closing(False, None, Purpose.SUSPENDED)
     return _with_layers(earlier, closings, wanted, live) + Part(warnings=tuple(notices))
 
 
-def shut_members(state: State, keys: Iterable[Key]) -> set[Key]:
-    """Those that are closed, or in a closed account. `keys` holds every association that may be closed itself."""
-    closed = {key for key in keys if stopping.is_closed(state.associations.get(key, {}))}
-    every = [key for key in state.associations if not key.user] if any(not key.user for key in closed) else []
-    accounts = {key[:2] for key in every if not closed.isdisjoint(state.lineage(key))}
-    return closed | {key for key in (state.associations if accounts else ()) if key[:2] in accounts}
+def _about_ignored(key: Key, values: Values, said: Closing | None) -> Iterator[Notice]:
+    is_suspended = bool(said and said.reason)
+    if is_suspended and not stopping.is_closed(values):
+        yield Notice(f"{key.user} is closed, but the ignored {key} on {key.cluster} is not")
+    elif not is_suspended and _closing_mark(values):
+        yield Notice(f"{key} on {key.cluster} is ignored, so it stays closed: to reopen it, declare it for one run")
 
 
 def _closing_mark(values: Values) -> marks.Mark | None:
@@ -64,29 +85,27 @@ def _with_layers(earlier: Part, closings: Mapping[Key, Closing], wanted: Wanted,
     reach = stopping.qos_within_reach({key for key, closing in closings.items() if closing.reason}, state, live)
     layers, held = {}, []
     for key, closing in closings.items():
-        own, have = state.associations[key], live.state.associations.get(key, {})
+        own, have = marks.without(state.associations[key], closing.purpose), live.state.associations.get(key, {})
         mark, declared = _closing_mark(have), wanted.state.associations.get(key, {})
         was_closed = bool(mark) if can_mark else stopping.is_closed(have)
         if not closing.reason:
             if was_closed:
-                opened = marks.without(own, Purpose.SUSPENDED) if can_mark else _without_zeros(own, declared)
+                opened = own if can_mark else _without_zeros(own, declared)
                 layers[key] = Layer(opened, f"reopened by {closing.place}" if closing.place else "reopened")
             continue
-        why = f"closed by {closing.place}: {closing.reason}" if closing.place else f"closed: {closing.reason}"
-        stop = stopping.no_starting(own, state, reach[key])
+        asked, stop = _asked(key, closing), stopping.no_starting(own, state, reach[key])
         limits = {**stopping.NO_SUBMITTING, **(stop or {"grpjobs": 0})}
-        asked = Change("modify", key, {"closed": (None, "true")}, why)
         if cause := stopping.why_unstoppable(key, stop, reach[key], live):
             held.append(Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {cause}"))
+        is_news = not was_closed or any(have.get(name) != value for name, value in limits.items())
         if can_mark:
             values = marks.add(own, closing.purpose, limits, mark.since if mark else live.time)
-            is_news = not mark or any(have.get(name) != value for name, value in limits.items())
-            layers[key] = Layer(values, why if is_news else "")
+            layers[key] = Layer(values, asked.why if is_news else "")
         elif lost := _overwritten(own, limits, declared):
             cause = f"this Slurm has no comment in which to keep its {lost} meanwhile; declare that value first"
             held.append(Held(asked, Code.NO_MARK, cause))
         else:
-            layers[key] = Layer({**own, **limits}, "" if was_closed else why)
+            layers[key] = Layer({**own, **limits}, asked.why if is_news else "")
     result = overlay(earlier, live.state, layers) + Part(held=tuple(held))
     return result if can_mark else replace(result, left=tuple(_left_besides_closings(result.left, layers.keys())))
 

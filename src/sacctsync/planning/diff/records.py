@@ -20,14 +20,18 @@ DEFAULT_QOS = "normal"
 
 
 @stage
+def qos_changes(site: Site, live: Live) -> Iterator[Item]:
+    for name, qos in site.qos.items() if site.settings.shared_records else ():
+        yield from _compare(site, set(), Qos(name), live.state.qos.get(name), qos, {})
+
+
+@stage
 def record_changes(site: Site, wanted: Wanted, live: Live, with_additions: State, roles: Roles) -> Iterator[Item]:
-    """`roles` are the coordinators that accounts are to have."""
+    """Of accounts and users. `roles` are the coordinators that accounts are to have."""
     if not site.settings.shared_records:
         return
     ignored = filter(site.settings.ignore.account, live.state.accounts)
     compare = partial(_compare, site, {*site.accounts, site.settings.rules.free, *ignored})
-    for name, qos in site.qos.items():
-        yield from compare(Qos(name), live.state.qos.get(name), qos, {})
     before, derived = given_roles(live.state, live.release), derived_roles(with_additions, live.release, roles)
     for name in wanted.state.accounts:
         fields = declared(site.accounts[name], On.ACCOUNT_RECORD, [])

@@ -1,15 +1,17 @@
 """Renames users in place. Until that is done, nothing else of either name is changed."""
 
 import glob
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from sacctsync.config.settings import Ignore
 from sacctsync.config.site import Site
 from sacctsync.model.change import Change, UserRecord
 from sacctsync.model.live import Live
+from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, stage
 from sacctsync.model.state import Key
+from sacctsync.planning.stopping import is_closed
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import Quirk
 
@@ -18,6 +20,7 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
     """The site and the wanted state for the other stages, in which the users with two names are ignored."""
     users, excluded = live.state.users, set(site.settings.exclude_users)
     pairs = {user.renamed_from: name for name, user in site.users.items() if user.renamed_from}
+    remarks = _about_exclusions(site, {old: new for old, new in pairs.items() if old in users}, excluded)
     pairs = {old: new for old, new in pairs.items() if excluded.isdisjoint({old, new})}
     due = {old: new for old, new in pairs.items() if old in users}
     # A source of groups can still give the old name after Slurm has the new one.
@@ -28,7 +31,7 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
         if (renamed := key._replace(user=pairs[key.user])) in live.state.associations and renamed not in wanted.sources
     }
     if not (aside := {name for pair in (due | stale).items() for name in pair}):
-        return site, wanted, Part()
+        return site, wanted, remarks
     ignore = site.settings.ignore
     wider = Ignore.model_construct(
         accounts=ignore.accounts, qos=ignore.qos, users=(*ignore.users, *map(glob.escape, aside))
@@ -43,7 +46,7 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
             wanted.state, defaults={who: a for who, a in wanted.state.defaults.items() if who[1] not in aside}
         ),
     )
-    return others, rest, _renames(site, live, due, stale)
+    return others, rest, remarks + _renames(site, live, due, stale) + _about_closings(wanted, live, due | stale)
 
 
 @stage
@@ -64,6 +67,26 @@ def _renames(site: Site, live: Live, due: Mapping[str, str], stale: Mapping[str,
             yield Deferred(change, Code.NO_UID, f"{new} has no Unix account yet, so the rename would lock them out")
         else:
             yield change
+
+
+@stage
+def _about_exclusions(site: Site, pairs: Mapping[str, str], excluded: Set[str]) -> Iterator[Item]:
+    for old, new in pairs.items():
+        if (old in excluded) != (new in excluded):
+            out, other = (old, new) if old in excluded else (new, old)
+            words = f"{old} is not renamed while {out} is excluded; the name {other} is not, so exclude it too"
+            yield Notice(words, site.users[new].place("renamed_from"))
+
+
+@stage
+def _about_closings(wanted: Wanted, live: Live, pairs: Mapping[str, str]) -> Iterator[Item]:
+    """A suspension binds both names at once. The closing of a member has to wait."""
+    other_name = {**pairs, **{new: old for old, new in pairs.items()}}
+    for key, closing in wanted.closed.items():
+        if key.user in other_name and closing.reason and closing.purpose == Purpose.CLOSED:
+            rows = (live.state.associations.get(key._replace(user=user)) for user in (key.user, other_name[key.user]))
+            if any(row is not None and not is_closed(row) for row in rows):
+                yield Notice(f"{key} on {key.cluster} is closed only once the rename is complete", closing.place)
 
 
 def _about_personal_accounts(site: Site, live: Live, old: str, new: str) -> Iterator[Notice]:

@@ -61,9 +61,6 @@ def with_steering(earlier: Part, site: Site, wanted: Wanted, live: Live, unsteer
     if not (unsteered.allocations or unsteered.steered):
         return earlier
     planned = carry_out(unsteered.live.state, earlier.changes)
-    if site.settings.shared_records:
-        declared = {name: {**planned.qos.get(name, {}), **values} for name, values in wanted.state.qos.items()}
-        planned = replace(planned, qos={**planned.qos, **declared})
     reach = stopping.qos_within_reach(unsteered.allocations.keys(), planned, live)
     edited = {change.subject for change in earlier.changes}
     layers = {

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sacctsync.config.declared import Declarations
+from sacctsync.model import marks
 from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Qos, UserRecord
-from sacctsync.model.fields import Field
+from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
 from sacctsync.model.state import Key, State, Values, once_per_record
 
 UNDECLARED = "not in the files"
@@ -24,6 +25,12 @@ def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[st
             if pair[0] != pair[1]:
                 changes[name] = (pair[0], pair[1])
     return changes
+
+
+def marked_differences(old: Values, new: Values) -> dict[str, tuple[Any, Any]]:
+    """Of an association that can have several marks. Their order alone is no reason to write its comment."""
+    changes = differences(old, new, ASSOCIATION_FIELDS)
+    return {} if changes.keys() == {"comment"} and marks.same_but_for_order(old, new) else changes
 
 
 def clearing(values: Values, names: Iterable[str], table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:

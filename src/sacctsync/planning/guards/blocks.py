@@ -4,14 +4,13 @@ from collections.abc import Iterator, Set
 
 from sacctsync.model import marks
 from sacctsync.model.change import Change
-from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.marks import Purpose
 from sacctsync.model.names import some
 from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, stage
 from sacctsync.model.state import Key
 from sacctsync.planning import stopping
-from sacctsync.planning.diff.values import differences
+from sacctsync.planning.diff.values import marked_differences
 from sacctsync.planning.guards.case import Case
 from sacctsync.quirks.table import Quirk
 
@@ -61,7 +60,7 @@ def with_blocks(case: Case, timed: Part, going: Set[Key]) -> Iterator[Item]:
         else:
             target = values
             yield Notice(_NO_MARK)
-        if fields := differences(values, target, ASSOCIATION_FIELDS):
+        if fields := marked_differences(values, target):
             yield Change("modify", key, fields, f"blocked: {item.change.why}")
     yield from timed.changes
     for name, users in sorted(leaks.items()):

@@ -8,7 +8,7 @@ from sacctsync.planning.guards.case import Case, Holds
 def unfinished_export(case: Case) -> Holds:
     generated = case.site.generated
     return {
-        key: Cause(Code.SOURCE_UNREADABLE, generated.unfinished[maker])
+        key: Cause(Code.SOURCE_UNREADABLE, generated.unfinished[maker].cause)
         for key in (case.removals if generated.unfinished else ())
         if (maker := generated.maker_of(key.account)) in generated.unfinished and key.user not in case.excluded
     }
