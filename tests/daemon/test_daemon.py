@@ -269,6 +269,7 @@ def test_a_stuck_run_starves_the_watchdog_and_can_still_be_stopped(files, start)
 
 def test_the_watchdog_is_promised_the_whole_time_limit_of_a_load(site, lab, monkeypatch):
     monkeypatch.setattr("sacctsync.slurm.write.writer._ROWS_PER_TIME_LIMIT", 1)
+    monkeypatch.setattr("sacctsync.slurm.write.creation._ADDS_ANYWHERE", 0)
     physics(site, slurm={"bin_dir": str(lab.bin), "timeout": "100s"}, state_dir="state")
     promised = []
     run = Run("daemon", Revision(), detail=False, expect=promised.append)
