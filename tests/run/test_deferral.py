@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.lab.site import BEFORE_WRITE
 from tests.lab.slurm import wait_until
 
 BLOCK = "assoc woplimits user=alice account=a format=grpsubmitjobs,comment"
@@ -142,7 +143,8 @@ def test_a_stand_in_left_by_an_interrupted_run_is_cleared_away(site, lab):
     site.accounts("a: {share: 2, users: [alice]}")
     site.apply()
     site.accounts("a: {share: 2, users: {alice: {partitions: [debug]}}}")
-    site.wrap("sacctmgr", '[ "$*" = -i ] || exec $REAL "$@"; head -2 | $REAL -i; kill -KILL $PPID')
+    cut = "head -2 input | $REAL -i; kill -KILL $PPID; exit"
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="sacctsync stand-in", hook=cut))
     site.run("apply", "--yes", "--prune", code=-9)
     assert lab.default_account("alice") == "root"
     site.unwrap("sacctmgr")
