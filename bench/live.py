@@ -72,6 +72,7 @@ def everyday(site, lab, big, empty):
     for name in ("lab1", "lab2", "lab3"):
         for work, seconds in times.items():
             if work == "joiner":
+                lab.run("useradd", f"joins-{name}")
                 big.members[name].append(f"joins-{name}")
             elif work == "edit":
                 big.limits[name] = {"maxjobs": 7}

@@ -77,6 +77,21 @@ def test_users_whose_unix_accounts_come_late_or_go_early(site, lab):
     assert site.run("history", "--format", "json").stdout == runs
 
 
+@pytest.mark.all_versions
+def test_a_late_unix_account_has_its_default_whoever_added_it_and_finds_the_uid(site, lab):
+    site.accounts("lab: {share: 2, users: [ours]}")
+    site.apply()
+    lab.run("useradd", "ours")
+    lab.sacctmgr("modify user where name=ours set newname=ours")
+    lab.submit("ours", "--hold -t 1")
+
+    lab.sacctmgr("add user theirs account=lab cluster=alpha")
+    lab.run("useradd", "theirs")
+    site.accounts("lab: {share: 2, users: [ours, theirs]}")
+    site.apply()
+    lab.submit("theirs", "--hold -t 1")
+
+
 def test_no_uid_is_no_finding_where_the_controller_takes_them_from_clients(site):
     site.accounts("lab: {share: 2, users: [unseen]}")
     site.apply()

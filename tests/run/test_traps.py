@@ -183,7 +183,10 @@ def test_a_deletion_that_the_plan_does_not_name_fails_the_run(site, lab):
     site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="delete user", hook="$REAL -i delete user bob >/dev/null"))
     done = site.run("apply", "--yes", "--prune", "--format", "json", code=1)
     assert "gone: user bob in keep on alpha" in done.stderr
-    assert [(item["account"], item["user"]) for item in json.loads(done.stdout)["lost"]] == [("keep", "bob")]
+    assert [(item["account"], item["user"]) for item in json.loads(done.stdout)["lost"]] == [
+        ("keep", "bob"),
+        (None, "bob"),
+    ]
     site.unwrap("sacctmgr")
     site.apply("--prune")
     assert lab.members("keep") == ["alice", "bob"]

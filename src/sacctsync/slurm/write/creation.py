@@ -37,11 +37,9 @@ class Load:
     first_defaults: Mapping[str, str]  # for users without a record; a file must not reach another cluster's default
     spellings: Mapping[str, str]
 
-    def cheapest(self, live: Live) -> Sequence["Load | Command"]:
+    def is_dearer_than_commands(self, live: Live) -> bool:
         affordable = max(_ADDS_ANYWHERE, len(live.state.associations) // _ROWS_PER_ADD)
-        commands = list(islice(self.commands(), affordable + 1))
-        # Under AllowNoDefAcct, `add user` still gives a default account.
-        return [self] if len(commands) > affordable or live.slurmdbd.allows_no_default else commands
+        return next(islice(self.commands(), affordable, None), None) is None
 
     def file(self) -> str:
         lines = [f"Cluster - '{self.cluster}'"]

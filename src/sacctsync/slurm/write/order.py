@@ -34,7 +34,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     yield from _qos(changes)
     replaced = sorted(plan.replaced & {change.subject._replace(partition="") for change in added})
     yield from making_room(replaced, live)
-    newcomers_defaults = yield from _additions(added, live, plan)
+    newcomers_defaults = yield from _loads(added, live, plan)
     yield from _without_defaults(added, before, after)
 
     edits = [(c.subject, c.fields) for c in changes_to(Key, changes, "modify")]
@@ -63,7 +63,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     ):
         yield from set_default(users, cluster, account)
     yield from refresh_limits(changes_to(ControllerCopy, changes), after, live.release)
-    yield from refresh_uids({change.subject.user for change in changes_to(ControllerUser, changes)})
+    yield from refresh_uids([change.subject for change in changes_to(ControllerUser, changes)], after)
 
 
 def _without_defaults(added: Sequence[Change[Key]], before: State, after: State) -> Iterator[Command]:
@@ -97,10 +97,8 @@ def _preempts_more(fields: FieldChanges) -> bool:
     return bool(set(new or ()) - set(old or ()))
 
 
-def _additions(
-    added: Sequence[Change[Key]], live: Live, plan: Plan
-) -> Generator[Load | Command, None, list[tuple[str, str]]]:
-    """Cluster by cluster. Returns the users, new to a cluster, whose default there the additions cannot choose."""
+def _loads(added: Sequence[Change[Key]], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
+    """A load for each cluster. Returns the users, new to a cluster, whose default there the load cannot choose."""
     before, chooses = live.state, not live.slurmdbd.allows_no_default
     recorded, undecided = set(before.users), []
     for cluster in plan.clusters:
@@ -115,7 +113,7 @@ def _additions(
                 if u in recorded and (n > 1 or not chooses) and (cluster, u) not in before.defaults
             ]
             recorded.update(rows)
-            yield from Load(cluster, here, first, plan.spellings).cheapest(live)
+            yield Load(cluster, here, first, plan.spellings)
     return undecided
 
 

@@ -3,21 +3,26 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from sacctsync.model.change import Change, ControllerCopy, FieldChanges
+from sacctsync.model.change import Change, ControllerCopy, ControllerUser, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective, is_relative
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.commands import Command, grouped, select
-from sacctsync.slurm.write.edits import Edit, detour, set_fields
+from sacctsync.slurm.write.edits import Edit, detour, set_default, set_fields
 
 _QOS_FIELDS = frozenset({"qos", "defaultqos"})
 
 
-def refresh_uids(users: Collection[str]) -> Iterator[Command]:
+def refresh_uids(copies: Collection[ControllerUser], after: State) -> Iterator[Command]:
     """A rename makes the controller look the uid up again, also a rename to the same name."""
-    return (("modify", "user", "where", select("name", user), "set", select("newname", user)) for user in sorted(users))
+    for user in sorted({copy.user for copy in copies}):
+        yield ("modify", "user", "where", select("name", user), "set", select("newname", user))
+    # It has ignored the default account of a user without a uid.
+    for copy in copies:
+        if account := after.defaults.get((copy.cluster, copy.user)):
+            yield from set_default([copy.user], copy.cluster, account)
 
 
 def refresh_limits(repairs: Sequence[Change[ControllerCopy]], after: State, release: Release) -> Iterator[Command]:

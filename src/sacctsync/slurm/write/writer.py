@@ -11,6 +11,7 @@ from sacctsync.model.state import Key
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
+from sacctsync.slurm.read.controller import unresolved
 from sacctsync.slurm.write import deletion
 from sacctsync.slurm.write.commands import Command, as_input, grouped, respelled
 from sacctsync.slurm.write.creation import Load
@@ -38,7 +39,10 @@ class Writer:
     refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
 
     def build(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
-        self._run(building_steps(changes, live, plan), rows=len(plan.after.associations))
+        steps: list[Load | Command] = []
+        for step in building_steps(changes, live, plan):
+            steps += step.commands() if isinstance(step, Load) and self._prefers_add(step, live) else [step]
+        self._run(steps, rows=len(plan.after.associations))
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         keys = [change.subject for change in changes_to(Key, changes)]
@@ -55,6 +59,12 @@ class Writer:
                 untried -= set(leaves)
             self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
         self._run(deletion.qos_deletions(changes))
+
+    def _prefers_add(self, load: Load, live: Live) -> bool:
+        """`add user` gives a default account under AllowNoDefAcct, and the controller misses it without a uid."""
+        if live.slurmdbd.allows_no_default or not load.is_dearer_than_commands(live):
+            return False
+        return not unresolved(self.slurm, [self.spellings.get(user, user) for user in load.first_defaults])
 
     def _harmless(self, keys: Sequence[Key], live: Live) -> set[Key]:
         if Quirk.PATHS.applies(live.release) or not keys:
