@@ -112,9 +112,15 @@ def _read(slurm: Slurm, release: Release, known: State, accounts: Set[str] | Non
 
 def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
     """By cluster and account. Call it after the listing: an account that it lacks has then been deleted since."""
-    text = show(slurm, "assoc", "cluster,account,user,parentname", "woplimits", 'user=""').lower()
-    rows = ([cell.strip() for cell in row] for row in tables.rows(text, 4))
-    return {(cluster, account): parent for cluster, account, user, parent in rows if not user}
+
+    def ask(*only: str) -> dict[tuple[str, str], str]:
+        text = show(slurm, "assoc", "cluster,account,user,parentname", "woplimits", *only).lower()
+        rows = ([cell.strip() for cell in row] for row in tables.rows(text, 4))
+        return {(cluster, account): parent for cluster, account, user, parent in rows if not user}
+
+    parents = ask('user=""')
+    # Under PrivateData, that selection hides even the rows that the caller may see.
+    return parents if any(account == ROOT for _, account in parents) else ask()
 
 
 def _name_reader() -> Callable[[str], str]:
@@ -152,14 +158,17 @@ def _associations(
     def values(parent: str, cells: str) -> Values:
         return ({"parent": name(parent)} if parent else {}) | {**columns.values(cells.split("|"))}
 
-    associations, paths = {}, {}
+    associations, paths, gone = {}, {}, set()
     for number, cluster, account, user, partition, path, cells in tables.rows(text, 7):
         key = Key(name(cluster), name(account), name(user), name(partition))
-        if (parent := parents.get(key[:2])) is None and (key.cluster, ROOT) not in parents:
-            raise SlurmError(f"sacctmgr listed no accounts of the cluster {key.cluster}")
-        if parent is not None:
-            own, comment = values("" if user else parent, cells), comments.get((cluster, number))
-            associations[key], paths[key] = {**own, **comment} if comment else own, path
+        if not user and key[:2] not in parents:
+            gone.add(key[:2])
+        own, comment = values("" if user else parents.get(key[:2], ""), cells), comments.get((cluster, number))
+        associations[key], paths[key] = {**own, **comment} if comment else own, path
+    if rootless := [cluster for cluster, account in gone if account == ROOT]:
+        raise SlurmError(f"sacctmgr listed no accounts of the cluster {min(rootless)}")
+    for key in [key for key in associations if key[:2] in gone] if gone else ():
+        del associations[key], paths[key]
     return associations, paths
 
 
