@@ -190,3 +190,16 @@ def test_a_deletion_that_the_plan_does_not_name_fails_the_run(site, lab):
     site.unwrap("sacctmgr")
     site.apply("--prune")
     assert lab.members("keep") == ["alice", "bob"]
+
+
+def test_a_cleared_usage_factor_charges_once(site, lab):
+    site.qos("dear: {usagefactor: 2}")
+    site.accounts("lab: {share: 2, users: [alice], qos: [dear]}")
+    site.apply()
+    site.qos("dear: {}")
+    site.settings(prune=["values"])
+    site.apply()
+    assert lab.show("qos dear format=usagefactor") == ["1.000000"]
+    lab.wait_for_job(lab.submit("alice", "-t 1", "sleep 2"), "COMPLETED")
+    query = ("sshare", "-nP", "-A", "lab", "-o", "rawusage")
+    assert wait_until(lambda: int(lab.run(*query).stdout.split()[0]), "the job is charged") < 1000

@@ -94,7 +94,13 @@ def test_why_names_the_limit_that_squeue_names_and_raising_it_starts_the_job(fil
 
     held = wait_until(all_held, "a limit holds each job")
     assert len(set(held.values())) >= len(held) - 3  # nearly each case has a reason of its own
-    answers = {answer["job"]: answer for answer in why(files, "--user", "alice", files=False)["jobs"]}
+
+    def answers_while_held():
+        """A job with a burst buffer shows another reason now and then."""
+        found = {answer["job"]: answer for answer in why(files, "--user", "alice", files=False)["jobs"]}
+        return {job: answer["reason"] for job, answer in found.items()} == held and found
+
+    answers = wait_until(answers_while_held, "why sees the reasons that squeue names")
     for job, expected in set_limits.items():
         if pick(expected, "field", "tres") == ("maxtres", "node"):
             expected |= {"field": "maxnodes", "tres": None}

@@ -185,7 +185,7 @@ def test_reasons_without_a_limit_and_jobs_that_do_not_wait(site, lab):
     assert "user alice in physics may not use qos extra; its list has fair, normal" in why_text(site, lost)
     assert "below the usagethreshold of its QOS" in why_text(site, unfair)
     assert "its partition does not allow its QOS" in why_text(site, barred)
-    lab.sacctmgr("modify qos fair set usagethreshold=-1")
+    lab.sacctmgr("modify qos fair set usagethreshold=0")
     wait_until(lambda: unfair not in reasons(lab), "the job has started")
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.daemon.test_rights import CAPABILITIES, USER
 from tests.lab.site import COMMAND
+from tests.lab.slurm import wait_until
 from tests.why.asking import pick, wait_for_reason, why, why_text
 
 
@@ -139,16 +140,25 @@ def test_an_ordinary_user_with_and_without_private_data(site, lab):
         lab.start(daemon)
         wait_for_reason(lab, job, "AssocGrpCpuLimit")
 
+    def answer_with_reason(*words):
+        """After a restart, the scheduler clears a job's reason for a moment."""
+        return wait_until(lambda: "not looked" not in (said := as_ordinary_user(site, *words)) and said, "it has one")
+
     hide("slurm.conf", "jobs,usage", "slurmctld")
-    said = as_ordinary_user(site, job)
+    said = answer_with_reason(job)
     assert "account physics allows 3 CPUs at once" in said
     assert ("PrivateData hides how much" in said, "bob" in said) == (True, False)
     assert "PrivateData hides" in as_ordinary_user(site, other, code=1)
 
     hide("slurmdbd.conf", "accounts,jobs,users", "slurmdbd")
-    said = as_ordinary_user(site)
-    assert "Slurm names a limit (AssocGrpCpuLimit) of an account that PrivateData hides from you" in said
-    assert f"Job {long} waits: user daemon in physics allows 01:00:00" in said
+    said = answer_with_reason()
+    visible = lab.run("su", "daemon", "-c", "sacctmgr -nP show assoc format=account,user").stdout.split()
+    if "physics|" in visible:  # older releases still show the accounts above a user
+        assert "account physics allows 3 CPUs at once" in said
+        assert f"Job {long} waits: account physics allows 01:00:00" in said
+    else:
+        assert "Slurm names a limit (AssocGrpCpuLimit) of an account that PrivateData hides from you" in said
+        assert f"Job {long} waits: user daemon in physics allows 01:00:00" in said
     assert "PrivateData hides other people's jobs" in as_ordinary_user(site, other, code=1)
     assert "PrivateData hides other users from you" in as_ordinary_user(site, "--user", "bob", code=1)
     assert pick(why(site, job), "notes") == ([],)

@@ -119,7 +119,7 @@ def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
         return {(cluster, account): parent for cluster, account, user, parent in rows if not user}
 
     parents = ask('user=""')
-    # Under PrivateData, that selection hides even the rows that the caller may see.
+    # Under PrivateData, that selection may find nothing.
     return parents if any(account == ROOT for _, account in parents) else ask()
 
 
