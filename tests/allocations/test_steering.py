@@ -337,7 +337,7 @@ def test_a_reviewed_allocation_may_move_its_limits_but_not_be_edited(any_cluster
 
     def refused():
         words = ("apply", "--dry-run", *cluster.snapshot(), "--plan", "plan.json", "--format", "json")
-        return json.loads(cluster.files.run(*words, code=None).stdout).get("unreviewed")
+        return json.loads(cluster.files.in_process(*words, code=None)).get("unreviewed")
 
     if not is_new:
         cluster.grant(cpu="500h")
