@@ -1,4 +1,4 @@
-"""Turns a live site into files, and lists what the files cannot express."""
+"""Turns a live site into files."""
 
 import glob
 import math
@@ -9,19 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.adopt.closings import closings_in
+from sacctsync.adopt.inexpressible import inexpressible
 from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
 from sacctsync.adopt.templates import with_templates
 from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
-from sacctsync.allocations.steered import is_marked
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
-from sacctsync.model import marks
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
-from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import ROOT, is_addressable, is_name, some
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.defaults import default_by_rule
 from sacctsync.planning.diff.records import DEFAULT_QOS, without_slurms_defaults
@@ -57,12 +55,6 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     )
     notes = list(dict.fromkeys([*importer.notes, *importer.left_out()]))
     return Adoption(files, notes, list(dict.fromkeys(importer.near_misses)), len(accounts), importer.clusters)
-
-
-def _marked_note(values: Values) -> str:
-    if is_marked(values):
-        return "has an allocation; declare it in place of the limits and the comment"
-    return "has a passing mark of sacctsync's, which the files would keep for good"
 
 
 def _is_key(name: str) -> bool:
@@ -225,7 +217,6 @@ class _Importer:
         return {key: value for key, value in document.items() if value}
 
     def left_out(self) -> Iterator[str]:
-        state = self._state
         if empty := [cluster for cluster in self._live.clusters if cluster not in self.clusters]:
             yield f"{some('cluster', empty)}, with no accounts to manage: `clusters` in the settings leaves that out"
         skipped = [key for key in self._served if not self._fits(key) and key[1:] != (ROOT, ROOT, "")]
@@ -234,28 +225,7 @@ class _Importer:
             yield f"ignored, by the settings or because no file can hold the name: {listed}"
         if names := self._unwritable["qos"]:
             yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
-        effective, generated = Effective(state), set()
-        for key in self._keys:
-            if marks.purposes(state.associations[key]) == {marks.Purpose.GENERATED}:
-                generated.add(key.account)
-            elif state.associations[key].get("comment", "").startswith("sacctsync "):
-                yield f"{key} on {key.cluster} {_marked_note(state.associations[key])}"
-            if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):
-                yield f"{key} on {key.cluster} lacks its default QOS {default}, so could not be created again"
-        if generated:
-            yield f"the for_each entry that made {some('account', sorted(generated))}: the files name each account"
-        for cluster in self._live.clusters:
-            if state.associations.get(Key(cluster, ROOT, ROOT)):
-                yield f"the limits of the user root on {cluster}, who is never changed"
-        elsewhere = {key.cluster for key in state.associations if key.account != ROOT} - set(self._live.clusters)
-        if elsewhere:
-            yield f"the associations of {some('cluster', sorted(elsewhere))}: name every cluster with --cluster"
-        for noun, records, used in (
-            ("account", state.accounts, {key.account for key in state.associations}),
-            ("user", state.users, {key.user for key in state.associations}),
-        ):
-            if unused := sorted(records.keys() - used):
-                yield f"records without an association: {some(noun, unused, most=50)}"
+        yield from inexpressible(self._state, self._keys, self._live.clusters)
 
 
 def _best_rules(state: State, accounts: Iterable[Key]) -> Rules:

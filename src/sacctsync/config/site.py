@@ -1,18 +1,15 @@
-"""Loads all the files of a site, and reports everything that is wrong with them at once."""
+"""What a site's files declare, once they are loaded."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from sacctsync.config import records
-from sacctsync.config.base import M, Model, Reading, check
+from sacctsync.config.base import Model
 from sacctsync.config.dates import parse_zone
-from sacctsync.config.declared import Declarations, declared, qos_problems
-from sacctsync.config.document import MAX_DEPTH, Map, read_document
-from sacctsync.config.generating.entries import generator_problems, read_entries
+from sacctsync.config.declared import Declarations, declared
 from sacctsync.config.generating.expansion import Entries, Generated, generate
 from sacctsync.config.generating.generator import ROW, USER_IN
 from sacctsync.config.settings import Settings
@@ -20,12 +17,10 @@ from sacctsync.config.side_files import UnreadableError
 from sacctsync.config.timing import Due, Now, Subject, dated_parts, due_dates, with_temporary
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
-from sacctsync.model import kinds
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
-from sacctsync.model.names import ROOT, checked_name, is_name, nearest, one_slip_from
+from sacctsync.model.names import one_slip_from
 
-ACCOUNTS_FILE = "accounts.yaml"
 MAX_CLUSTERS = 100  # each has a tree of its own
 
 
@@ -49,7 +44,7 @@ class Site:
             return self
         if not self._latest or self._latest[0].generated.groups is not groups:
             site = self.generating(groups)
-            _refuse_wrong_trees(site, site.generated.problems)
+            refuse_wrong_trees(site, site.generated.problems)
             self._latest[:] = [site]
         return self._latest[0]
 
@@ -160,64 +155,7 @@ class Site:
         return names | ({self.settings.require_group} if self.settings.require_group else set())
 
 
-def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
-    """The settings. What is wrong with them is left out, and added to `problems`."""
-    settings = Settings()
-    if path:
-        node = read_document(path, problems)
-        if node is None:
-            raise FileError(problems)
-        settings = check(Settings, node, node.place, Reading(folder=path.parent, problems=problems))
-    accounts = settings.accounts or ((path.parent if path else Path()) / ACCOUNTS_FILE,)
-    return settings.model_copy(update={"accounts": accounts})
-
-
-def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
-    reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
-    reading.repository = settings.fetched if settings.git else None
-    problems = reading.problems
-    problems += earlier_problems
-    before = len(problems)
-    nodes = {"accounts": _read_records(settings.accounts or [Path(ACCOUNTS_FILE)], reading, required="account")}
-    templates = _read_records([settings.templates], reading)
-    all_read = len(problems) == before
-    nodes["users"] = _read_records([settings.users], reading)
-    nodes["qos"] = _read_records(
-        [settings.qos], reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
-    )
-    reading.listed_clusters = frozenset(settings.clusters).union(*map(_listed_clusters, (nodes["accounts"], templates)))
-    reading.clusters = frozenset(settings.clusters).union(
-        key
-        for node in (*nodes["accounts"].values(), *templates.values())
-        if isinstance(node, Map)
-        for key, value in node.items()
-        if isinstance(value, Map)
-    )
-    entries = read_entries(nodes["accounts"], templates, reading)
-    site = Site(
-        settings,
-        entries.plain,
-        _check_all(records.User, nodes["users"], reading),
-        _check_all(records.Qos, nodes["qos"], reading),
-        {kind: node.places for kind, node in nodes.items()},
-        entries.skipped,
-        Now(datetime.now(UTC), settings.timezone),
-        entries,
-        Generated(),
-    )
-    site = site.generating(None) if entries.generators else site
-    problems += [
-        *site.generated.problems,
-        *generator_problems(entries, settings, site.now),
-        *_conflicts(site),
-        *qos_problems(site.read_qos(problems)),
-        *(_undeclared_defaults(site) if all_read else ()),
-    ]
-    _refuse_wrong_trees(site, problems)
-    return site
-
-
-def _refuse_wrong_trees(site: Site, earlier_problems: Iterable[Problem]) -> None:
+def refuse_wrong_trees(site: Site, earlier_problems: Iterable[Problem]) -> None:
     problems = list(earlier_problems)
     if len(site.settings.clusters or site.named_clusters) > MAX_CLUSTERS:
         raise FileError([*problems, _too_many_clusters(site)])
@@ -230,113 +168,8 @@ def _refuse_wrong_trees(site: Site, earlier_problems: Iterable[Problem]) -> None
         raise FileError(problems)
 
 
-def _listed_clusters(accounts: Map) -> set[str]:
-    found: set[str] = set()
-    for node in accounts.values():
-        if isinstance(node, Map) and node.get("clusters"):
-            with suppress(ValueError):  # the account's own check reports it
-                found.update(map(str.lower, kinds.listed(node["clusters"])))
-    return found
-
-
 def _too_many_clusters(site: Site) -> Problem:
     if site.settings.clusters:
         return Problem(site.settings.place("clusters"), f"clusters: more than {MAX_CLUSTERS} cannot be served")
     cluster, place = list(site.named_clusters.items())[MAX_CLUSTERS]
     return Problem(place, f"{cluster!r} is read as a cluster, and the files name more than {MAX_CLUSTERS} of them")
-
-
-def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
-    checked = {}
-    for name, node in nodes.items():
-        if reading.skips(name):
-            continue
-        try:
-            checked_name(nodes.spellings[name])
-        except ValueError as error:
-            reading.problems.append(Problem(nodes.places[name], str(error)))
-        checked[name] = check(model, node, nodes.places[name], reading)
-    return checked
-
-
-def _conflicts(site: Site) -> Iterable[Problem]:
-    """What is wrong between one file and another."""
-    settings, ignore = site.settings, site.settings.ignore
-    for kind, names, ignored in (
-        ("accounts", site.accounts, ignore.account),
-        ("users", site.users, ignore.user),
-        ("qos", site.qos, ignore.one_qos),
-    ):
-        for name in filter(ignored, names):
-            if is_name(name):
-                cause = "root is never changed" if name == ROOT else f"ignore.{kind} matches it"
-                yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
-    former: dict[str, str] = {}
-    for name, user in site.users.items():
-        if (old := user.renamed_from) and (
-            old in site.users or ignore.user(old) or former.setdefault(old, name) != name
-        ):
-            cause = "is ignored" if ignore.user(old) else f"is claimed by {former.get(old, 'an entry of its own')} too"
-            yield Problem(user.place("renamed_from"), f"renamed_from: {old} {cause}")
-    if "qos" in settings.prune and not settings.qos:
-        yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
-
-
-def _undeclared_defaults(site: Site) -> Iterable[Problem]:
-    known, ignore = {*site.accounts, ROOT, site.settings.rules.free}, site.settings.ignore
-
-    def could_be_generated(account: str) -> bool:
-        return any(generator.could_make(account) for generator in site.entries.generators)
-
-    for user in site.users.values():
-        for layer in (user, *user.overrides.values()):
-            account = layer.defaultaccount
-            if not (account in known or not account or ignore.account(account) or could_be_generated(account)):
-                message = f"defaultaccount: {account!r} is not declared{nearest(account, known)}"
-                yield Problem(layer.place("defaultaccount"), message)
-
-
-def _read_records(paths: Iterable[Path | None], reading: Reading, *, required: str = "") -> Map:
-    """The records in these files, and in every YAML file in and below these folders.
-
-    `required` names what each file must declare, since the records of a file emptied by mistake would be removed.
-    """
-    merged, files = Map(Place("")), dict[Path, None]()
-    for path in filter(None, paths):
-        found = list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
-        if required and not found:
-            reading.problems.append(Problem(Place(str(path)), f"it declares no {required}"))
-        files |= dict.fromkeys(found)
-    for file in files:
-        if (node := read_document(file, reading.problems)) is None:
-            continue
-        if required and all(map(reading.skips, node)):
-            reading.problems.append(Problem(Place(str(file), 1), f"it declares no {required}"))
-        for key, value in node.items():
-            if not (reading.skips(key) and key in merged):
-                merged.put(node.spellings[key], value, node.places[key], reading.problems)
-    return merged
-
-
-def _yaml_files(folder: Path, problems: list[Problem], seen: set[Path], above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Each folder is read once, however many links lead to it. Not rglob, which passes over what it cannot read."""
-    real = folder.resolve()
-    if any(outer.is_relative_to(real) for outer in above):
-        problems.append(Problem(Place(str(folder)), "this link leads back to a folder that holds it"))
-        return
-    if len(above) > MAX_DEPTH:
-        problems.append(Problem(Place(str(folder)), f"folders are nested more than {MAX_DEPTH} levels deep"))
-        return
-    if real in seen:
-        return
-    seen.add(real)
-    try:
-        for entry in sorted(folder.iterdir()):
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir():
-                yield from _yaml_files(entry, problems, seen, (*above, real))
-            elif entry.suffix.lower() in {".yaml", ".yml"} or not entry.exists():  # reading a broken link reports it
-                yield entry
-    except OSError as error:
-        problems.append(Problem(Place(str(folder)), f"cannot read it: {error.strerror}"))

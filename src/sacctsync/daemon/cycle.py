@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from sacctsync.config.loading import load_site
 from sacctsync.config.revision import Revision, revision_of
 from sacctsync.config.settings import Settings
-from sacctsync.config.site import Site, load_site
+from sacctsync.config.site import Site
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import FileError, Place, Problem, SyncError
 from sacctsync.impact.assess import with_impact

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.config.group_settings import FileSource
+from sacctsync.config.loading import load_site, read_settings
 from sacctsync.config.settings import Settings
-from sacctsync.config.site import Site, load_site, read_settings
+from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Problem
 from sacctsync.log import logger
 

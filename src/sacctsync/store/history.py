@@ -1,4 +1,4 @@
-"""What the history holds of a run that wrote."""
+"""The history: an SQLite database of the runs that wrote to Slurm, with their changes."""
 
 import contextlib
 import json
@@ -38,7 +38,7 @@ class PastRun(NamedTuple):
 FILE = "history.db"
 FORMAT = 1
 _APPLICATION_ID = 0x53414353  # "SACS"
-_PATIENCE = 30  # seconds to wait for a reader
+_LOCK_TIMEOUT = 30  # seconds to wait for a reader
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -140,7 +140,7 @@ def _database(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
         if purpose == "write":
             create_for_owner(path)
         uri = f"{path.absolute().as_uri()}?mode=rw"  # SQLite opens a write-protected file for reading
-        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_PATIENCE)) as database:
+        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT)) as database:
             database.execute("PRAGMA foreign_keys = ON")
             if not _is_blank(database):
                 _check_format(database)

@@ -1,35 +1,22 @@
-"""Steers the grptresmins of each account with an allocation, so that Slurm itself holds jobs once it is used up.
+"""The stage that takes what allocations have set out of the live state, and later puts the new values back."""
 
-    grptresmins = what the controller counts as used + what is left
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-With nothing left, such a limit would end running jobs. It is then lifted, and jobs are kept from starting instead.
-"""
-
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-
-from sacctsync.allocations import words
-from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
-from sacctsync.allocations.counts import Counts
-from sacctsync.allocations.steered import Steered, is_marked, is_slight, join, split
+from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.steered import Steered, is_marked, join, split
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
-from sacctsync.model.change import ROUTINE, Change, changes_to
-from sacctsync.model.job_usage import Charges
+from sacctsync.model.change import ROUTINE, changes_to
 from sacctsync.model.live import Live
-from sacctsync.model.names import some
-from sacctsync.model.plan import Code, Held, Notice, Part
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.plan import Code, Held, Part
+from sacctsync.model.state import Key, State
 from sacctsync.planning import stopping
+from sacctsync.planning.diff.allocation_limits import AllocationLimits
 from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.overlay import Layer, overlay
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import Quirk
-
-TOLERANCE = 0.01  # of the amount
-_OF_EVERY_JOB = frozenset({"cpu", "mem", "node"})
 
 
 @dataclass(frozen=True)
@@ -69,213 +56,37 @@ def with_steering(earlier: Part, site: Site, wanted: Wanted, live: Live, unsteer
     }
     remarks = Part()
     for cluster in wanted.clusters:
-        steering = _Steering(cluster, site, wanted, live, planned, reach)
+        limits = AllocationLimits(cluster, site, wanted, live, planned, reach)
         for key, allocation in unsteered.allocations.items():
             if key.cluster == cluster:
-                steered, why = steering.steer(key, allocation, unsteered.steered.get(key, Steered()))
-                values = join(planned.associations[key], steered, can_mark=steering.can_mark)
+                steered, why = limits.steer(key, allocation, unsteered.steered.get(key, Steered()))
+                values = join(planned.associations[key], steered, can_mark=limits.can_mark)
                 layers[key] = Layer(values, "" if why == ROUTINE and key in edited else why)
-        if rest := steering.without_unsafe_moves(earlier):
+        if rest := _without_unsafe_moves(earlier, cluster, limits.stuck, live.state, planned):
             return with_steering(rest, site, wanted, live, unsteered)
-        remarks += steering.remarks()
+        remarks += limits.remarks()
     return overlay(earlier, live.state, layers) + remarks
 
 
-@dataclass
-class _Steering:
-    """Of one cluster. It collects what there is to say, so that a cause that many accounts share is told once."""
+def _without_unsafe_moves(
+    earlier: Part, cluster: str, stuck: Mapping[Key, Code], have: State, planned: State
+) -> Part | None:
+    """An account that moves in brings its count along, which under a limit that stays could end running jobs.
 
-    cluster: str
-    site: Site
-    wanted: Wanted
-    live: Live
-    planned: State
-    reach: Mapping[Key, set[str]]
-    _held: list[Held] = field(default_factory=list)
-    _stuck: dict[Key, Code] = field(default_factory=dict)  # those with a limit that cannot be corrected now
-    _unknown: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    _warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def __post_init__(self) -> None:
-        first = self.live.first_reading or self.live
-        self.can_mark = Quirk.COMMENTS.applies(self.live.release)
-        self._controller = first.controllers.get(self.cluster)
-        self._counts = Counts(self.live, self.cluster, self.planned) if self._controller else None
-        self._charges_before = first.charges(self.cluster)
-        self._charges = first.charges(self.cluster, self.planned)
-        self._is_reweighed = _weights(self._charges) != _weights(self._charges_before)
-
-    def steer(self, key: Key, allocation: Allocation, old: Steered) -> tuple[Steered, str]:
-        """The allocation's values, and why they change."""
-        now = self.site.now.time
-        if self._counts is None:
-            self._warnings["without its controller, the limits stay as they are"].append(key.account)
-            return self._kept(key, old, Code.CONTROLLER_DOWN), ""
-        found = balance(allocation, key.account, self._charges, now)
-        if cause := found.unknown or self._doubt(self._counts, key, found, old):
-            self._unknown[cause].append(key.account)
-            return self._kept(key, old, Code.USAGE_UNKNOWN), ""
-        why = f"the allocation at {allocation.place} {words.summary(found, now)}"
-        effect = self._effect_of_the_plan(key, found)
-        total = {tres: round(amounts.total) for tres, amounts in found.tres.items()}
-        new = Steered({}, total, found.period.start if found.period else None)
-        is_news = bool(effect) or (self.can_mark and (old.total, old.since) != (new.total, new.since))
-        if not allocation.stops:
-            if effect:
-                self._warnings[f"this plan {words.summary(found, now)}{effect}"].append(key.account)
-            return new, why if is_news or old.limits or old.stops else ""
-        limits = {
-            tres: self._limit(self._counts, key, tres, amounts, None if is_news else old.limits.get(tres))
-            for tres, amounts in found.tres.items()
-            if not amounts.is_used_up
-        }
-        new = self._stopped(key, allocation.minutes.keys() - limits.keys(), new._replace(limits=limits), old, why)
-        is_news = is_news or not self._is_routine(old, new)
-        self._warn(key, allocation, is_set=is_news and bool(limits))
-        return new, why + effect if is_news else ROUTINE if new.limits != old.limits else ""
-
-    def _doubt(self, counts: Counts, key: Key, found: Balance, old: Steered) -> str:
-        """slurmdbd answers a query that fails with no jobs. Without a cache, only the account's limits can tell."""
-        if not counts.is_known(key):
-            return "the controller does not tell what it counts as used"
-        if self._charges.usage.sums or not found.period or old.since != found.period.start:
-            return ""
-        for tres, total in old.total.items():
-            count, limit = counts.staying(key, tres), old.limits.get(tres)
-            was_used_up = limit is None and old.stops and total > 0
-            if was_used_up or (count and limit and total - (limit - count) > max(TOLERANCE * total, 1)):
-                return "sacct shows no job at all, although the limits show use in this period; see slurmdbd's log"
-        return ""
-
-    def _kept(self, key: Key, steered: Steered, code: Code) -> Steered:
-        if steered.limits:
-            self._stuck[key] = code
-        return steered
-
-    def without_unsafe_moves(self, earlier: Part) -> Part | None:
-        """An account that moves in brings its count along, which under a limit that stays could end running jobs.
-
-        All moves on the cluster then wait, since some of them alone could make a cycle. None if nothing has to wait.
-        """
-        edits = changes_to(Key, earlier.changes, "modify") if self._stuck else ()
-        moves = {c.subject: c for c in edits if c.subject.cluster == self.cluster and "parent" in c.fields}
-        entered = {link for key in moves for link in {*self.planned.lineage(key)} - {*self.live.state.lineage(key)}}
-        if not (key := min(entered & self._stuck.keys(), default=None)):
-            return None
-        cause = f"the limit of {key} cannot be raised now, and usage that moves in could end its running jobs"
-        held, changes = [], []
-        for change in earlier.changes:
-            if change.subject not in moves:
-                changes.append(change)
-                continue
-            others = dict(change.fields)
-            held.append(Held(change._replace(fields={"parent": others.pop("parent")}), self._stuck[key], cause))
-            changes += [change._replace(fields=others)] if others else []
-        return replace(earlier, changes=tuple(changes), held=(*earlier.held, *held))
-
-    def _limit(self, counts: Counts, key: Key, tres: str, amounts: Amounts, old: int | None) -> int:
-        count, lag = counts.count(key, tres), counts.lag(key, tres)
-        limit = math.ceil(count + amounts.left + lag)
-        # The count is rounded to minutes, and moves in steps while jobs run. Neither is worth a write.
-        tolerance = max(TOLERANCE * amounts.total, 1) + math.ceil(lag)
-        return old if old is not None and old > count and abs(old - limit) <= tolerance else limit
-
-    def _is_routine(self, old: Steered, new: Steered) -> bool:
-        if (old.limits.keys(), old.no_jobs, old.no_tres) != (new.limits.keys(), new.no_jobs, new.no_tres):
-            return False
-        # Without a mark, only its size tells a correction from an edit.
-        return self.can_mark or is_slight(old.limits, new.limits, new.total)
-
-    def _effect_of_the_plan(self, key: Key, found: Balance) -> str:
-        """What was left before, where a move or a new usage factor changes that."""
-        if not self._is_reweighed:
-            return ""
-        before = balance(found.allocation, key.account, self._charges_before, self.site.now.time).tres
-        changed = [
-            f"{words.hours(tres, amounts.left)} of {tres}"
-            for tres, amounts in before.items()
-            if abs(amounts.left - found.tres[tres].left) >= 1
-        ]
-        return f" (before this plan: {', '.join(changed)})" if changed else ""
-
-    def _stopped(self, key: Key, used_up: set[str], new: Steered, old: Steered, why: str) -> Steered:
-        """Jobs that need none of the used-up TRES still start, unless a QOS leaves no way to tell them apart."""
-        if not used_up:
-            return new
-        own, declared, qos = self.planned.associations[key], self.wanted.state.associations[key], self._charged_qos(key)
-        by_tres = used_up.isdisjoint(_OF_EVERY_JOB)
-        stop: Values | None = {"grptres": used_up}
-        if by_tres and not any(stopping.overriding(self.planned, qos, "grptres", tres) for tres in used_up):
-            stopped = new._replace(no_tres=frozenset(used_up))
-        elif (stop := stopping.no_starting(own, self.planned, qos)) and "grptres" in stop:
-            stopped = new._replace(no_tres=frozenset({"node"}))
-        else:
-            stopped = new._replace(no_jobs=True)
-        if not self.can_mark and (lost := _overwritten(own, declared, stopped)):
-            code, stopped = Code.NO_MARK, new
-            cause = f"this Slurm has no comment in which to keep its {lost} meanwhile; declare that value first"
-        elif cause := stopping.why_unstoppable(key, stop, qos, self.live):
-            code = Code.UNSTOPPABLE
-        else:
-            return stopped._replace(no_tres=frozenset(t for t in stopped.no_tres if own.get("grptres", {}).get(t) != 0))
-        self._held.append(Held(_asked(key, "used up", why), code, f"its jobs can still start: {cause}"))
-        # The old limit is then all that holds them, so it stays, and the mark goes on naming it as ours.
-        kept = {tres: limit for tres, limit in old.limits.items() if tres in used_up}
-        if kept:
-            self._stuck[key] = code
-        total = dict(sorted({**dict.fromkeys(kept, 0), **new.total}.items()))
-        return stopped._replace(limits={**new.limits, **kept}, total=total, since=new.since or old.since)
-
-    def _charged_qos(self, key: Key) -> set[str]:
-        """A QOS that charges nothing may override the limits: its jobs use no allocation."""
-        of_partitions = self._controller.partition_qos if self._controller else set()
-        return {name for name in self.reach[key] if self._charges.factors.get(name, 1) or name in of_partitions}
-
-    def _warn(self, key: Key, allocation: Allocation, *, is_set: bool) -> None:
-        found = [
-            f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
-            for tres in allocation.minutes
-            for name in stopping.overriding(self.planned, self._charged_qos(key), "grptresmins", tres)
-        ]
-        if self._controller and not self._controller.enforces_limits:
-            found.append("nothing is enforced, since AccountingStorageEnforce lacks limits")
-        elif self._controller and is_set and "safe" not in self._controller.usage_rules.enforce:
-            found.append("Slurm ends a job that runs into the limit, since AccountingStorageEnforce lacks safe")
-        for message in found:
-            self._warnings[message].append(key.account)
-
-    def remarks(self) -> Part:
-        warnings = (Notice(f"{self._of(names)}: {message}") for message, names in self._warnings.items())
-        return Part(held=(*self._held, *self._held_as_unknown()), warnings=(*warnings, *self._runaways()))
-
-    def _runaways(self) -> Iterator[Notice]:
-        """`reach` has every allocation."""
-        if jobs := [
-            job
-            for job in self._charges.usage.runaways
-            if not self.reach.keys().isdisjoint(self.planned.lineage(Key(self.cluster, job.account)))
-        ]:
-            yield Notice(words.not_counted(self.cluster, jobs))
-
-    def _held_as_unknown(self) -> Iterator[Held]:
-        for cause, names in self._unknown.items():
-            asked = _asked(Key(self.cluster, names[0]), "steered", "the limits stay as they are")
-            yield Held(asked, Code.USAGE_UNKNOWN, f"{self._of(names)}: what was used is unknown: {cause}")
-
-    def _of(self, accounts: list[str]) -> str:
-        return f"the allocation of {some('account', accounts)} on {self.cluster}"
-
-
-def _weights(charges: Charges) -> object:
-    return charges.parents, {name: factor for name, factor in charges.factors.items() if factor != 1}
-
-
-def _asked(key: Key, state: str, why: str) -> Change:
-    return Change("modify", key, {"allocation": (None, state)}, why)
-
-
-def _overwritten(own: Values, declared: Values, stopped: Steered) -> str:
-    """An undeclared value that the stop would replace."""
-    if stopped.no_jobs and own.get("grpjobs") and "grpjobs" not in declared:
-        return "grpjobs"
-    return "grptres" if "grptres" not in declared and any(map(own.get("grptres", {}).get, stopped.no_tres)) else ""
+    All moves on the cluster then wait, since some of them alone could make a cycle. None if nothing has to wait.
+    """
+    edits = changes_to(Key, earlier.changes, "modify") if stuck else ()
+    moves = {c.subject: c for c in edits if c.subject.cluster == cluster and "parent" in c.fields}
+    entered = {link for key in moves for link in {*planned.lineage(key)} - {*have.lineage(key)}}
+    if not (key := min(entered & stuck.keys(), default=None)):
+        return None
+    cause = f"the limit of {key} cannot be raised now, and usage that moves in could end its running jobs"
+    held, changes = [], []
+    for change in earlier.changes:
+        if change.subject not in moves:
+            changes.append(change)
+            continue
+        others = dict(change.fields)
+        held.append(Held(change._replace(fields={"parent": others.pop("parent")}), stuck[key], cause))
+        changes += [change._replace(fields=others)] if others else []
+    return replace(earlier, changes=tuple(changes), held=(*earlier.held, *held))

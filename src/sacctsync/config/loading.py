@@ -1,0 +1,138 @@
+"""Loads all the files of a site, and reports everything that is wrong with them at once."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sacctsync.config import records
+from sacctsync.config.base import M, Reading, check
+from sacctsync.config.declared import qos_problems
+from sacctsync.config.document import Map, read_document
+from sacctsync.config.folders import read_records
+from sacctsync.config.generating.entries import generator_problems, read_entries
+from sacctsync.config.generating.expansion import Generated
+from sacctsync.config.settings import Settings
+from sacctsync.config.site import Site, refuse_wrong_trees
+from sacctsync.config.timing import Now
+from sacctsync.errors import FileError, Problem
+from sacctsync.model import kinds
+from sacctsync.model.names import ROOT, checked_name, is_name, nearest
+
+ACCOUNTS_FILE = "accounts.yaml"
+
+
+def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
+    """The settings. What is wrong with them is left out, and added to `problems`."""
+    settings = Settings()
+    if path:
+        node = read_document(path, problems)
+        if node is None:
+            raise FileError(problems)
+        settings = check(Settings, node, node.place, Reading(folder=path.parent, problems=problems))
+    accounts = settings.accounts or ((path.parent if path else Path()) / ACCOUNTS_FILE,)
+    return settings.model_copy(update={"accounts": accounts})
+
+
+def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
+    reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
+    reading.repository = settings.fetched if settings.git else None
+    problems = reading.problems
+    problems += earlier_problems
+    before = len(problems)
+    nodes = {"accounts": read_records(settings.accounts or [Path(ACCOUNTS_FILE)], reading, required="account")}
+    templates = read_records([settings.templates], reading)
+    all_read = len(problems) == before
+    nodes["users"] = read_records([settings.users], reading)
+    nodes["qos"] = read_records(
+        [settings.qos], reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
+    )
+    reading.listed_clusters = frozenset(settings.clusters).union(*map(_listed_clusters, (nodes["accounts"], templates)))
+    reading.clusters = frozenset(settings.clusters).union(
+        key
+        for node in (*nodes["accounts"].values(), *templates.values())
+        if isinstance(node, Map)
+        for key, value in node.items()
+        if isinstance(value, Map)
+    )
+    entries = read_entries(nodes["accounts"], templates, reading)
+    site = Site(
+        settings,
+        entries.plain,
+        _check_all(records.User, nodes["users"], reading),
+        _check_all(records.Qos, nodes["qos"], reading),
+        {kind: node.places for kind, node in nodes.items()},
+        entries.skipped,
+        Now(datetime.now(UTC), settings.timezone),
+        entries,
+        Generated(),
+    )
+    site = site.generating(None) if entries.generators else site
+    problems += [
+        *site.generated.problems,
+        *generator_problems(entries, settings, site.now),
+        *_conflicts(site),
+        *qos_problems(site.read_qos(problems)),
+        *(_undeclared_defaults(site) if all_read else ()),
+    ]
+    refuse_wrong_trees(site, problems)
+    return site
+
+
+def _listed_clusters(accounts: Map) -> set[str]:
+    found: set[str] = set()
+    for node in accounts.values():
+        if isinstance(node, Map) and node.get("clusters"):
+            with suppress(ValueError):  # the account's own check reports it
+                found.update(map(str.lower, kinds.listed(node["clusters"])))
+    return found
+
+
+def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
+    checked = {}
+    for name, node in nodes.items():
+        if reading.skips(name):
+            continue
+        try:
+            checked_name(nodes.spellings[name])
+        except ValueError as error:
+            reading.problems.append(Problem(nodes.places[name], str(error)))
+        checked[name] = check(model, node, nodes.places[name], reading)
+    return checked
+
+
+def _conflicts(site: Site) -> Iterable[Problem]:
+    """What is wrong between one file and another."""
+    settings, ignore = site.settings, site.settings.ignore
+    for kind, names, ignored in (
+        ("accounts", site.accounts, ignore.account),
+        ("users", site.users, ignore.user),
+        ("qos", site.qos, ignore.one_qos),
+    ):
+        for name in filter(ignored, names):
+            if is_name(name):
+                cause = "root is never changed" if name == ROOT else f"ignore.{kind} matches it"
+                yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
+    former: dict[str, str] = {}
+    for name, user in site.users.items():
+        if (old := user.renamed_from) and (
+            old in site.users or ignore.user(old) or former.setdefault(old, name) != name
+        ):
+            cause = "is ignored" if ignore.user(old) else f"is claimed by {former.get(old, 'an entry of its own')} too"
+            yield Problem(user.place("renamed_from"), f"renamed_from: {old} {cause}")
+    if "qos" in settings.prune and not settings.qos:
+        yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
+
+
+def _undeclared_defaults(site: Site) -> Iterable[Problem]:
+    known, ignore = {*site.accounts, ROOT, site.settings.rules.free}, site.settings.ignore
+
+    def could_be_generated(account: str) -> bool:
+        return any(generator.could_make(account) for generator in site.entries.generators)
+
+    for user in site.users.values():
+        for layer in (user, *user.overrides.values()):
+            account = layer.defaultaccount
+            if not (account in known or not account or ignore.account(account) or could_be_generated(account)):
+                message = f"defaultaccount: {account!r} is not declared{nearest(account, known)}"
+                yield Problem(layer.place("defaultaccount"), message)
