@@ -64,5 +64,5 @@ def test_the_busiest_comes_first_and_no_profile_is_not_zero():
 
 
 @pytest.mark.parametrize("since", ["7", "soon", "2026-13-01", "2999-01-01", "99999999999w", "1960-01-01", ""])
-def test_a_bad_since_is_wrong_usage(files, since):
-    assert "--since" in files.bare("network", "--since", since, code=64).stderr
+def test_a_bad_since_is_wrong_usage(offline, since):
+    assert "--since" in offline("network", "--since", since, code=64).stderr

@@ -108,11 +108,11 @@ def test_the_review_of_a_new_allocation_shows_what_it_leaves(forge, site, lab, r
     assert "No changes" in run(forge, "drift", main)
 
 
-def test_the_pre_commit_hook_checks_the_files(files):
+def test_the_pre_commit_hook_checks_the_files(files, offline):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     program, *words = shlex.split(hook["entry"])
     assert (program, hook["pass_filenames"]) == ("sacctsync", False)
     files.accounts("physics: {share: 10}")
-    assert "valid" in files.bare(*words).stdout
+    assert "valid" in offline(*words).stdout
     files.accounts("physics: {share: ten}")
-    assert "accounts.yaml:1" in files.bare(*words, code=1).stderr
+    assert "accounts.yaml:1" in offline(*words, code=1).stderr
