@@ -74,7 +74,7 @@ def test_a_long_job_counts_while_it_runs_and_not_once_it_is_a_runaway(asking, la
 
 
 def test_use_is_unknown_while_records_are_on_their_way_or_the_controller_is_down(asking, lab, monkeypatch):
-    monkeypatch.setattr(reading, "PATIENCE", 0)
+    monkeypatch.setattr(reading, "RECORD_DELAY", 0)
     running = lab.submit("bob")
     lab.wait_for_job(running, "RUNNING")
     time.sleep(2)

@@ -56,8 +56,8 @@ def _judge_under(partition_qos: str, job: Job, key: Key, before: Limits, after: 
     # Slurm fits a job without --time to maxwall, now and whenever that changes. squeue cannot tell it from the rest.
     old_wall = next((limit.amount for limit in binding(before, key, job.qos, partition_qos, {"maxwall"})), None)
     fitted = job.minutes == old_wall
-    firm = [limit for limit in new if not (fitted and _is_wall(limit))]
-    return _Verdict(firm[0]) if firm else _Verdict(new[0], _TIME_DOUBT)
+    certain = [limit for limit in new if not (fitted and _is_wall(limit))]
+    return _Verdict(certain[0]) if certain else _Verdict(new[0], _TIME_DOUBT)
 
 
 def _is_wall(limit: Limit) -> bool:

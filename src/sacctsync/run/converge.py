@@ -16,7 +16,7 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.write.writer import Progress, Writer
 
 _MOST_ROUNDS = 12
-_CONTROLLER_PATIENCE = 10  # seconds, on top of the time that the writes took
+_CONTROLLER_WAIT = 10  # seconds, on top of the time that the writes took
 
 
 def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], progress: Progress) -> Outcome:
@@ -37,7 +37,7 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
 
     # slurmdbd may tell the controller later than it tells us.
     now = time.monotonic()
-    deadline = now + min(slurm.timeout, _CONTROLLER_PATIENCE + now - started)
+    deadline = now + min(slurm.timeout, _CONTROLLER_WAIT + now - started)
     while (lagging := _lagging(approved, live, pending)) and time.monotonic() < deadline:
         time.sleep(0.5)
         live = ask_controllers_again(slurm, live, lagging)

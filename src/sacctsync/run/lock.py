@@ -19,8 +19,8 @@ class LockError(SyncError):
 
 
 @contextlib.contextmanager
-def locked(state_dir: Path, patience: float, command: str = "apply") -> Iterator[None]:
-    """Hold the lock, after waiting up to `patience` seconds for it. The kernel frees it if we are killed."""
+def locked(state_dir: Path, timeout: float, command: str = "apply") -> Iterator[None]:
+    """Hold the lock, after waiting up to `timeout` seconds for it. The kernel frees it if we are killed."""
     path = state_dir / "lock"
     try:
         create_for_owner(path)
@@ -29,7 +29,7 @@ def locked(state_dir: Path, patience: float, command: str = "apply") -> Iterator
     except OSError as error:
         raise LockError(f"cannot open the lock {path}: {error.strerror}; state_dir sets its folder") from error
     try:
-        _acquire(descriptor, path, patience)
+        _acquire(descriptor, path, timeout)
         with contextlib.suppress(OSError):  # only a courtesy to those who wait
             os.ftruncate(descriptor, 0)
             since = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
@@ -39,15 +39,15 @@ def locked(state_dir: Path, patience: float, command: str = "apply") -> Iterator
         os.close(descriptor)
 
 
-def _acquire(descriptor: int, path: Path, patience: float) -> None:
-    deadline, told = time.monotonic() + patience, False
+def _acquire(descriptor: int, path: Path, timeout: float) -> None:
+    deadline, told = time.monotonic() + timeout, False
     while True:
         try:
             return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             holder = os.pread(descriptor, 500, 0).decode(errors="replace") or "another run"
         if time.monotonic() > deadline:
-            raise LockError(f"{holder} still holds the lock {path} after {patience:g} s")
+            raise LockError(f"{holder} still holds the lock {path} after {timeout:g} s")
         if not told:
             logger().info("waiting for the lock", holder=holder)
             told = True

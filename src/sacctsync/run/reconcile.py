@@ -101,9 +101,9 @@ class _AnnouncingSlurm(Slurm):
 
     expect: Expect = lambda seconds: None
 
-    def run(self, tool: str, *words: str, patience: float = 1, **options: Any) -> process.Output:
-        self.expect(self.timeout * patience)
-        return super().run(tool, *words, patience=patience, **options)
+    def run(self, tool: str, *words: str, timeout_factor: float = 1, **options: Any) -> process.Output:
+        self.expect(self.timeout * timeout_factor)
+        return super().run(tool, *words, timeout_factor=timeout_factor, **options)
 
 
 def _longest_reading(settings: Settings) -> float:

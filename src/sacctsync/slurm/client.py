@@ -14,15 +14,15 @@ class Slurm:
     bin_dir: Path | None = None
     timeout: float = 300
 
-    def run(self, tool: str, *words: str, patience: float = 1, **options: Any) -> process.Output:
-        """Run a command whose exit code proves nothing. `patience` multiplies the time limit."""
+    def run(self, tool: str, *words: str, timeout_factor: float = 1, **options: Any) -> process.Output:
+        """Run a command whose exit code proves nothing. `timeout_factor` multiplies the time limit."""
         program = shutil.which(tool, path=self.bin_dir)
         if program is None:
             raise SlurmError(
                 f"{tool} is not in {self.bin_dir or 'PATH'}: install Slurm's client commands, or set slurm.bin_dir"
             )
         try:
-            return process.run([program, *words], self.timeout * patience, **options)
+            return process.run([program, *words], self.timeout * timeout_factor, **options)
         except process.ProcessError as error:
             raise SlurmError(str(error)) from error
 

@@ -25,10 +25,12 @@ def judge(case: Case, allowance: int) -> Verdict:
     if not case.removals and not case.orphaned:
         return Verdict({})
     # No allowance lifts these. They hold an account's members with it.
-    firm = in_use.ignored_contents(case) | in_use.last_in_partition(case) | in_use.in_reservation(case)
-    firm |= {k: firm[k.of_account] for k in case.removals if k.of_account in firm and k.user not in case.excluded}
-    firm |= exports.unfinished_export(case)
-    rest = [key for key in case.removals if key not in firm]
+    unliftable = in_use.ignored_contents(case) | in_use.last_in_partition(case) | in_use.in_reservation(case)
+    unliftable |= {
+        k: unliftable[k.of_account] for k in case.removals if k.of_account in unliftable and k.user not in case.excluded
+    }
+    unliftable |= exports.unfinished_export(case)
+    rest = [key for key in case.removals if key not in unliftable]
 
     # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.
     guarded = [key for key in rest if key.user not in case.excluded and not case.has_mark(key, Purpose.STAND_IN)]
@@ -49,7 +51,7 @@ def judge(case: Case, allowance: int) -> Verdict:
     liftable |= in_use.last_association(case, rest)
 
     if len(liftable) <= allowance:
-        return Verdict(firm)
-    holds = (dict.fromkeys(guarded, freeze) if freeze else {}) | liftable | firm
+        return Verdict(unliftable)
+    holds = (dict.fromkeys(guarded, freeze) if freeze else {}) | liftable | unliftable
     doubted = {key.of_account: cause for key, cause in losses.items()} | successors
     return Verdict(holds, len(liftable), freeze, doubted)

@@ -81,9 +81,9 @@ class Writer:
         for done, call in enumerate(calls):
             self.progress(done, len(calls))
             if isinstance(call, Load):
-                patience = max(1, rows / _ROWS_PER_TIME_LIMIT) ** 2
+                timeout_factor = max(1, rows / _ROWS_PER_TIME_LIMIT) ** 2
                 output = self.slurm.run(
-                    "sacctmgr", "-i", "load", "file=/dev/stdin", stdin=call.file(), patience=patience
+                    "sacctmgr", "-i", "load", "file=/dev/stdin", stdin=call.file(), timeout_factor=timeout_factor
                 )
             else:
                 lines = (as_input(respelled(command, self.spellings)) for command in call)

@@ -19,7 +19,7 @@ from sacctsync.slurm.read.usage.sacct import JobRecord, KnownJob, Sacct, known_j
 
 _DAY = 86400
 _CLOCK_SKEW = 60
-PATIENCE = 120  # seconds that a job's record may take to reach the database
+RECORD_DELAY = 120  # seconds that a job's record may take to reach the database
 
 
 class UsageReading:
@@ -119,7 +119,7 @@ class UsageReading:
             if late := [
                 job
                 for job, known in self._queue.items()
-                if job not in recorded and latest < (known.running_since or 0) < self._now - PATIENCE
+                if job not in recorded and latest < (known.running_since or 0) < self._now - RECORD_DELAY
             ]:
                 cause = f"the controller's records have not reached the database, which lacks {some('job', late)}"
                 yield Gap(max(since, latest), self._now, cause)
