@@ -77,12 +77,12 @@ class Cluster:
             job_usage={"alpha": JobUsage(edges, sums, failure=self.failure)},
         )
 
-    @property
-    def groups(self):
-        return look_up(self.site.settings.groups, (), known_users=set())
+    def groups(self, site):
+        return look_up(site.settings.groups, (), known_users=set())
 
     def plan(self, **live):
-        return plan_for(self.site, replace(self.live, **live), self.groups)
+        site = self.site
+        return plan_for(site, replace(self.live, **live), self.groups(site))
 
     def apply(self):
         plan = self.plan()
@@ -94,7 +94,7 @@ class Cluster:
         return [self.state.associations[Key("alpha", account)].get(name) for name in names]
 
     def snapshot(self):
-        self.files.write("snapshot.json", snapshot_text(self.live, self.groups))
+        self.files.write("snapshot.json", snapshot_text(self.live, self.groups(self.site)))
         return "--state", "snapshot.json"
 
 

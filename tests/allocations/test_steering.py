@@ -298,7 +298,7 @@ def test_the_plan_warns_of_a_qos_quota_and_of_jobs_that_slurm_ends(cluster):
 def test_an_import_names_the_allocation_that_it_cannot_restore(cluster):
     cluster.grant()
     cluster.apply()
-    notes = adopt(cluster.live, cluster.groups, cluster.site.settings).notes
+    notes = adopt(cluster.live, cluster.groups(cluster.site), cluster.site.settings).notes
     assert any(note.startswith("account lab on alpha has an allocation") for note in notes)
 
 

@@ -35,7 +35,7 @@ def server_context(folder):
 def run(cluster, ending="applied", **options):
     """Each has a new publisher, as after a restart. Returns the metrics."""
     plan = cluster.apply()
-    outcome = Outcome(ending, plan, cluster.groups, cluster.live, cluster.plan())
+    outcome = Outcome(ending, plan, cluster.groups(cluster.site), cluster.live, cluster.plan())
     cluster.files.write("out.prom", "")
     Publisher(**options).tell(cluster.site.settings, RunSummary("run", 0, cluster.site, outcome))
     return samples((cluster.files.folder / "out.prom").read_text())

@@ -50,9 +50,8 @@ class Life(Cluster):
         self.said, self.prune, self.jobs = dict(CALM), list(prune), (Job("7", "p-1", "bob"),)
         self.use(100, account="p-1")
 
-    @property
-    def groups(self):
-        return groups_for(self.site, ("alpha",))
+    def groups(self, site):
+        return groups_for(site, ("alpha",))
 
     def say(self, **news):
         said = self.said = self.said | news
