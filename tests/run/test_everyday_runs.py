@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.lab.site import BEFORE_WRITE
+
 
 def calls(site, tool):
     """Logs each call's words and input. The result gives the log, and empties it."""
@@ -30,6 +32,47 @@ def test_one_joiner_is_added_without_a_load_and_many_with_one(site, lab):
     assert (lab.members("lab2"), lab.default_account("bob")) == (["alice", "bob"], "lab2")
     assert ("lab2", "bob", "") in lab.enforced()
     assert site.plan()["changes"] == []
+
+
+@pytest.mark.all_versions
+@pytest.mark.parametrize("others", [[], ["bob"]], ids=["alone", "with another"])
+def test_a_joiner_with_the_uid_of_a_former_name_is_added_before_that_name_goes(site, lab, others):
+    lab.spoiled = True
+    lab.run("useradd", "jdoe")
+    site.accounts("lab: {share: 2, users: [alice, jdoe]}")
+    site.apply()
+    lab.run("usermod", "--login", "jsmith", "jdoe")
+    site.accounts({"lab": {"share": 2, "users": ["alice", *others, "jsmith"]}})
+    site.apply("--prune")
+    assert (lab.members("lab"), lab.default_account("jsmith")) == (["alice", *others, "jsmith"], "lab")
+    assert lab.try_submit("jsmith", "--test-only -t 1").returncode == 0
+
+
+@pytest.mark.all_versions
+def test_a_joiner_keeps_their_default_when_a_former_owner_of_their_uid_leaves_later(site, lab):
+    lab.spoiled = True
+    lab.run("useradd", "jdoe")
+    site.accounts("old: {share: 2, users: [jdoe]}")
+    site.apply()
+    lab.run("usermod", "--login", "jsmith", "jdoe")
+    site.accounts("old: {share: 2}\nlab: {share: 2, users: [jsmith]}")
+    site.apply()
+    site.apply("--prune")
+    assert (lab.members("old"), lab.try_submit("jsmith", "--test-only -t 1").returncode) == ([], 0)
+
+
+@pytest.mark.versions(since="23.11")
+def test_a_removal_spares_whom_someone_added_elsewhere_during_the_additions(site, lab):
+    site.accounts("lab: {share: 2, users: [alice, j_doe]}\nother: {share: 2, users: [carol]}")
+    site.apply()
+    site.accounts("lab: {share: 2, users: [alice, bob]}\nother: {share: 2, users: [carol]}")
+    lab.sacctmgr("add account far cluster=beta")
+    hook = "$REAL -i add user j.doe account=far cluster=beta </dev/null >/dev/null"
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="add user name=bob", hook=hook))
+    site.run("apply", "--yes", "--prune", code=None)
+    assert lab.members("far", "beta") == ["j.doe"]
+    site.apply("--prune", code=3)
+    assert lab.members("lab") == ["alice", "bob", "j_doe"]
 
 
 @pytest.mark.all_versions

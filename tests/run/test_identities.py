@@ -25,6 +25,12 @@ def test_a_users_live_spelling_is_kept(tmp_path, lab_with):
     assert lab.members("two") == ["ASmith", "JDoe"]
     assert lab.try_submit("ASmith", "--test-only -t 1").returncode == 0
 
+    many = {name: {"share": 2, "users": ["jdoe", "BLee"]} for name in ("one", "two", "three", "four")}
+    site.accounts(many)  # too many for `add`, so they are loaded
+    site.apply("--prune")
+    assert [lab.members(name) for name in many] == [["BLee", "JDoe"]] * 4
+    assert lab.try_submit("JDoe", "--test-only -t 1 -A four").returncode == 0
+
 
 @pytest.mark.all_versions
 def test_where_no_default_is_allowed_only_a_declared_one_is_set(tmp_path, lab_with):

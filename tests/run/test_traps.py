@@ -107,7 +107,7 @@ def test_no_one_loses_the_old_account_while_the_new_one_is_missing(site, lab):
     site.accounts("a: {share: 2, users: [alice, bob]}\nb: {share: 2}")
     site.apply()
     site.accounts("a: {share: 2}\nb: {share: 2, users: [alice]}")
-    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="add user", hook="exit 0"))
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern=r"add user\|^User - ", hook="exit 0"))
     done = site.run("apply", "--yes", "--prune", code=1)
     assert "not made: add user alice in b on alpha" in done.stderr
     assert lab.members("a") == ["alice"]

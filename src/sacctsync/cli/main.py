@@ -69,6 +69,7 @@ def main() -> None:
 def run(words: list[str]) -> int:
     """Run one command and return its exit code."""
     try:
+        # On its own, click exits 2 for wrong usage, which a script would take for drift.
         code: int = sacctsync.main(words, prog_name="sacctsync", standalone_mode=False) or exit_codes.DONE
         sys.stdout.flush()
     except click.UsageError as error:

@@ -1,4 +1,8 @@
-"""Reads YAML into mappings, lists and text that remember their lines. No value is given a type here."""
+"""Reads YAML into mappings, lists and text that remember their lines. No value is given a type here.
+
+PyYAML's own loaders would read 12:00:00 as 43200, 010 as 8 and no as false, and keep the last of two equal keys. Some
+releases crash on deep nesting, or hang on merges of merges.
+"""
 
 import re
 from collections.abc import Iterator

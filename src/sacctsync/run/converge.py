@@ -26,7 +26,7 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
     plan, pending = approved, [change._replace(hand_edits=()) for change in approved.changes]
     tried: list[list[Change]] = []
     lost: tuple[Change, ...] = ()
-    while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried)):
+    while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried, writer)):
         tried.append(batch)
         (writer.remove if batch[0].action == "remove" else writer.build)(batch, live, plan)
         asked, live = live, replace(read_back(slurm, live, batch, plan), refused=dict(writer.refused))
@@ -91,7 +91,7 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
     return in_scope
 
 
-def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]]) -> list[Change]:
+def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]], writer: Writer) -> list[Change]:
     """Additions and edits come first, and again while that helps: Slurm refuses some until others are made."""
     building = [change for change in pending if change.action != "remove"]
     # A user whose new association or default is not there yet keeps the old one.
@@ -99,6 +99,8 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]]) -> lis
     removals: list[Change] = [c for c in changes_to(Key, pending, "remove") if c.subject.user not in unsettled]
     # Deleting a QOS edits whatever still names it.
     qos = list(pending) if len(changes_to(Qos, pending, "remove")) == len(pending) else []
+    if writer.has_another_way(building):
+        return building
     return next((batch for batch in (building, removals, qos) if batch and batch not in tried), [])
 
 

@@ -17,8 +17,12 @@ def deletes(batch: Sequence[Change], plan: Plan) -> bool:
 
 
 def read_back(slurm: Slurm, before: Live, batch: Sequence[Change], plan: Plan) -> Live:
-    """A deletion, a move or a rename can touch rows that it does not name, so then the whole database is read."""
-    is_wide = deletes(batch, plan) or any(c.action == "modify" and c.fields.keys() & {"parent", "name"} for c in batch)
+    """A deletion, a move or a rename can touch rows that it does not name, so then the whole database is read.
+
+    So it is ahead of a removal, which could take along a row that someone has added anywhere meanwhile.
+    """
+    is_wide = deletes(batch, plan) or any(change.action == "remove" for change in plan.changes)
+    is_wide |= any(change.action == "modify" and change.fields.keys() & {"parent", "name"} for change in batch)
     names = [change.names for change in batch]
     after = read_database_again(slurm, before, None if is_wide else _accounts(names, before.state))
     # Whatever has changed in the database, by our hand or another's, is compared with the controller's newest copy.

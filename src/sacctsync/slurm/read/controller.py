@@ -9,7 +9,7 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
-from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
+from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr, parse_uids
 from sacctsync.slurm.read.scontrol.burst import parse_burst
 from sacctsync.slurm.read.scontrol.conf import (
     counts_memory,
@@ -80,6 +80,13 @@ def read_associations_again(
         users_without_uid=controller.users_without_uid & (cached.users_without_uid | unseen),
         users_with_new_uid=controller.users_with_new_uid & (cached.users_without_uid | unseen),
     )
+
+
+def read_other_names(slurm: Slurm, cluster: str, users: Set[str], *, local: bool) -> list[str]:
+    """The users who have the uid of one of these, as after a Unix account was renamed."""
+    uids = parse_uids(slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=users"))
+    theirs = {uids[user] for user in users if user in uids}
+    return sorted(user for user, uid in uids.items() if uid in theirs and user not in users)
 
 
 def _only(cluster: str, local: bool) -> tuple[str, ...]:

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
-from sacctsync.model.change import Change, changes_to
+from sacctsync.errors import SlurmError
+from sacctsync.model.change import Change, Subject, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
-from sacctsync.slurm.read.controller import unresolved
+from sacctsync.slurm.read.controller import read_other_names, unresolved
 from sacctsync.slurm.write import deletion
 from sacctsync.slurm.write.commands import Command, as_input, grouped, respelled
 from sacctsync.slurm.write.creation import Load
+from sacctsync.slurm.write.edits import set_default
 from sacctsync.slurm.write.order import building_steps
 
 # What one call may hold, so that one time limit suits them all.
@@ -37,18 +41,23 @@ class Writer:
     spellings: Mapping[str, str]
     complaints: list[str] = field(default_factory=list)
     refused: dict[Key, tuple[str, ...]] = field(default_factory=dict)
+    _sent_with: dict[Subject, Literal["add", "load"]] = field(default_factory=dict)
 
     def build(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         steps: list[Load | Command] = []
         for step in building_steps(changes, live, plan):
-            steps += step.commands() if isinstance(step, Load) and self._prefers_add(step, live) else [step]
+            steps += self._creation(step, live) if isinstance(step, Load) else [step]
         self._run(steps, rows=len(plan.after.associations))
+
+    def has_another_way(self, changes: Sequence[Change]) -> bool:
+        """From 23.11 on, `add user` skips a user whose uid the account has under another name. A load does not."""
+        return any(change.action == "add" and self._sent_with.get(change.subject) == "add" for change in changes)
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         keys = [change.subject for change in changes_to(Key, changes)]
         if going := self._harmless([key for key in keys if key.user], live):
             ids = database.read_ids(self.slurm, {key.user for key in going})
-            self._run(deletion.member_deletions(going, live, plan.after, ids))
+            self._run([*deletion.member_deletions(going, live, plan.after, ids), *self._hand_over(going, live, plan)])
         if accounts := [key for key in keys if not key.user]:
             # Each level is checked against a fresh read: a deletion below may have failed, or someone added a child.
             untried = set(accounts)
@@ -60,11 +69,25 @@ class Writer:
             self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
         self._run(deletion.qos_deletions(changes))
 
+    def _creation(self, load: Load, live: Live) -> Iterable[Load | Command]:
+        keys = [change.subject for change in load.changes]
+        adds = self._sent_with.keys().isdisjoint(keys) and self._prefers_add(load, live)
+        self._sent_with.update(dict.fromkeys(keys, "add" if adds else "load"))
+        return load.commands() if adds else [load]
+
     def _prefers_add(self, load: Load, live: Live) -> bool:
         """`add user` gives a default account under AllowNoDefAcct, and the controller misses it without a uid."""
         if live.slurmdbd.allows_no_default or not load.is_dearer_than_commands(live):
             return False
         return not unresolved(self.slurm, [self.spellings.get(user, user) for user in load.first_defaults])
+
+    def _hand_over(self, going: Iterable[Key], live: Live, plan: Plan) -> Iterator[Command]:
+        """A controller files a default account under the oldest user with that uid, and it goes with that user."""
+        for cluster, leavers in grouped((key.cluster, key.user) for key in going if key.cluster in live.controllers):
+            with suppress(SlurmError):  # reading back tells of a controller that has stopped answering
+                for user in read_other_names(self.slurm, cluster, set(leavers), local=cluster == live.local_cluster):
+                    if account := plan.after.defaults.get((cluster, user)):
+                        yield from set_default([user], cluster, account)
 
     def _harmless(self, keys: Sequence[Key], live: Live) -> set[Key]:
         if Quirk.PATHS.applies(live.release) or not keys:

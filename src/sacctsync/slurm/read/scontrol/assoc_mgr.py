@@ -87,6 +87,12 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
     return AssocMgr(associations, qos, frozenset(without_uid), tuple(unreadable.values()), users_by_uid)
 
 
+def parse_uids(text: str) -> dict[str, str]:
+    """By name, from the user records."""
+    found = re.findall(r"^UserName=(.+?)\((\d+)\) DefAccount=", text, re.MULTILINE)
+    return {name.lower(): uid for name, uid in found if uid != _NO_UID}
+
+
 def _lines(text: str) -> Iterator[str]:
     """As text.split("\\n"), without a second copy of the whole text."""
     start = 0
