@@ -29,7 +29,7 @@ from sacctsync.slurm.read.scontrol.conf import (
     takes_ids_from_clients,
 )
 from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
-from sacctsync.slurm.rights import ordinary_user, private_data
+from sacctsync.slurm.rights import hides_records, ordinary_user, private_data
 
 _PARENT = re.compile(r"^ClusterName=\S* Account=(.+?) UserName= .*? ParentAccount=(.+?)\(\d+\) ", re.MULTILINE)
 _OWN_VALUES = ("woplimits", "withrawqoslevel")
@@ -166,6 +166,8 @@ class _Reader:
         is_known = parents and len(above) <= _NAMES_PER_CALL
         accounts = self._associations('user=""', *([f"account={','.join(sorted(above))}"] if is_known else []))
         is_cut = Key(cluster, ROOT) not in accounts
+        if not is_cut and not members and self._is_ordinary.result():  # 22.05 shows accounts while it hides users
+            is_cut = hides_records(self._slurm)
         if is_cut:  # only Slurm can then work out what the user inherits
             members = self._associations(f"user={user}", inherited=True)
         return State({**tree, **accounts, **members}, defaults.result() if defaults else {}), is_cut
