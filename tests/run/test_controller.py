@@ -95,6 +95,22 @@ def test_qos_lists_and_defaults_reach_everyone_below_an_edit_or_a_move(site, lab
 
 
 @pytest.mark.all_versions
+def test_qos_lists_arrive_in_order_behind_slow_lookups_of_new_users(site, lab):
+    lab.spoiled = True
+    with (lab.data / "etc/passwd").open("a") as passwd:
+        passwd.writelines(f"u{uid}:x:{uid}:{uid}::/:/bin/false\n" for uid in range(100_000, 160_000))
+    site.qos("one:\nextra:")
+    site.accounts(f"""
+        crowd: {{share: 2, users: {[f"u{uid}" for uid in range(159_950, 160_000)]}}}
+        top: {{share: 2, qos: [normal, one]}}
+        mid: {{parent: top, users: {{bob: {{qos: [+extra]}}}}}}
+        plus: {{parent: mid, qos: [+extra], users: [alice]}}
+    """)
+    site.apply()
+    assert usable_qos(lab, "bob", "mid") == usable_qos(lab, "alice", "plus") == ["normal", "one", "extra"]
+
+
+@pytest.mark.all_versions
 def test_another_clusters_controller_is_asked_and_repaired_too(site, lab):
     lab.spoiled = True
     conf = (lab.data / "etc/slurm/slurm.conf").read_text().replace("ClusterName=alpha", "ClusterName=beta")

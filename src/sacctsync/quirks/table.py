@@ -16,9 +16,9 @@ _STILL: Version = (999,)
 class Span(NamedTuple):
     since: Version
     until: Version  # the first release without it
-    # A word needs sacctmgr to know it too, and a check is sacctmgr's own.
+    # A word needs sacctmgr to know it too, and a check is sacctmgr's own. A controller is taken to be as old as sacctmgr.
     # A danger is also assumed of a release that has not been run.
-    nature: Literal["word", "check", "behaviour", "danger"]
+    nature: Literal["word", "check", "controller", "behaviour", "danger"]
     evidence: str
 
 
@@ -47,6 +47,9 @@ class Quirk(Enum):
     DEFAULT_QOS_IN_EVERY_LIST = Span(_EVER, (23, 11), "check",
         "An account's default QOS is refused unless each member's list has it, even one with a default of its own. "
         "Read in sacctmgr_check_default_qos, which commit 05585ec2cf removes; run on all nine releases.")
+    UPDATES_OUT_OF_ORDER = Span(_EVER, (23, 2), "controller",
+        "Updates from slurmdbd that wait for a slow one are applied in any order. Read in "
+        "_slurm_rpc_accounting_update_msg, which commit de66c8100e mends; run on 22.05.8 and 23.02.8.")
 
     PRIVATE_DATA_UNTOLD = Span((26, 5), _STILL, "behaviour",
         "`sacctmgr show config` prints slurm.conf's PrivateData in the place of slurmdbd.conf's. Read in slurmdbd's "
@@ -60,7 +63,7 @@ class Quirk(Enum):
         since, until, nature, _ = self.value
         if nature == "danger" and is_untried(release):
             return True
-        return since <= (release.older if nature in {"word", "check"} else release.slurmdbd) < until
+        return since <= (release.older if nature in {"word", "check", "controller"} else release.slurmdbd) < until
 
 
 def is_untried(release: Release) -> bool:

@@ -89,6 +89,11 @@ def read_other_names(slurm: Slurm, cluster: str, users: Set[str], *, local: bool
     return sorted(user for user, uid in uids.items() if uid in theirs and user not in users)
 
 
+def wait_for_updates(slurm: Slurm, cluster: str, *, local: bool) -> None:
+    """assoc_mgr answers only when the update in hand has let go of its lock."""
+    slurm.read("scontrol", *_only(cluster, local), "show", "assoc_mgr", "flags=assoc", "accounts=root", "users=root")
+
+
 def _only(cluster: str, local: bool) -> tuple[str, ...]:
     """Options that select one cluster, also in a federation. -M needs slurmdbd, and --local does not."""
     return ("--local",) if local else ("-M", cluster)

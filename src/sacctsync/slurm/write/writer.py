@@ -14,12 +14,13 @@ from sacctsync.model.state import Key
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
-from sacctsync.slurm.read.controller import read_other_names, unresolved
+from sacctsync.slurm.read.controller import read_other_names, unresolved, wait_for_updates
 from sacctsync.slurm.write import deletion
 from sacctsync.slurm.write.commands import Command, as_input, grouped, respelled
 from sacctsync.slurm.write.creation import Load
 from sacctsync.slurm.write.edits import set_default
 from sacctsync.slurm.write.order import building_steps
+from sacctsync.slurm.write.pacing import Pause, paced
 
 # What one call may hold, so that one time limit suits them all.
 _COMMANDS_PER_CALL = 100
@@ -47,7 +48,7 @@ class Writer:
         steps: list[Load | Command] = []
         for step in building_steps(changes, live, plan):
             steps += self._creation(step, live) if isinstance(step, Load) else [step]
-        self._run(steps, rows=len(plan.after.associations))
+        self._run(paced(steps, live), rows=len(plan.after.associations))
 
     def has_another_way(self, changes: Sequence[Change]) -> bool:
         """From 23.11 on, `add user` skips a user whose uid the account has under another name. A load does not."""
@@ -99,10 +100,14 @@ class Writer:
         ]
         return set(keys) - caught.keys()
 
-    def _run(self, steps: Iterable[Load | Command], rows: int = 0) -> None:
+    def _run(self, steps: Iterable[Load | Command | Pause], rows: int = 0) -> None:
         calls = list(_calls(steps))
         for done, call in enumerate(calls):
             self.progress(done, len(calls))
+            if isinstance(call, Pause):
+                with suppress(SlurmError):  # reading back tells of a controller that has stopped answering
+                    wait_for_updates(self.slurm, call.cluster, local=call.is_local)
+                continue
             if isinstance(call, Load):
                 timeout_factor = max(1, rows / _ROWS_PER_TIME_LIMIT) ** 2
                 output = self.slurm.run(
@@ -118,14 +123,14 @@ class Writer:
                 self.refused[key] = (*self.refused.get(key, ()), job)
 
 
-def _calls(steps: Iterable[Load | Command]) -> Iterator[Load | list[Command]]:
+def _calls(steps: Iterable[Load | Command | Pause]) -> Iterator[Load | Pause | list[Command]]:
     batch: list[Command] = []
     names = 0
     for step in steps:
-        if batch and (isinstance(step, Load) or len(batch) >= _COMMANDS_PER_CALL or names >= _NAMES_PER_CALL):
+        if batch and (isinstance(step, Load | Pause) or len(batch) >= _COMMANDS_PER_CALL or names >= _NAMES_PER_CALL):
             yield batch
             batch, names = [], 0
-        if isinstance(step, Load):
+        if isinstance(step, Load | Pause):
             yield step
         else:
             batch.append(step)
