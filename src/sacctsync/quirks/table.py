@@ -16,7 +16,8 @@ _STILL: Version = (999,)
 class Span(NamedTuple):
     since: Version
     until: Version  # the first release without it
-    # A word needs sacctmgr to know it too, and a check is sacctmgr's own. A controller is taken to be as old as sacctmgr.
+    # A word needs sacctmgr to know it too, and a check is sacctmgr's own.
+    # A controller is taken to be as old as sacctmgr.
     # A danger is also assumed of a release that has not been run.
     nature: Literal["word", "check", "controller", "behaviour", "danger"]
     evidence: str
