@@ -7,11 +7,11 @@ import pytest
 
 
 @pytest.mark.all_versions
-def test_lists_renames_moves_and_deletions(site, lab, people):
+def test_lists_moves_and_deletions(site, lab, people):
     site.settings(prune=["users", "accounts", "qos", "values"], guards={"max_removal_percent": 100})
     site.qos("hi: {flags: [nodecay]}\nlo:\ngone: {priority: 4}\n")
     site.accounts("""
-        lab: {share: 2, qos: [normal, hi], users: {alice: {partitions: [debug]}, bob: , carol: }}
+        lab: {share: 2, qos: [normal, hi], users: {alice: {partitions: [debug]}, carol: }}
         old: {share: 2, users: [alice]}
         sub: {share: 2}
     """)
@@ -24,7 +24,6 @@ def test_lists_renames_moves_and_deletions(site, lab, people):
         "add qos extra",
         "modify account lab cluster=alpha set qos+=lo",
         "modify user alice cluster=alpha account=lab partition=debug set maxwall=2:00:00",
-        "modify user where name=bob set newname=robert",
         "delete user carol",
         "delete account old",
         "modify account sub cluster=alpha set parent=lab",
@@ -36,7 +35,6 @@ def test_lists_renames_moves_and_deletions(site, lab, people):
         ("add", "extra", {"description": "extra"}),
         ("modify", "alpha lab", {"qos": ["+lo"]}),
         ("modify", "alpha lab alice debug", {"maxwall": 120}),
-        ("modify", "bob", {"name": "robert"}),
         ("remove", "carol", {}),
         ("remove", "old", {}),
         ("modify", "lab", {"description": "a|b, share=1"}),
@@ -50,13 +48,28 @@ def test_lists_renames_moves_and_deletions(site, lab, people):
         "lab": ["root set description"],
         "alpha lab": ["root set qos"],
         "alpha lab alice debug": ["root set maxwall"],
-        "alpha lab bob": ["root user renamed"],
         "alpha lab carol": ["root user deleted"],
-        "alpha lab robert": ["root user renamed"],
         "alpha old": ["root account deleted"],
         "alpha old alice": ["root account deleted"],
     }
     assert [change["account"] for change in changes if "undoes" not in change] == ["sub"]  # Slurm logs no move
+    site.apply()
+
+
+@pytest.mark.all_versions
+def test_a_rename_is_blamed_under_both_names(site, lab, people):
+    site.settings(prune=["users"], guards={"max_removal_percent": 100})
+    site.accounts("lab: {share: 2, users: [alice, bob]}")
+    site.apply()
+    people.next_second()
+    lab.sacctmgr("modify user where name=bob set newname=robert")
+    assert [edit[1:] for edit in people.logged()] == [("modify", "bob", {"name": "robert"})]
+    plan = site.plan(code=None)  # on 23.11 to 24.05.3 robert is held, since deleting him would take bob along
+    assert people.blamed(plan["changes"] + plan["held"]) == {
+        "alpha lab bob": ["root user renamed"],
+        "alpha lab robert": ["root user renamed"],
+    }
+    site.accounts("lab: {share: 2, users: [alice, robert]}")
     site.apply()
 
 
