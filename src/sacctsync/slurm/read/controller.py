@@ -101,6 +101,7 @@ def _only(cluster: str, local: bool) -> tuple[str, ...]:
 
 _NO_ONE = "no:one"  # passwd cannot hold this name
 _NAMES_PER_CALL = 500
+_CALLS_AT_ONCE = 4
 
 
 def with_new_uids(slurm: Slurm, live: Live, wanted_users: Set[str]) -> Live:
@@ -118,10 +119,14 @@ def unresolved(slurm: Slurm, names: Collection[str]) -> frozenset[str]:
 
 def _resolving(slurm: Slurm, names: Collection[str]) -> set[str]:
     """The names that have a uid. squeue looks them up as Slurm does, and complains of each that it cannot find."""
-    found, ordered = set(), sorted(names)
-    for start in range(0, len(ordered), _NAMES_PER_CALL):
-        asked = {_NO_ONE, *ordered[start : start + _NAMES_PER_CALL]}
+
+    def ask(some: list[str]) -> set[str]:
+        asked = {_NO_ONE, *some}
         said = slurm.run("squeue", f"--user={','.join(sorted(asked))}", "--version").stderr
-        if _NO_ONE in (unknown := set(re.findall(r"Invalid user: (.+)", said))):
-            found |= asked - unknown
-    return found
+        unknown = set(re.findall(r"Invalid user: (.+)", said))
+        return asked - unknown if _NO_ONE in unknown else set()
+
+    ordered = sorted(names)
+    batches = [ordered[start : start + _NAMES_PER_CALL] for start in range(0, len(ordered), _NAMES_PER_CALL)]
+    with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
+        return set().union(*pool.map(ask, batches))

@@ -13,7 +13,7 @@ from sacctsync.slurm.write.commands import Command, assignments, for_names, grou
 
 # Measured on 26.05: a load first matches every user with every association, and costs as much as one `add` for each
 # so many associations in the database. docs/performance.md has the figures.
-_ROWS_PER_ADD = 3000
+_ROWS_PER_ADD = 1500
 _ADDS_ANYWHERE = 2
 
 
