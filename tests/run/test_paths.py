@@ -159,7 +159,8 @@ def test_a_change_to_partitions_is_judged_before_the_moves_and_a_leaver_after_it
     accounts("home", {"partitions": ["debug"]}, [])
     assert [item["user"] for item in site.plan("--prune", code=3)["held"]] == ["bob_debug"]
     site.run("apply", "--yes", "--prune", code=3)
-    site.apply("--prune", code=3)  # before 24.05.4, carol's row in lab_1 has waited for the move
+    assert (("lab_1", "carol", "") in association_ids(lab)) == deletes_by_prefix(lab)  # it waits for the move
+    site.apply("--prune", code=3)
     after, changed = association_ids(lab), [("lab_1", "carol"), ("other", "bob")]
     assert after.keys() ^ ids.keys() == {(*member, partition) for member in changed for partition in ("", "debug")}
     assert after["lab11", "carol", ""] == ids["lab11", "carol", ""]

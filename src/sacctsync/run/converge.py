@@ -68,7 +68,8 @@ def _follow_ups(approved: Plan, tried: Sequence[list[Change]]) -> tuple[Change, 
 def _scope(approved: Plan) -> Callable[[Change], bool]:
     """Whether a later plan's change belongs to the approved one. Others' edits wait for the next run."""
     subjects = {change.subject for change in approved.changes}
-    subjects |= {waiting.change.subject for waiting in approved.deferred}
+    # A deferred addition replaces an association, which it would delete without approval.
+    subjects |= {waiting.change.subject for waiting in approved.deferred if waiting.change.action != "add"}
     if any("parent" in change.fields for change in approved.changes):
         subjects |= approved.steered  # the limit of an account that another has left is lowered only afterwards
     removals = {change.subject for change in approved.changes if change.action == "remove"}
