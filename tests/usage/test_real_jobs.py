@@ -24,7 +24,8 @@ def test_requeued_and_suspended_jobs_and_arrays(asking, lab):
     lab.run("scontrol", "suspend", suspended)
     lab.run("scontrol", "requeue", requeued)
     wait_until(lambda: lab.run("squeue", "-hj", requeued, "-o", "%T").stdout.strip() == "PENDING", "it is requeued")
-    lab.run("scontrol", "update", f"job={requeued}", "starttime=now")
+    # slurmd refuses a launch in the second in which it revoked the earlier one.
+    lab.run("scontrol", "update", f"job={requeued}", "starttime=now+2")
     lab.wait_for_job(suspended, "SUSPENDED")
     time.sleep(2)
     assert asking.members()["bob"] * 3600 == pytest.approx(cpu_seconds(lab, "bob"), abs=0.1)
