@@ -6,7 +6,7 @@ OWN = "assoc woplimits withrawqoslevel cluster=alpha account=kid,ext-a,ext-b"
 COLUMNS = "format=account,user,id,parentname,qos,defaultqos,comment"
 
 
-@pytest.mark.versions(since="23.11", before="25.11")
+@pytest.mark.versions(since="23.11", before="25.05.1")
 def test_the_next_run_puts_back_an_account_that_had_stepped_aside(site, lab):
     assert_put_back(site, lab, "name=ext-a.*parent=old")
 

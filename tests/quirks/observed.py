@@ -125,7 +125,7 @@ SCENARIOS = {
         ["home21:ned", "was", "now", "now/moved", "moved/kid:ned"],
         "delete was",
         {"23.11": ["kid:ned"], "24.05.4": []},
-        feared={"24.05.4": ["kid:ned"], "25.11": []},
+        feared={"24.05.4": ["kid:ned"], "25.05.1": []},
         made_by=(
             "add account home21,was,now cluster=alpha",
             "add account moved parent=was cluster=alpha",
@@ -134,7 +134,7 @@ SCENARIOS = {
             "add user ned account=kid cluster=alpha",
             "modify account where name=moved cluster=alpha set parent=now",
         ),
-        old_paths={"23.11": {"kid:ned": "/was/moved/kid/0-ned/"}, "25.11": {}},
+        old_paths={"23.11": {"kid:ned": "/was/moved/kid/0-ned/"}, "25.05.1": {}},
     ),
     "a user who took over the name of a renamed one": Scenario(
         ["home22:oli", "ren:oli", "ren:oli-old"],
@@ -167,7 +167,7 @@ BEHAVIOURS = {
     "COMMENTS": {"23.02": True},
     "LINEAGE_COLUMN": {"23.11": True},
     "ACCOUNT_FLAGS": {"24.05": True},
-    "MOVES_LEAVE_OLD_PATHS": {"23.11": True, "25.11": False},
+    "MOVES_LEAVE_OLD_PATHS": {"23.11": True, "25.05.1": False},
     "KEEPS_DEFAULT_ROWS": {"23.11": True, "25.11.6": False},
     "DEFAULT_QOS_IN_EVERY_LIST": {"22.05": True, "23.11": False},
 }

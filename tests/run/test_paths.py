@@ -31,7 +31,7 @@ def test_deleting_the_former_ancestor_of_a_moved_tree_spares_it(site, lab):
     assert association_ids(lab) == {key: number for key, number in ids.items() if key[0] != "old"}
 
 
-@pytest.mark.versions(since="23.11", before="25.11")
+@pytest.mark.versions(since="23.11", before="25.05.1")
 def test_an_account_under_which_slurm_still_files_others_is_held(site, lab):
     lab.spoiled = True
     tree = "child: {parent: moved, users: [alice]}\nnew: {share: 2}\n"

@@ -39,9 +39,9 @@ class Quirk(Enum):
     MEMBERS_DELETED_BY_PREFIX = Span((23, 11), (24, 5, 4), "danger",
         "Deleting a member's association deletes every one whose path is LIKE its own, or starts so. Read in "
         "as_mysql_remove_assocs, which commit a8956f5876 mends; run on 23.11.11, 24.05.3 and 24.05.8.")
-    MOVES_LEAVE_OLD_PATHS = Span((23, 11), (25, 11), "danger",
+    MOVES_LEAVE_OLD_PATHS = Span((23, 11), (25, 5, 1), "danger",
         "A move renews the paths of the account, its members and its children, and none further down. Read in "
-        "_modify_child_assocs, which commit 21a19841a8 mends; run on every release since 23.11.")
+        "_modify_child_assocs, which commit 62c516540c mends; run on every release since 23.11.")
     KEEPS_DEFAULT_ROWS = Span((23, 11), (25, 11, 6), "danger",
         "No association in a user's default account is deleted while they have another on the cluster, even in that "
         "account. Read in _check_is_def_acct_before_remove; run on 23.02.8, 23.11.11, 25.05.8 and 25.11.7.")
