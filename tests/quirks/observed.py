@@ -139,7 +139,7 @@ SCENARIOS = {
     "a user who took over the name of a renamed one": Scenario(
         ["home22:oli", "ren:oli", "ren:oli-old"],
         "delete ren:oli",
-        {"23.11": ["ren:oli-old", "user oli-old"], "24.05.4": []},
+        {"23.11": ["ren:oli-old", "user oli-old"], "24.11.2": []},
         made_by=(
             "add account home22,ren cluster=alpha",
             "add user oli account=ren cluster=alpha",
@@ -147,7 +147,7 @@ SCENARIOS = {
             "add user oli account=home22 cluster=alpha",
             "add user oli account=ren cluster=alpha",
         ),
-        old_paths={"23.11": {"ren:oli-old": "/ren/0-oli/"}, "24.05.4": {}},
+        old_paths={"23.11": {"ren:oli-old": "/ren/0-oli/"}, "24.11.2": {}},
     ),
     "the last row of a renamed user": Scenario(
         ["left23:p-left", "left23:p.doe"],
@@ -158,7 +158,7 @@ SCENARIOS = {
             "add user p_doe,p.doe account=left23 cluster=alpha",
             "modify user where name=p_doe set newname=p-left",
         ),
-        old_paths={"23.11": {"left23:p-left": "/left23/0-p_doe/"}, "24.05.4": {}},
+        old_paths={"23.11": {"left23:p-left": "/left23/0-p_doe/"}, "24.11.2": {}},
     ),
 }
 
