@@ -61,6 +61,23 @@ def test_a_write_that_the_controller_does_not_show_is_an_error(site, lab):
     assert site.plan()["changes"] == []
 
 
+@pytest.mark.versions(since="24.11")
+def test_every_plan_names_a_removal_that_the_controller_missed(site, lab):
+    site.accounts("lab: {share: 2, users: [alice, bob]}")
+    site.apply()
+    site.accounts("lab: {share: 2, users: [alice]}")
+    lab.run("pkill", "-STOP", "--exact", "slurmctld")
+    lab.stop("slurmdbd")
+    lab.start("slurmdbd")
+    lab.sacctmgr("delete user bob")
+    lab.run("pkill", "-CONT", "--exact", "slurmctld")
+    assert "UserName=bob" in lab.run("scontrol", "show", "assoc_mgr", "flags=assoc").stdout
+    assert "controller still has the deleted association user bob in lab" in site.apply().stdout
+    lab.run("scontrol", "reconfigure")
+    wait_until(lambda: not site.plan()["warnings"], "the controller has read the database again")
+    assert "UserName=bob" not in lab.run("scontrol", "show", "assoc_mgr", "flags=assoc").stdout
+
+
 def usable_qos(lab, user, account):
     """What the controller accepts, with the default first. assoc_mgr prints neither."""
     job = lab.submit(user, f"--hold -t 1 -A {account}")

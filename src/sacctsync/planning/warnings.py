@@ -72,6 +72,8 @@ def _about_slurm(wanted: Wanted, live: Live, changes: Sequence[Change]) -> Itera
         missing = missing_associations(wanted.state, cluster, controller.associations)
         if lacking := [str(key) for key in missing if key in live.state.associations]:
             yield f"{cluster}'s controller lacks the {some('association', lacking)}; try scontrol reconfigure"
+        if kept := [str(key) for key in controller.associations if key not in live.state.associations]:
+            yield f"{cluster}'s controller still has the deleted {some('association', kept)}; try scontrol reconfigure"
 
 
 def _about_access(site: Site, live: Live, after: State, coordinators: Roles) -> Iterator[Notice]:
