@@ -1,7 +1,10 @@
 """Runs an apply and strikes it with one fault, at a seeded point, from a wrapper around Slurm's commands."""
 
 import fcntl
+import re
 import subprocess
+import time
+from itertools import count
 from typing import NamedTuple
 
 from tests.lab.site import COMMAND
@@ -95,7 +98,19 @@ def apply_with_fault(site, fault, point):
             wait_until(lambda daemon=daemon: not lab.pid(daemon), f"{daemon} has ended")
         if not lab.pid(daemon):  # slurmdbd may die with MariaDB
             lab.start(daemon)
-    # What is written before the controller has found slurmdbd again may never reach it.
-    sockets = ("ss", "-Htnp", "state", "established", "dport", "=", ":6819")
-    wait_until(lambda: "slurmctld" in lab.run(*sockets).stdout, "the controller has reconnected")
+    if struck and any(daemon in fault for daemon in DAEMONS):
+        _wait_until_the_controller_hears(lab)
     return done, struck
+
+
+def _wait_until_the_controller_hears(lab):
+    """What is written before it has registered with slurmdbd again may never reach it. A connection is no proof."""
+    values = count(1)
+
+    def hears():
+        lab.sacctmgr(f"modify qos normal set grpjobs={next(values)}")
+        time.sleep(0.2)
+        return re.search(r"GrpJobs=\d", lab.run("scontrol", "show", "assoc_mgr", "flags=qos", "qos=normal").stdout)
+
+    wait_until(hears, "the controller hears from slurmdbd")
+    lab.sacctmgr("modify qos normal set grpjobs=-1")
