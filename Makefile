@@ -24,7 +24,7 @@ check: lint
 test: lint
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-# 10 rounds of 7 faults on each of 3 versions.
+# docs/faults.md says what a round is.
 soak: $(VENV)/.development
 	SACCTSYNC_SOAK_ROUNDS=10 $(BIN)/pytest -n 2 --maxschedchunk 1 tests/faults/test_soak.py
 
