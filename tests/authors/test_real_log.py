@@ -78,7 +78,8 @@ def test_our_rows_are_known_although_slurmdbds_clock_is_off(site, lab, people):
     site.accounts("lab: {share: 2, users: [alice, bob]}")
     site.apply()
     people.edit("bob", "modify account lab cluster=alpha set fairshare=9")
-    shift = "UPDATE txn_table SET timestamp = timestamp + 120 WHERE timestamp >= {:.0f}"
+    # An earlier test's rows can equal ours, and would show the clock to be right.
+    shift = "DELETE FROM txn_table WHERE timestamp < {:.0f}; UPDATE txn_table SET timestamp = timestamp + 120"
     lab.spoiled = True
     lab.run("mariadb", "slurm_acct_db", "-e", shift.format(datetime.fromisoformat(people.start).timestamp()))
     assert people.logged() == [("bob", "modify", "alpha lab", {"share": 9})]

@@ -3,6 +3,7 @@
 import pytest
 
 from sacctsync.model.state import Key
+from tests.lab.slurm import numbers
 from tests.quirks.observed import BEHAVIOURS, SCENARIOS, on, parse, spell
 
 
@@ -81,9 +82,10 @@ def test_slurm_deletes_and_grants_what_was_observed(lab):
             touched = rows - contents(lab)
             rows -= touched
         seen[name] = sorted(touched - {target}) if target in touched else f"refused: {said}"
-    expected = {name: sorted(on(lab.slurmdbd, scenario.also)) for name, scenario in SCENARIOS.items()}
+    release = numbers(lab.run("/lab/slurmdbd", "-V").stdout)  # the name of a Debian lab lacks the third number
+    expected = {name: sorted(on(release, scenario.also)) for name, scenario in SCENARIOS.items()}
     if paths is not None:
-        stale = (on(lab.slurmdbd, scenario.old_paths or {}, {}) for scenario in SCENARIOS.values())
+        stale = (on(release, scenario.old_paths or {}, {}) for scenario in SCENARIOS.values())
         seen["old paths"], expected["old paths"] = paths, {row: path for each in stale for row, path in each.items()}
     surprises = [f"{name}: {found}, not {expected[name]}" for name, found in seen.items() if found != expected[name]]
     assert not surprises, "\n".join(surprises)
