@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sacctsync.adopt.files import adopt
+from sacctsync.allocations.balance import balances
 from sacctsync.model.controller import Job, SlurmConf
 from sacctsync.model.job_usage import Runaway
 from sacctsync.model.state import Key
@@ -150,6 +151,19 @@ def test_records_that_have_vanished_grant_no_hours_anew(cluster, used):
     cluster.at("2027-04-01")
     assert cluster.apply().held == ()
     assert cluster.plan().held == ()
+
+
+def test_records_that_have_vanished_leave_no_balance_on_the_cluster_known(cluster):
+    accounts = {"lab": {"share": 5, "allocation": {"cpu": "1000h", "every": "quarter"}}, "other": {"share": 3}}
+    cluster.files.accounts(accounts)
+    cluster.apply()
+    cluster.use(400)
+    cluster.counts["lab"]["cpu"] -= 6000
+    cluster.apply()
+    cluster.lose_the_records()
+    cluster.files.accounts(accounts | {"other": accounts["lab"] | {"share": 3}})
+    assert cluster.plan().changes == ()
+    assert [bool(found.unknown) for found in balances(cluster.site, cluster.live).values()] == [True, True]
 
 
 def test_an_account_moves_in_on_a_cluster_that_has_been_idle(cluster):

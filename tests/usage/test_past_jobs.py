@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.lab.job_rows import job
+from tests.run.planned import findings
 from tests.usage.asking import ago, day
 
 
@@ -160,6 +161,9 @@ def test_a_failed_query_reopens_no_account_although_there_is_no_cache(asking, si
     asking.rows.sql("rename table alpha_resv_table to aside")
     try:
         assert "sacct shows no job at all" in site.run("apply", "--yes", code=3).stdout
+        assert "sacct shows no job at all" in asking.why_unknown()
+        assert "sacct shows no job at all" in asking.why_unknown("--since", day(30))
+        assert "sacct shows no job at all" in findings(site, "allocation-unknown")[0]["message"]
     finally:
         asking.rows.sql("rename table aside to alpha_resv_table")
     assert "0" in lab.show("assoc account=physics format=grpjobs")

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from sacctsync.allocations.lost_records import doubting_lost_records
 from sacctsync.config.allocation import Allocation, Period
 from sacctsync.config.site import Site
 from sacctsync.model.job_usage import Charges
 from sacctsync.model.live import Live
-from sacctsync.model.state import Key, State
+from sacctsync.model.state import Key
 
 RECENT = timedelta(days=28)  # whole weeks, so that weekends weigh the same on any day
 _SHORTEST_RATE = timedelta(days=1)  # the first hour of a period says little about the rest
@@ -76,12 +77,13 @@ def counted_periods(allocation: Allocation, time: datetime) -> Iterator[Period]:
             yield previous
 
 
-def balances(site: Site, live: Live, *planned: State, at: datetime | None = None) -> dict[Key, Balance]:
-    """Of every allocation on the served clusters, under today's tree and usage factors or those of a planned state."""
+def balances(site: Site, live: Live) -> dict[Key, Balance]:
+    """Of every allocation on the served clusters, under today's tree and usage factors."""
     allocations = allocations_of(site, live.clusters)
-    charges = {cluster: live.charges(cluster, *planned) for cluster in {key.cluster for key in allocations}}
+    live = doubting_lost_records(live, allocations)
+    charges = {cluster: live.charges(cluster) for cluster in {key.cluster for key in allocations}}
     return {
-        key: balance(allocation, key.account, charges[key.cluster], at or site.now.time)
+        key: balance(allocation, key.account, charges[key.cluster], site.now.time)
         for key, allocation in allocations.items()
     }
 

@@ -39,10 +39,6 @@ class Counts:
         """With what the accounts that move in bring along."""
         return max(0, self._own(key).get(tres, 0) + self._moved[key][tres])
 
-    def staying(self, key: Key, tres: str) -> int:
-        """The lower of the counts before and after the moves."""
-        return min(self._own(key).get(tres, 0), self.count(key, tres))
-
     def lag(self, key: Key, tres: str) -> float:
         """The most that running jobs have used and the controller has yet to count."""
         period = self._controller.usage_rules.calc_period

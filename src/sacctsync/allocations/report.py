@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sacctsync.allocations.balance import Amounts, balance, counted_periods
+from sacctsync.allocations.lost_records import doubting_lost_records
 from sacctsync.allocations.words import not_counted
 from sacctsync.config.allocation import Allocation, Period
 from sacctsync.config.dates import When
@@ -105,6 +106,7 @@ class UsageReport(NamedTuple):
 def usage_report(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> UsageReport:
     if untracked := [tres for tres in question.tres if tres not in live.tres]:
         raise SyncError(f"Slurm does not track {untracked[0]!r}{nearest(untracked[0], live.tres)}")
+    live = doubting_lost_records(live, allocations)
     accounts: list[AccountUsage] = []
     warnings: list[str] = []
     errors: dict[str, list[str]] = defaultdict(list)

@@ -9,6 +9,7 @@ from sacctsync.model import marks
 from sacctsync.model.marks import Purpose
 from sacctsync.model.state import Values
 
+TOLERANCE = 0.01  # of the amount; a limit that is off by less is not rewritten
 _SLIGHT = 0.05  # of the amount
 
 

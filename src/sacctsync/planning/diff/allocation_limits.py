@@ -11,9 +11,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Amounts, Balance, balance
+from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
 from sacctsync.allocations.counts import Counts
-from sacctsync.allocations.steered import Steered, is_slight
+from sacctsync.allocations.lost_records import doubting_lost_records
+from sacctsync.allocations.steered import TOLERANCE, Steered, is_slight
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
 from sacctsync.model.change import ROUTINE, Change
@@ -26,8 +27,8 @@ from sacctsync.planning import stopping
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import Quirk
 
-TOLERANCE = 0.01  # of the amount
 _OF_EVERY_JOB = frozenset({"cpu", "mem", "node"})
+_NOT_COUNTED = "the controller does not tell what it counts as used"
 
 
 @dataclass
@@ -46,7 +47,7 @@ class AllocationLimits:
     _warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def __post_init__(self) -> None:
-        first = self.live.first_reading or self.live
+        first = doubting_lost_records(self.live.first_reading or self.live, allocations_of(self.site, [self.cluster]))
         self.can_mark = Quirk.COMMENTS.applies(self.live.release)
         self._controller = first.controllers.get(self.cluster)
         self._counts = Counts(self.live, self.cluster, self.planned) if self._controller else None
@@ -61,7 +62,7 @@ class AllocationLimits:
             self._warnings["without its controller, the limits stay as they are"].append(key.account)
             return self._kept(key, old, Code.CONTROLLER_DOWN), ""
         found = balance(allocation, key.account, self._charges, now)
-        if cause := found.unknown or self._doubt(self._counts, key, found, old):
+        if cause := found.unknown or ("" if self._counts.is_known(key) else _NOT_COUNTED):
             self._unknown[cause].append(key.account)
             return self._kept(key, old, Code.USAGE_UNKNOWN), ""
         why = f"the allocation at {allocation.place} {words.summary(found, now)}"
@@ -82,19 +83,6 @@ class AllocationLimits:
         is_news = is_news or not self._is_routine(old, new)
         self._warn(key, allocation, is_set=is_news and bool(limits))
         return new, why + effect if is_news else ROUTINE if new.limits != old.limits else ""
-
-    def _doubt(self, counts: Counts, key: Key, found: Balance, old: Steered) -> str:
-        """slurmdbd answers a query that fails with no jobs. Without a cache, only the account's limits can tell."""
-        if not counts.is_known(key):
-            return "the controller does not tell what it counts as used"
-        if self._charges.usage.sums or not found.period or old.since != found.period.start:
-            return ""
-        for tres, total in old.total.items():
-            count, limit = counts.staying(key, tres), old.limits.get(tres)
-            was_used_up = limit is None and old.stops and total > 0
-            if was_used_up or (count and limit and total - (limit - count) > max(TOLERANCE * total, 1)):
-                return "sacct shows no job at all, although the limits show use in this period; see slurmdbd's log"
-        return ""
 
     def _kept(self, key: Key, steered: Steered, code: Code) -> Steered:
         if steered.limits:
