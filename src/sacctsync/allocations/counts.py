@@ -1,7 +1,6 @@
 """What a controller counts against the grptresmins of each account, which is not what the account has used."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 
 from sacctsync.model.live import Live
 from sacctsync.model.moves import moving_loads
@@ -37,23 +36,18 @@ class Counts:
 
     def count(self, key: Key, tres: str) -> int:
         """With what the accounts that move in bring along."""
-        return max(0, self._own(key).get(tres, 0) + self._moved[key][tres])
+        return max(0, self._controller.counted_minutes(key).get(tres, 0) + self._moved[key][tres])
 
     def lag(self, key: Key, tres: str) -> float:
         """The most that running jobs have used and the controller has yet to count."""
         period = self._controller.usage_rules.calc_period
         return self._running[key][tres] * (_USUAL_CALC_PERIOD if period is None else period) / 60
 
-    def _own(self, key: Key) -> Mapping[str, int]:
-        enforced = self._controller.associations.get(key)
-        counts: Mapping[str, int] = enforced.usage.get("grptresmins", {}) if enforced else {}
-        return counts
-
     def _moving(self, cluster: str, planned: State) -> dict[Key, Counter[str]]:
         """Each account that moves, with the count of all that moves with it."""
         accounts = (key for key in self._before.associations if not key.user and key.cluster == cluster)
         moving = (key for key in accounts if planned.parent(key) != self._before.parent(key))
-        return moving_loads(self._before, {key: self._own(key) for key in moving})
+        return moving_loads(self._before, {key: self._controller.counted_minutes(key) for key in moving})
 
     def _running_by_account(self) -> dict[tuple[str, str], Counter[str]]:
         amounts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sacctsync.allocations.steered import TOLERANCE, split
+from sacctsync.allocations.steered import split, tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.job_usage import NOT_READ
 from sacctsync.model.live import Live
@@ -28,11 +28,10 @@ def _shows_use(live: Live, key: Key, allocation: Allocation) -> bool:
     period, usage = allocation.period(live.time), live.job_usage.get(key.cluster, NOT_READ)
     if not period or steered.since != period.start or usage.why_unknown(period.start):
         return False
-    enforced = live.controllers[key.cluster].associations.get(key) if key.cluster in live.controllers else None
-    counts = enforced.usage.get("grptresmins", {}) if enforced else {}
+    counts = live.controllers[key.cluster].counted_minutes(key) if key.cluster in live.controllers else {}
     for tres, total in steered.total.items():
         count, limit = counts.get(tres), steered.limits.get(tres)
         was_used_up = limit is None and steered.stops and total > 0
-        if was_used_up or (count and limit and total - (limit - count) > max(TOLERANCE * total, 1)):
+        if was_used_up or (count and limit and total - (limit - count) > tolerance(total)):
             return True
     return False

@@ -9,7 +9,7 @@ from sacctsync.model import marks
 from sacctsync.model.marks import Purpose
 from sacctsync.model.state import Values
 
-TOLERANCE = 0.01  # of the amount; a limit that is off by less is not rewritten
+_TOLERANCE = 0.01  # of the amount
 _SLIGHT = 0.05  # of the amount
 
 
@@ -28,6 +28,11 @@ class Steered(NamedTuple):
 
 def is_marked(values: Values) -> bool:
     return "comment" in values and not marks.purposes(values).isdisjoint({Purpose.ALLOCATION, Purpose.USED_UP})
+
+
+def tolerance(total: float) -> float:
+    """The minutes by which a limit may be off without being rewritten."""
+    return max(_TOLERANCE * total, 1)
 
 
 def is_slight(old: Mapping[str, int], new: Mapping[str, int], total: Mapping[str, int]) -> bool:

@@ -149,3 +149,9 @@ class Controller:
     @property
     def partition_qos(self) -> set[str]:
         return {partition.qos for partition in self.partitions if partition.qos}
+
+    def counted_minutes(self, key: Key) -> Mapping[str, int]:
+        """What counts against an association's grptresmins, by TRES."""
+        enforced = self.associations.get(key)
+        counts: Mapping[str, int] = enforced.usage.get("grptresmins", {}) if enforced else {}
+        return counts

@@ -11,10 +11,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
+from sacctsync.allocations.balance import Amounts, Balance, balance
 from sacctsync.allocations.counts import Counts
-from sacctsync.allocations.lost_records import doubting_lost_records
-from sacctsync.allocations.steered import TOLERANCE, Steered, is_slight
+from sacctsync.allocations.steered import Steered, is_slight, tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
 from sacctsync.model.change import ROUTINE, Change
@@ -39,6 +38,7 @@ class AllocationLimits:
     site: Site
     wanted: Wanted
     live: Live
+    first: Live  # the run's first reading, with doubtful job records marked as unknown
     planned: State
     reach: Mapping[Key, set[str]]
     _held: list[Held] = field(default_factory=list)
@@ -47,12 +47,11 @@ class AllocationLimits:
     _warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def __post_init__(self) -> None:
-        first = doubting_lost_records(self.live.first_reading or self.live, allocations_of(self.site, [self.cluster]))
         self.can_mark = Quirk.COMMENTS.applies(self.live.release)
-        self._controller = first.controllers.get(self.cluster)
+        self._controller = self.first.controllers.get(self.cluster)
         self._counts = Counts(self.live, self.cluster, self.planned) if self._controller else None
-        self._charges_before = first.charges(self.cluster)
-        self._charges = first.charges(self.cluster, self.planned)
+        self._charges_before = self.first.charges(self.cluster)
+        self._charges = self.first.charges(self.cluster, self.planned)
         self._is_reweighed = _weights(self._charges) != _weights(self._charges_before)
 
     def steer(self, key: Key, allocation: Allocation, old: Steered) -> tuple[Steered, str]:
@@ -93,8 +92,8 @@ class AllocationLimits:
         count, lag = counts.count(key, tres), counts.lag(key, tres)
         limit = math.ceil(count + amounts.left + lag)
         # The count is rounded to minutes, and moves in steps while jobs run. Neither is worth a write.
-        tolerance = max(TOLERANCE * amounts.total, 1) + math.ceil(lag)
-        return old if old is not None and old > count and abs(old - limit) <= tolerance else limit
+        margin = tolerance(amounts.total) + math.ceil(lag)
+        return old if old is not None and old > count and abs(old - limit) <= margin else limit
 
     def _is_routine(self, old: Steered, new: Steered) -> bool:
         if (old.limits.keys(), old.no_jobs, old.no_tres) != (new.limits.keys(), new.no_jobs, new.no_tres):

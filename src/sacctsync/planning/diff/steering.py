@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.lost_records import doubting_lost_records
 from sacctsync.allocations.steered import Steered, is_marked, join, split
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
@@ -54,9 +55,10 @@ def with_steering(earlier: Part, site: Site, wanted: Wanted, live: Live, unsteer
         key: Layer(planned.associations[key], "its allocation has left the files")
         for key in unsteered.steered.keys() - unsteered.allocations.keys()
     }
+    first = doubting_lost_records(live.first_reading or live, unsteered.allocations)
     remarks = Part()
     for cluster in wanted.clusters:
-        limits = AllocationLimits(cluster, site, wanted, live, planned, reach)
+        limits = AllocationLimits(cluster, site, wanted, live, first, planned, reach)
         for key, allocation in unsteered.allocations.items():
             if key.cluster == cluster:
                 steered, why = limits.steer(key, allocation, unsteered.steered.get(key, Steered()))
