@@ -16,6 +16,7 @@ file = click.option("-f", "--file", type=PATH, help="The accounts file, or a fol
 config = click.option(
     "-c", "--config", type=PATH, help="The settings file. Without -f or -c: ./sacctsync.yaml, else ./accounts.yaml."
 )
+no_settings = click.option("--no-settings", is_flag=True, help="Read no settings, even if there is a sacctsync.yaml.")
 cluster = click.option(
     "--cluster", "clusters", multiple=True, metavar="NAME", help="A cluster to serve; repeats. Default: the local one."
 )
@@ -43,8 +44,8 @@ allow_removals = click.option(
 
 
 def site(command: F) -> F:
-    """-f, -c, --cluster, --groups and --timeout."""
-    return file(config(cluster(groups(timeout(command)))))
+    """-f, -c, --no-settings, --cluster, --groups and --timeout."""
+    return file(config(no_settings(cluster(groups(timeout(command))))))
 
 
 def output_format(*formats: str) -> Callable[[F], F]:

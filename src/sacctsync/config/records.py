@@ -13,6 +13,9 @@ from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.names import checked_name, is_addressable
 
 ANY_PARTITION = "*"
+# As databases and spreadsheets write them. Any other text in `closed` is a reason, and closes.
+_YES = {"true", "yes", "on", "1", "1.0", "y", "t"}
+_NO = {"false", "no", "off", "0", "0.0", "n", "f", "none", "null", "n/a", "-", "falsch", "faux", "falso", "nein", "non"}
 _TRES_KEYS = [
     key
     for field in FIELDS[On.ASSOCIATION].values()
@@ -58,10 +61,16 @@ def _existing_name(raw: object) -> str:
     return (raw if isinstance(raw, str) and is_addressable(raw) else checked_name(raw)).lower()
 
 
+def is_unlimited(amount: str) -> bool:
+    return amount.lower() in {"unlimited", "infinite", "-1"}
+
+
 def _closed(raw: object) -> str | bool:
     if not isinstance(raw, str):
         raise ValueError("expected true, false or a reason")
-    return {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}.get(raw.lower(), raw)
+    if raw.lower() in _NO:
+        return False
+    return True if raw.lower() in _YES else raw
 
 
 def _percent(text: str, most: int = 1000) -> float:
@@ -144,8 +153,12 @@ class _Hours(Model):
         if not kinds.is_tres(key) or (value is None and ":" in key):
             hint = kinds.nearest_tres(key) if ":" not in key else ""
             return f"unknown key {key!r}{hint}" if hint else cls.unknown_key(key)
+        if value is None:
+            return f"{key}: the amount is empty; write one such as 1000h, or unlimited"
         if not isinstance(value, str):
             return f"{key}: expected one amount, such as 1000h"
+        if is_unlimited(value) and issubclass(cls, Allocation):
+            return None
         try:
             units.parse_use(key, value)
         except ValueError as error:
@@ -154,8 +167,9 @@ class _Hours(Model):
 
     @property
     def amounts(self) -> dict[str, int]:
-        """In TRES-minutes."""
-        return {tres: units.parse_use(tres, str(text)) for tres, text in sorted(self.__pydantic_extra__.items())}
+        """In TRES-minutes, without the unlimited ones."""
+        written = sorted(self.__pydantic_extra__.items())
+        return {tres: units.parse_use(tres, str(text)) for tres, text in written if not is_unlimited(str(text))}
 
 
 class Extra(_Hours):
@@ -179,6 +193,15 @@ class Allocation(_Hours, Dated):
     used_up: Annotated[Literal["stop", "warn"], _IN_ANY_CASE] = Field(
         default="stop", description="Whether jobs wait once nothing is left"
     )
+
+    @property
+    def is_all_unlimited(self) -> bool:
+        return bool(self.__pydantic_extra__) and not self.amounts
+
+    @property
+    def closes_outside_its_dates(self) -> bool:
+        """An unlimited TRES is never used up, so only closing the account makes the dates bind."""
+        return self.used_up == "stop" and any(self.span) and len(self.amounts) < len(self.__pydantic_extra__)
 
 
 class Override(Closable):

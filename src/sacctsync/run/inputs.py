@@ -9,7 +9,7 @@ from sacctsync.config.group_settings import FileSource
 from sacctsync.config.loading import load_site, read_settings
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
-from sacctsync.errors import FileError, Problem
+from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.log import logger
 
 SETTINGS_FILE = Path("sacctsync.yaml")
@@ -26,12 +26,23 @@ class Inputs:
     timeout: float | None = None
     prune: bool = False
     state: Path | None = None
+    no_settings: bool = False
+    writes: bool = False  # the command may change Slurm
 
     def __post_init__(self) -> None:
-        if self.file and not self.config:
-            nearby = (self.file.parent / SETTINGS_FILE, SETTINGS_FILE)
-            if unused := next(filter(os.path.exists, nearby), None):
-                logger().warning(f"with -f alone, the settings in {unused} are not used; add -c {unused} to use them")
+        if self.config and self.no_settings:
+            raise SyncError("give -c or --no-settings, not both")
+        if not self.file or self.config or self.no_settings:
+            return
+        nearby = (self.file.parent / SETTINGS_FILE, SETTINGS_FILE)
+        if unused := next(filter(os.path.exists, nearby), None):
+            words = (
+                f"with -f alone, the settings in {unused} are not used; "
+                f"add -c {unused} to use them, or --no-settings to run without them"
+            )
+            if self.writes:  # they may say what must never be changed
+                raise SyncError(f"{words}. Nothing was written.")
+            logger().warning(words)
 
     def settings(self) -> Settings:
         problems: list[Problem] = []
@@ -56,7 +67,9 @@ class Inputs:
         return self.site() if named or any(path.exists() for path in settings.accounts) else None
 
     def _settings(self, problems: list[Problem]) -> Settings:
-        path = self.config or (SETTINGS_FILE if not self.file and SETTINGS_FILE.exists() else None)
+        path = self.config
+        if not (path or self.file or self.no_settings) and SETTINGS_FILE.exists():
+            path = SETTINGS_FILE
         settings = read_settings(path, problems)
         overrides: dict[str, Any] = {
             "accounts": self.file and (self.file,),
