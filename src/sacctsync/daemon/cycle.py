@@ -62,7 +62,7 @@ class Cycle:
         if old.written and not new.written:  # as after a save on a full disk
             message = "it is now empty or gone; restore it"
             raise FileError([Problem(Place(old.place().file), message)])
-        if new.state_dir.resolve() != old.state_dir.resolve():  # it holds the lock and the pause
+        if new.state_dir.resolve() != old.state_dir.resolve():  # it holds the history and the pause
             message = f"state_dir cannot change from {old.state_dir} to {new.state_dir} without a restart"
             raise FileError([Problem(new.place("state_dir"), message)])
         return new

@@ -14,6 +14,7 @@ from structlog.contextvars import bound_contextvars
 from sacctsync import __version__
 from sacctsync.daemon.clock import Clock
 from sacctsync.daemon.cycle import Cycle
+from sacctsync.daemon.extra_runs import LOOK_EVERY, ExtraRuns
 from sacctsync.daemon.listener import Listener
 from sacctsync.daemon.run_log import RunLog, Systemd, status_line
 from sacctsync.errors import SyncError
@@ -37,6 +38,7 @@ class Service:
         self._cycle = Cycle(inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals)
         self._due = threading.Event()  # however often it is set during a run, one run follows
         self._clock = None if once else Clock(self._due.set)
+        self._extra_runs = ExtraRuns()
         self._listener = None if once else Listener()
         self._publisher = Publisher(self._listener.exposition if self._listener else None, dry_run=dry_run)
         self._log = RunLog()
@@ -53,7 +55,7 @@ class Service:
         if not self._once:
             logger().info("started", version=__version__, dry_run=self._dry_run, state_dir=str(settings.state_dir))
             if "state_dir" not in settings.model_fields_set:
-                logger().warning("state_dir is not set, so an apply by hand may use another lock and history")
+                logger().warning("state_dir is not set, so an apply by hand may use another history")
         self._systemd.notify(READY=1, STATUS="making the first run")
         self._due.set()
         self._worker.start()
@@ -111,7 +113,9 @@ class Service:
 
     def _work(self) -> None:
         try:
-            while self._due.wait():
+            while True:
+                while not self._due.wait(LOOK_EVERY):
+                    self._look_at_jobs()
                 self._due.clear()
                 if self._stopping:
                     break
@@ -122,6 +126,13 @@ class Service:
         finally:
             self._finished = True
             self._events.put(0)
+
+    def _look_at_jobs(self) -> None:
+        settings = self._cycle.settings
+        self._expect(settings.slurm.timeout * max(1, len(settings.clusters)))
+        if self._extra_runs.look(settings) and self._clock:
+            self._clock.also_at(self._extra_runs.moment)
+        self._deadline = None
 
     def _run(self) -> None:
         run_id, started = new_run_id(), time.time()
@@ -140,7 +151,8 @@ class Service:
             except SyncError as error:
                 logger().error("the metrics are not served", problem=str(error))
             if self._clock and summary.site:
-                self._clock.also_at(summary.next_date)
+                self._extra_runs.follow(summary)
+                self._clock.also_at(self._extra_runs.moment)
             summary = replace(summary, ended=time.time(), next_run=self._clock.next_run if self._clock else None)
             self._health = summary.health
             self._publisher.tell(settings, summary)

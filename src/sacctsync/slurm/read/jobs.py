@@ -5,6 +5,7 @@ from functools import cache
 
 from sacctsync.model import kinds, units
 from sacctsync.model.controller import Job
+from sacctsync.slurm.client import Slurm
 
 _UNIT, _RECORD = "\x1f", "\x1e"
 _COLUMNS = (
@@ -23,6 +24,11 @@ _COLUMNS = (
 # With no --states, squeue lists all that occupies the queue: also suspended, completing and staging jobs.
 SQUEUE_WORDS = ("--noheader", "--all", "--Format=" + f":{_UNIT},".join(_COLUMNS) + f":{_RECORD}")
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+
+
+def read_running_jobs(slurm: Slurm, cluster: str, *, local: bool) -> tuple[Job, ...]:
+    only = ("--local",) if local else ("-M", cluster)
+    return parse_jobs(slurm.read("squeue", *only, *SQUEUE_WORDS, "--states=running"), {})[0]
 
 
 def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, ...], tuple[str, ...]]:
