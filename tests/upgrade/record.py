@@ -1,10 +1,11 @@
-"""Runs a release on real Slurm, and keeps what it stored and printed, for test_release_files.py.
+"""Runs a release on real Slurm, and keeps what it stored and printed, for the tests in this folder.
 
     python -m tests.upgrade.record COMMIT tests/upgrade/VERSION
 
-Each scene is a folder with a site's files, and with the release's snapshot, saved plan and `show` of them.
+Each scene is a folder with a site's files, and with the release's snapshot, saved plan, commands and `show` of them.
 """
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -13,8 +14,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from tests.lab.job_rows import JobRows
 from tests.lab.site import Site
-from tests.lab.slurm import Lab
+from tests.lab.slurm import NEWEST, Lab
+from tests.lab.smtp import Mailbox
+from tests.upgrade.marked_site import CACHED_JOBS, CONF, NEWEST_JOB, associations, set_default_times
 
 ROOT = Path(__file__).parents[2]
 # Slurm gets a batch up to its first line with the mark, and then the run is killed.
@@ -103,12 +107,66 @@ def stand_in(site):
     site.unwrap("sacctmgr")
 
 
+def marked(site, mailbox):
+    """Every lasting mark, alone and in chains, with nothing left to do and no date that runs out. Returns accounts."""
+    lasting = {"grace": "36500d", "generated_grace": "36500d"}
+    site.settings(timezone="UTC", prune=["users", "accounts"], guards=lasting, mail=mailbox.settings)
+    site.groups({"hpc-1": "alice", "hpc-2": "alice"})
+    granted = {"share": 5, "contact": ["pi@example.org"]}
+    accounts = {
+        "physics": {"share": 10, "grptres": {"cpu": 256, "mem": "100G"}, "users": ["alice", "bob", "carol"]},
+        "retired": {"share": 2, "users": ["alice"]},
+        "steered": granted | {"users": ["alice", "bob"]},
+        "spent": granted | {"users": ["alice"]},
+        "proj-{id}": {"for_each": {"group": "hpc-{id}"}, "share": 3, "maxjobs": 4},
+    }
+    site.accounts(accounts)
+    site.users("alice: {defaultaccount: physics}\nbob: {defaultaccount: physics}")
+    site.run("apply", "--yes")
+    site.lab.sacctmgr(
+        "modify account where name=retired,spent,proj-2 set grpjobs=20 'comment=ask the head'",
+        "modify user where name=bob,carol set grpsubmitjobs=7 'comment=on leave'",
+    )
+    JobRows(site.lab).add(*CACHED_JOBS, NEWEST_JOB)
+    accounts["steered"]["allocation"] = {"cpu": "1000h", "gres/gpu": "10h", "from": "2024-01-01"}
+    accounts["spent"]["allocation"] = {"cpu": "10h", "from": "2024-01-01"}
+    accounts["proj-{id}"]["allocation"] = {"cpu": "100h", "from": "2024-01-01"}
+    accounts["physics"]["temporary"] = [{"until": "2099-12-31", "grptres": {"cpu": 1024}, "maxjobs": 50}]
+    accounts["retired"]["closed"] = "grant ended"
+    site.accounts(accounts)
+    site.users("alice: {defaultaccount: physics}\nbob: {defaultaccount: physics, closed: RT 123}")
+    site.run("apply", "--yes")
+    accounts["physics"]["users"].remove("carol")
+    accounts["steered"]["users"].remove("bob")
+    site.accounts(accounts)
+    site.groups({"hpc-1": "alice"})
+    site.run("apply", "--yes")
+    site.run("plan", "--exit-code")
+    site.settings(mail=None)  # its port is that of this run
+    return accounts
+
+
+def reopening(site, accounts):
+    """Edits that are still to be applied to the marked site: they take marks off, and put others on."""
+    del accounts["retired"]["closed"]
+    accounts["physics"]["users"].append("carol")
+    accounts["spent"]["allocation"]["cpu"] = "50h"
+    accounts["steered"]["closed"] = True
+    site.accounts(accounts)
+    site.users("alice: {defaultaccount: physics}\nbob: {defaultaccount: physics}")
+    site.groups({"hpc-2": "alice", "hpc-3": "carol"})
+
+
 def keep(site, folder):
     folder.mkdir(parents=True)
     site.run("plan", "--state", "snapshot.json", "--out", "plan.json", code=None)
     site.write("show.json", site.run("show", "--format", "json").stdout)
+    commands = site.run("plan", "--state", "snapshot.json", "--format", "commands", code=None).stdout
+    (folder / "commands.txt").write_text(commands)
     for path in [*site.folder.glob("*.yaml"), *site.folder.glob("*.json"), site.folder / "group"]:
         shutil.copy(path, folder)
+    for path in [*site.folder.glob("members"), *site.folder.glob("feeds")]:
+        shutil.copytree(path, folder / path.name)
 
 
 def keep_history(site, folder):
@@ -137,10 +195,37 @@ def example(scratch):
     return site
 
 
+def record_marked(name, out, scratch):
+    lab, mailbox = Lab(NEWEST, scratch, CONF[name]), Mailbox()
+    mailbox.start()
+    try:
+        lab.up()
+        set_default_times(lab)
+        site = site_of_release(scratch, name, lab)
+        state = site.folder / "state"
+        site.env["STATE_DIRECTORY"] = str(state)
+        accounts = marked(site, mailbox)
+        site.write("snapshot.json", site.run("snapshot").stdout)
+        keep(site, out / name)
+        (out / name / "associations.json").write_text(json.dumps(associations(lab), indent=1) + "\n")
+        (out / name / "usage.json").write_text(site.run("usage", "--state", "snapshot.json", "--format", "json").stdout)
+        keep_history(site, out / name)
+        for stored in ("mail.json", "usage-alpha.cache"):
+            shutil.copy(state / stored, out / name)
+        if name == "with_safe":
+            reopening(site, accounts)
+            keep(site, out / "reopening")
+    finally:
+        mailbox.server.stop()
+        lab.down()
+
+
 def record(commit, out, scratch):
     archive = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, capture_output=True).stdout
     subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
     keep(example(scratch), out / "example")
+    for name in CONF:
+        record_marked(name, out, scratch)
     lab = Lab("24.11", scratch)  # a release that needs both detours and stand-ins
     try:
         for scene in (everyday, returned, held, detour, stand_in):

@@ -2,47 +2,33 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from sacctsync.model import marks
 from sacctsync.store.snapshot import read_snapshot, snapshot_text
+from tests.upgrade.recordings import RECORDINGS, cut_to, recorded, restore_history, scenes_with
 
-RELEASE = Path(__file__).with_name("0.1.0")
-SCENES = sorted(path.parent.name for path in RELEASE.glob("*/plan.json"))
-
-
-def recorded(*path):
-    return json.loads(RELEASE.joinpath(*path).read_text())
-
-
-def cut_to(old, new):
-    """`new` without the keys that only later releases write."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: cut_to(old[key], new[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(cut_to, old, new))
-    return new
+SCENES = scenes_with("plan.json")
+# These have allocations and no `safe`, so they no longer get a grptresmins. See test_marked_site.py.
+WITHOUT_SAFE = {"0.2.0/without_safe", "0.2.0/example"}
 
 
 def fields_of(changes):
     return [change["fields"] for change in changes]
 
 
-@pytest.fixture(params=SCENES)
-def scene(request, files):
-    shutil.copytree(RELEASE / request.param, files.folder, dirs_exist_ok=True)
-    return request.param
+def copy_scene(scene, files):
+    shutil.copytree(RECORDINGS / scene, files.folder, dirs_exist_ok=True)
 
 
 def exit_code(scene):
     return 3 if recorded(scene, "plan.json")["held"] else 0
 
 
+@pytest.mark.parametrize("scene", [scene for scene in SCENES if scene.startswith("0.1.0")])
 def test_a_site_gives_the_same_plan(scene, files, offline):
+    copy_scene(scene, files)
     offline("plan", "--state", "snapshot.json", "--out", "new.json", code=exit_code(scene))
     old, new = recorded(scene, "plan.json"), json.loads((files.folder / "new.json").read_text())
     assert old["changes"] or old["held"]
@@ -52,11 +38,36 @@ def test_a_site_gives_the_same_plan(scene, files, offline):
     assert new["declarations"] == old["declarations"]
 
 
-def test_a_site_resolves_to_the_same_tree(scene, offline):
-    assert json.loads(offline("show", "--format", "json").stdout) == recorded(scene, "show.json")
+@pytest.mark.parametrize("scene", [scene for scene in scenes_with("commands.txt") if scene not in WITHOUT_SAFE])
+def test_a_site_gets_the_same_commands_and_the_same_changes_wait(scene, files, offline):
+    def commands(text):
+        return [line for line in text.splitlines() if not line.startswith("#")]
+
+    def waiting(items):
+        keys = "action", "cluster", "account", "user", "partition", "code", "blocked_since"
+        return [[item[key] for key in keys] for item in items]
+
+    copy_scene(scene, files)
+    planning = "plan", "--state", "snapshot.json", "--format"
+    printed = offline(*planning, "commands", code=exit_code(scene)).stdout
+    assert commands(printed) == commands((RECORDINGS / scene / "commands.txt").read_text())
+    old, new = recorded(scene, "plan.json"), json.loads(offline(*planning, "json", code=exit_code(scene)).stdout)
+    assert waiting(new["held"]) == waiting(old["held"])
+    assert waiting(new["deferred"]) == waiting(old["deferred"])
 
 
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_site_resolves_to_the_same_tree(scene, files, offline):
+    copy_scene(scene, files)
+    old, new = recorded(scene, "show.json"), json.loads(offline("show", "--format", "json").stdout)
+    if scene.startswith("0.1.0"):  # these use no key that has since gained a part
+        assert new == old
+    assert cut_to(old, new) == old
+
+
+@pytest.mark.parametrize("scene", sorted(set(SCENES) - {"0.2.0/without_safe", "0.2.0/reopening"}))
 def test_a_saved_plan_passes_its_own_changes_and_refuses_another(scene, files, offline):
+    copy_scene(scene, files)
     check = "apply", "--dry-run", "--state", "snapshot.json", "--plan", "plan.json", "--format", "json"
     assert "unreviewed" not in json.loads(offline(*check, code=exit_code(scene)).stdout)
     with (files.folder / "accounts.yaml").open("a") as accounts:
@@ -64,21 +75,23 @@ def test_a_saved_plan_passes_its_own_changes_and_refuses_another(scene, files, o
     assert {change["account"] for change in json.loads(offline(*check, code=1).stdout)["unreviewed"]} == {"unseen"}
 
 
-def test_a_saved_plan_still_lets_a_joiner_pass(files, offline):
-    shutil.copytree(RELEASE / "everyday", files.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize("scene", [scene for scene in SCENES if scene.endswith("everyday")])
+def test_a_saved_plan_still_lets_a_joiner_pass(scene, files, offline):
+    copy_scene(scene, files)
     files.groups(physics="alice,bob,dave,erin", students="erin,frank,gina")
     printed = offline("apply", "--dry-run", "--state", "snapshot.json", "--plan", "plan.json").stdout
     assert "+ user gina in students" in printed
 
 
+@pytest.mark.parametrize("scene", scenes_with("snapshot.json"))
 def test_a_snapshot_loses_nothing(scene):
     old = recorded(scene, "snapshot.json")
-    new = json.loads(snapshot_text(*read_snapshot(RELEASE / scene / "snapshot.json")))
+    new = json.loads(snapshot_text(*read_snapshot(RECORDINGS / scene / "snapshot.json")))
     assert cut_to(old, new) == old
 
 
 def marked_comment(scene):
-    comments = [values.get("comment", "") for values in recorded(scene, "snapshot.json")["values"]]
+    comments = [values.get("comment", "") for values in recorded("0.1.0", scene, "snapshot.json")["values"]]
     [comment] = [comment for comment in comments if comment.startswith("sacctsync")]
     return comment
 
@@ -111,27 +124,23 @@ def test_an_old_block_and_an_old_detour_are_undone(site, lab):
     assert lab.show("assoc account=guest format=parentname,comment") == ["host|not yours"]
 
 
-def restore_history(site):
-    site.settings(state_dir="state", history={"keep": 0})
-    (site.folder / "state").mkdir()
-    with closing(sqlite3.connect(site.folder / "state/history.db")) as database:
-        database.executescript((RELEASE / "history.sql").read_text())
-
-
-def test_a_history_tells_the_same_runs(files, offline):
-    restore_history(files)
-    old, new = recorded("history.json"), json.loads(offline("history", "--format", "json").stdout)
-    assert {run["outcome"] for run in old["runs"]} == {"applied", "unfinished"}
+@pytest.mark.parametrize("folder", scenes_with("history.sql"))
+def test_a_history_tells_the_same_runs(folder, files, offline):
+    restore_history(files, folder)
+    old, new = recorded(folder, "history.json"), json.loads(offline("history", "--format", "json").stdout)
+    assert "applied" in {run["outcome"] for run in old["runs"]}
     assert cut_to(old, new) == old
     text = offline("history").stdout
     assert [run["id"] for run in old["runs"] if run["id"] not in text] == []
 
 
-def test_a_new_run_is_added_to_an_old_history(site):
-    restore_history(site)
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_new_run_is_added_to_an_old_history(release, site):
+    restore_history(site, release)
     site.accounts("later: {share: 2}")
     site.apply()
     newest, *older = json.loads(site.run("history", "--format", "json").stdout)["runs"]
     assert [change["account"] for change in newest["changes"]] == ["later"]
-    old = recorded("history.json")["runs"]
+    old = recorded(release, "history.json")["runs"]
+    assert {run["outcome"] for run in old} == {"applied", "unfinished"}
     assert cut_to(old, older) == old

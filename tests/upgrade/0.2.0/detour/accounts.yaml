@@ -1,0 +1,3 @@
+old: {share: 2}
+new: {share: 2}
+host: {parent: new}

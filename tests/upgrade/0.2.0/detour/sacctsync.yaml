@@ -1,0 +1,4 @@
+accounts: accounts.yaml
+groups:
+  path: group
+  source: file

@@ -1,0 +1,1 @@
+alice: {defaultaccount: physics, adminlevel: operator}

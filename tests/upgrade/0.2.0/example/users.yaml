@@ -1,0 +1,4 @@
+# yaml-language-server: $schema=../schema/users.json
+
+alice:
+  defaultaccount: quantum

@@ -1,0 +1,6 @@
+accounts: accounts.yaml
+groups:
+  path: group
+  source: file
+prune:
+- users

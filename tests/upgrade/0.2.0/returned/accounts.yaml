@@ -1,0 +1,1 @@
+lab: {users: [alice, bob, carol]}

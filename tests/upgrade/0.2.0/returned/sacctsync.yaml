@@ -1,0 +1,8 @@
+accounts: accounts.yaml
+groups:
+  path: group
+  source: file
+guards:
+  grace: 7d
+prune:
+- users

@@ -1,0 +1,2 @@
+alice: {defaultaccount: physics}
+bob: {defaultaccount: physics, closed: RT 123}

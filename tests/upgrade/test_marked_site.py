@@ -1,0 +1,124 @@
+"""A site that 0.2.0 left with every lasting mark is upgraded: Slurm, the files and the state folder as they were."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from tests.lab.job_rows import JobRows
+from tests.lab.site import Site
+from tests.lab.smtp import Mailbox
+from tests.upgrade.marked_site import CONF, NEWEST_JOB, associations, restore_associations, set_default_times
+from tests.upgrade.recordings import RECORDINGS, cut_to, recorded, restore_history
+
+STEERED = {"proj-1", "steered"}  # the accounts that have hours left
+
+
+def copy_files(scene, site):
+    shutil.copytree(RECORDINGS / scene, site.folder, dirs_exist_ok=True)
+    site.settings(**yaml.safe_load((site.folder / "sacctsync.yaml").read_text()))
+
+
+@pytest.fixture
+def mailbox():
+    mailbox = Mailbox()
+    mailbox.start()
+    yield mailbox
+    mailbox.server.stop()
+
+
+@pytest.fixture
+def upgraded(lab_with, tmp_path, mailbox):
+    def restore(name):
+        scene, lab = f"0.2.0/{name}", lab_with(CONF[name])
+        set_default_times(lab)
+        site = Site(tmp_path, lab)
+        copy_files(scene, site)
+        site.settings(mail=mailbox.settings)
+        restore_history(site, scene)
+        for stored in ("mail.json", "usage-alpha.cache"):
+            shutil.move(site.folder / stored, site.folder / "state")
+        before = restore_associations(lab, RECORDINGS / scene)
+        JobRows(lab).add(NEWEST_JOB)  # the older jobs are known only from the cache
+        return site, before
+
+    return restore
+
+
+def balances(report):
+    return {
+        (account["account"], tres): (amounts["used"], amounts["left"])
+        for account in report["accounts"]
+        for tres, amounts in account["tres"].items()
+    }
+
+
+def without(values, *names):
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def assert_everything_comes_off(site):
+    """With no closing, allocation or leaver left, Slurm has the values and comments from before the marks."""
+    accounts = yaml.safe_load((site.folder / "accounts.yaml").read_text())
+    accounts = {name: without(entry, "allocation", "closed") for name, entry in accounts.items()}
+    accounts["physics"]["users"].append("carol")
+    accounts["physics"]["temporary"][0]["until"] = "2024-12-31"
+    accounts["physics"]["maxjobs"] = 9
+    accounts["steered"]["users"].append("bob")
+    accounts["proj-1"] = accounts["proj-2"] = without(accounts.pop("proj-{id}"), "for_each") | {"users": ["alice"]}
+    site.accounts(accounts)
+    site.users("alice: {defaultaccount: physics}\nbob: {defaultaccount: physics}")
+    site.apply()
+    rule_fields = "parentname", "share", "maxwall"
+    own = {name: without(values, *rule_fields) for name, values in associations(site.lab).items()}
+    asked, on_leave = {"grpjobs": "20", "comment": "ask the head"}, {"grpsubmitjobs": "7", "comment": "on leave"}
+    assert {name: values for name, values in own.items() if values} == {
+        "physics": {"maxjobs": "9", "grptres": "cpu=256,mem=100G"},
+        "physics/bob": on_leave,
+        "physics/carol": on_leave,
+        "proj-1": {"maxjobs": "4"},
+        "proj-2": {"maxjobs": "4", **asked},
+        "retired": asked,
+        "spent": asked,
+        "steered/bob": on_leave,
+    }
+
+
+def test_with_safe_nothing_changes_and_the_state_folder_is_read_whole(upgraded, mailbox):
+    site, before = upgraded("with_safe")
+    plan = site.plan("--exit-code")
+    assert plan["changes"] == []
+    old_plan = recorded("0.2.0/with_safe/plan.json")
+    assert [item["blocked_since"] for item in plan["deferred"]] == [
+        item["blocked_since"] for item in old_plan["deferred"]
+    ]
+    report = json.loads(site.run("usage", "--format", "json").stdout)
+    assert balances(report) == balances(recorded("0.2.0/with_safe/usage.json"))
+
+    path = site.folder / "accounts.yaml"
+    path.write_text(path.read_text().replace("- pi@example.org", "- pi@example.org\n  - deputy@example.org"))
+    site.apply()
+    assert associations(site.lab) == before
+    assert [message["To"] for message in mailbox.messages] == ["deputy@example.org"] * 3
+    assert_everything_comes_off(site)
+
+
+def test_without_safe_only_the_steered_limits_change(upgraded, mailbox):
+    site, before = upgraded("without_safe")
+    site.apply()
+    after = associations(site.lab)
+    for name in STEERED:
+        assert without(after.pop(name), "grptresmins", "comment") == without(before.pop(name), "grptresmins", "comment")
+    assert after == before
+    assert mailbox.messages == []
+    assert_everything_comes_off(site)
+
+
+@pytest.mark.parametrize("name", CONF)
+def test_a_snapshot_gives_the_same_balances(name, files, offline):
+    copy_files(f"0.2.0/{name}", files)
+    old = recorded("0.2.0", name, "usage.json")
+    new = json.loads(offline("usage", "--state", "snapshot.json", "--format", "json").stdout)
+    assert balances(old)["steered", "cpu"] == (51_000, 9000)
+    assert cut_to(old["accounts"], new["accounts"]) == old["accounts"]
