@@ -1,6 +1,11 @@
 """Dates as people write them, and what the files say at each time."""
 
 import json
+import os
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -15,6 +20,9 @@ from sacctsync.config.dates import parse_when
             for text in ("2027-06-30", "2027/6/30", "30.06.2027", "06/30/2027", "30 June 2027", "Jun 30, 2027")
         ),
         ("07/07/2027", "2027-07-07"),
+        ("01.07.2031", "2031-07-01"),
+        ("06.30.2027", "2027-06-30"),
+        ("2027-06-30 17:00 pm", "2027-06-30 17:00"),
         ("2027-06-30 17:00", "2027-06-30 17:00"),
         ("2027-06-30T17:00:00", "2027-06-30 17:00"),
         ("6/30/2027 5:00 PM", "2027-06-30 17:00"),
@@ -35,6 +43,10 @@ def test_a_spelling_with_one_meaning_is_read(text, meant):
         ("until: 9999-12-31", "3: until: '9999-12-31' is not a day from 1970 to 2999"),
         ("until: next week", "3: until: 'next week' is not a day"),
         ("until: 2027-06-30 25:00", "3: until: '2027-06-30 25:00' has no valid time of day"),
+        ("until: 2027-06-30 13:00 am", "3: until: '2027-06-30 13:00 am' has no valid time of day: 13:00 is not am"),
+        ("until: 2027-06-30 0:30 pm", "3: until: '2027-06-30 0:30 pm' has no valid time of day"),
+        ("until: 30/06/27", "3: until: '30/06/27' is not a day"),
+        ("until: 2027", "3: until: '2027' is not a day"),
         ("from: 2027-06-30\n  until: 2027-06-29", "4: until: 2027-06-29 is before from, 2027-06-30"),
         ("members: {from: 2027-06-30}\n  users: {bob: {until: 2027-01-01}}", "4: until: 2027-01-01 is before from"),
         ("temporary: [{maxjobs: 3}]", "3: temporary: each item needs an until"),
@@ -73,6 +85,50 @@ def test_the_last_day_is_included_in_the_zone_of_the_site(files, offline, at, cl
     files.settings(timezone="Europe/Berlin")
     files.accounts("cs101: {from: 2027-02-01, until: 2027-06-30}")
     assert origins(offline, "cs101", at)["closed"] == (closed, "accounts.yaml:1")
+
+
+@pytest.mark.parametrize(("month", "last"), [("2026-12", "12-31"), ("02/2028", "02-29"), ("June 2027", "06-30")])
+def test_a_month_runs_from_its_first_day_to_its_last(files, offline, month, last):
+    files.accounts(f"lab: {{from: {month}, until: {month}}}")
+    found = origins(offline, "lab", "2026-01-01")
+    assert (found["from"][0][5:], found["until"][0][5:]) == (f"{last[:2]}-01", last)
+
+
+@pytest.mark.parametrize(("order", "meant"), [("day-first", "2031-07-01"), ("month-first", "2031-01-07")])
+def test_the_date_order_decides_only_what_is_open(files, offline, order, meant):
+    files.settings(date_order=order)
+    files.accounts("a: {until: 01/07/2031}\nb: {until: 01.07.2031}\nc: {until: 2031-07-01}")
+    assert [origins(offline, name, "2026-01-01")["until"][0] for name in "abc"] == [meant, "2031-07-01", "2031-07-01"]
+
+
+def test_a_date_against_the_date_order_is_refused(files, offline):
+    files.settings(date_order="month-first")
+    files.accounts("a: {until: 30/06/2031}")
+    assert "accounts.yaml:1: until: '30/06/2031' is not month-first" in offline("validate", code=1).stderr
+
+
+def test_the_callers_zone_does_not_move_the_days(files):
+    files.accounts("lab: {until: 2027-06-30}")
+    midnight = datetime(2027, 7, 1).astimezone()
+    for zone, at, closed in (
+        ("<-12>12", midnight, "it ended on 2027-06-30"),
+        ("<+14>-14", midnight - timedelta(minutes=1), False),
+    ):
+        shown = files.run("show", "--at", at.isoformat(), "--format", "json", env=files.env | {"TZ": zone})
+        assert json.loads(shown.stdout)["*"]["lab"]["closed"] == closed
+
+
+def test_a_host_without_zone_files_knows_the_zones(files):
+    files.settings(timezone="Europe/Berlin")
+    files.accounts("lab: {until: 2027-06-30}")
+    shown = files.run("show", "--at", "2027-06-30T22:00Z", "--format", "json", env=files.env | {"PYTHONTZPATH": ""})
+    assert json.loads(shown.stdout)["*"]["lab"]["closed"] == "it ended on 2027-06-30"
+
+
+def test_a_zone_that_no_file_names_is_found_by_its_clock():
+    ask = [sys.executable, "-c", "from sacctsync.config.host_zone import host_zone_name; print(host_zone_name())"]
+    name = subprocess.check_output(ask, env=os.environ | {"TZ": "<+0545>-5:45"}, text=True).strip()
+    assert datetime(2027, 1, 1, tzinfo=ZoneInfo(name)).utcoffset() == timedelta(hours=5, minutes=45)
 
 
 def test_the_tree_says_closed_only_of_what_is(files, offline):

@@ -37,9 +37,21 @@ def test_settings_beside_the_accounts_count_from_any_folder(files, offline, give
     assert WARNING.format("site/sacctsync.yaml") in offline("validate", "-f", given).stderr
 
 
-def test_the_daemon_logs_the_warning(files):
+def test_nothing_is_written_past_the_settings_unless_that_is_asked_for(site, lab):
+    site.accounts("lab: {share: 2, users: [alice, bob]}")
+    site.settings(exclude_users=["bob"])
+    for words in (["apply", "--yes"], ["daemon", "--once"]):
+        said = site.bare(*words, "-f", "accounts.yaml", code=1).stderr
+        assert "add -c sacctsync.yaml to use them, or --no-settings to run without them" in said
+        assert lab.accounts() == {}
+    assert "not used" not in site.bare("apply", "--yes", "-f", "accounts.yaml", "--no-settings").stderr
+    assert lab.members("lab") == ["alice", "bob"]
+    site.bare("plan", "--exit-code", "--no-settings")
+
+
+def test_a_daemon_that_only_plans_logs_the_warning(files):
     files.accounts("lab: [")
-    first = files.bare("daemon", "--once", "-f", "accounts.yaml", code=1).stderr.splitlines()[0]
+    first = files.bare("daemon", "--once", "--dry-run", "-f", "accounts.yaml", code=1).stderr.splitlines()[0]
     assert WARNING.format("sacctsync.yaml") in json.loads(first)["event"]
 
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import time
 
 import click
 
@@ -60,6 +61,9 @@ def sacctsync() -> None:
 def main() -> None:
     # A site is many small objects without cycles; the default threshold spends a quarter of a run on them.
     gc.set_threshold(50_000)
+    # Days and periods must be the daemon's and Slurm's, whoever calls.
+    os.environ.pop("TZ", None)
+    time.tzset()
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

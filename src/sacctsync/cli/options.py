@@ -54,11 +54,11 @@ def output_format(*formats: str) -> Callable[[F], F]:
 
 
 def moment(text: str, zone: tzinfo | None, option: str = "--at", *, last: bool = False) -> datetime:
-    """What the option says. A day without a time means its start, or with `last` its end."""
+    """What the option says. A day or a month means its start, or with `last` its end."""
     from sacctsync.config.dates import parse_when
 
     try:
-        return parse_when(text).end(zone) if last else parse_when(text).start(zone)
+        return parse_when(text, last=True).end(zone) if last else parse_when(text).start(zone)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint=option) from None
 

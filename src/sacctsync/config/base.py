@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import ErrorDetails
 
-from sacctsync.config.dates import When, parse_when
+from sacctsync.config.dates import Order, When, parse_when
 from sacctsync.config.document import Map, Seq
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds, units
@@ -36,6 +36,7 @@ class Reading:
     clusters: frozenset[str] = frozenset()  # keys known to be clusters, so that an empty override is no mistake
     listed_clusters: frozenset[str] = frozenset()  # those in a `clusters` key, of the settings or of an account
     problems: list[Problem] = field(default_factory=list)
+    date_order: Order | None = None
     repository: Path | None = None  # the files that were fetched from git
     users_files: dict[Path, Any] = field(default_factory=dict)  # each is read once, however many accounts name it
 
@@ -104,9 +105,12 @@ class Model(BaseModel):
         if key in reading.listed_clusters:
             return None
         # `grp_tress: {cpu: 8}` is a mistyped field, not a cluster with a mistyped key.
-        holds_other_keys = not value.keys() <= cls.keys() | cls.aliases.keys()
-        mistyped = one_slip_from(key) & cls.mapping_keys or (holds_other_keys and nearest(key, cls.keys()))
-        return cls.unknown_key(key) if mistyped else None
+        known, inner = cls.keys() | cls.aliases.keys(), [name for name in value if not reading.skips(name)]
+        if one_slip_from(key) & cls.mapping_keys or (not known.issuperset(inner) and nearest(key, cls.keys())):
+            return cls.unknown_key(key)
+        if inner and not any(name in known or ":" in name or nearest(name, known) for name in inner):
+            return f"unknown key {key!r}; it is no cluster's override either, since that has no key {inner[0]!r}"
+        return None
 
 
 def _keyed(names: str | Seq, place: Place, problems: list[Problem]) -> Map:
@@ -134,6 +138,16 @@ def from_text(parse: Callable[[str], Any]) -> PlainValidator:
         if not isinstance(raw, str):
             raise ValueError("expected one value, not a list or a mapping")
         return parse(raw)
+
+    return PlainValidator(validate)
+
+
+def _date(*, last: bool) -> PlainValidator:
+    def validate(raw: object, info: ValidationInfo) -> When:
+        if not isinstance(raw, str):
+            raise ValueError("expected one value, not a list or a mapping")
+        reading: Reading = info.context or Reading()
+        return parse_when(raw, reading.date_order, last=last)
 
     return PlainValidator(validate)
 
@@ -191,7 +205,8 @@ Address = Annotated[str, from_text(_address), described({"type": ["string"]})]
 Addresses = Annotated[tuple[str, ...], PlainValidator(_addresses), _LIST]
 Count = Annotated[int, from_text(kinds.Count().from_text), _SCALAR]
 Seconds = Annotated[int, from_text(units.parse_span), _SCALAR]
-Date = Annotated[When | None, from_text(parse_when), described({"type": ["string"]})]
+Date = Annotated[When | None, _date(last=False), described({"type": ["string"]})]
+LastDate = Annotated[When | None, _date(last=True), described({"type": ["string"]})]
 TimeLimit = Annotated[Seconds, up_to(1)]
 # Relative to the settings file.
 FilePath = Annotated[Path, PlainValidator(_beside_settings), described({"type": ["string"]})]

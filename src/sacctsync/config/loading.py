@@ -36,6 +36,7 @@ def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
 
 def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
     reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
+    reading.date_order = settings.date_order
     reading.repository = settings.fetched if settings.git else None
     problems = reading.problems
     problems += earlier_problems

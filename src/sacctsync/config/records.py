@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model, model_validator
 
-from sacctsync.config.base import Addresses, Date, Model, Name, Names, Reading, Texts, described, from_text
+from sacctsync.config.base import Addresses, Date, LastDate, Model, Name, Names, Reading, Texts, described, from_text
 from sacctsync.config.dates import When
 from sacctsync.config.users_file import UsersFile, named_users_file
 from sacctsync.model import kinds, units
@@ -51,7 +51,7 @@ else:
         __base__=Model,
         **{
             "from": (Date, Field(default=None, description="The first day, perhaps with a time")),
-            "until": (Date, Field(default=None, description="The last day, perhaps with a time")),
+            "until": (LastDate, Field(default=None, description="The last day, perhaps with a time")),
         },
     )
 

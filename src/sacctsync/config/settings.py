@@ -23,7 +23,7 @@ from sacctsync.config.base import (
     described,
     from_text,
 )
-from sacctsync.config.dates import parse_zone
+from sacctsync.config.dates import Order, parse_zone
 from sacctsync.config.group_settings import GroupSource, NssSource
 from sacctsync.config.mail_settings import Mail
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
@@ -139,11 +139,14 @@ class Settings(Model):
     timezone: Annotated[Any, from_text(parse_zone), described({"type": ["string"]})] = Field(
         default=None, description="Whose day a date in the files is, such as Europe/Berlin; by default the host's"
     )
+    date_order: Order | None = Field(default=None, description="How a date such as 01/07/2031 is read")
     rules: Rules = Field(default_factory=Rules)
     guards: Guards = Field(default_factory=Guards)
     shared_records: bool = Field(default=True, description="false leaves what all clusters share to another process")
     max_drained_tres: str | None = Field(default=None, description="What status expects as each node's MaxDrainedTres")
-    state_dir: FilePath = Field(default_factory=_default_state_dir, description="Holds the lock and the history")
+    state_dir: FilePath = Field(
+        default_factory=_default_state_dir, description="Holds the history and what else runs remember"
+    )
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)
     schedule: Schedule = Field(default_factory=Schedule)
     metrics: Metrics = Field(default_factory=Metrics)

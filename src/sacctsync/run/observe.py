@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tzlocal import get_localzone_name
-
 from sacctsync.config.group_settings import FileSource, GroupSource
+from sacctsync.config.host_zone import host_zone_name
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import SyncError
@@ -56,7 +55,7 @@ def _with_new_names(site: Site, live: Live) -> Live:
 
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
-    zone = settings.timezone.key if settings.timezone else get_localzone_name() or ""
+    zone = settings.timezone.key if settings.timezone else host_zone_name()
     live = replace(_read_slurm(settings, detail=True), timezone=zone)
     if site:
         exports = {str(g): g.export for g in site.entries.generators if isinstance(g.export, Export)}
