@@ -299,14 +299,25 @@ def test_a_qos_that_overrides_the_stop(any_cluster, qos, values, held):
     assert cluster.values("grptresmins", "grpjobs", "grptres") == values
 
 
-def test_the_plan_warns_of_a_qos_quota_and_of_jobs_that_slurm_ends(cluster):
-    cluster.enforce = ("limits",)
+def test_the_plan_warns_of_a_qos_quota(cluster):
     cluster.files.qos({"own": {"grptresmins": {"cpu": "5h"}}})
     cluster.grant({"qos": ["normal", "own"]})
-    quota, unsafe = (warning.message for warning in cluster.apply().warnings)
+    [quota] = (warning.message for warning in cluster.apply().warnings)
     assert "the grptresmins of qos own takes the place of the limit on cpu" in quota
-    assert "lacks safe" in unsafe
-    assert [warning.message for warning in cluster.plan().warnings] == [quota]
+
+
+def test_a_limit_that_would_end_jobs_is_lifted_even_while_the_use_is_unknown(any_cluster):
+    cluster = any_cluster
+    cluster.grant()
+    cluster.apply()
+    cluster.enforce, cluster.failure = ("limits",), "sacct failed"
+    [change] = cluster.apply().changes
+    assert "lacks safe" in change.why
+    assert cluster.values("grptresmins", "grpjobs") == [None, None]
+    cluster.failure = ""
+    cluster.use(1000)
+    cluster.apply()
+    assert cluster.values("grptresmins", "grpjobs") == [None, 0]
 
 
 def test_an_import_names_the_allocation_that_it_cannot_restore(cluster):

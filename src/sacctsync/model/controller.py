@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from sacctsync.model.state import Key, Values
 
+NO_TIME_LIMIT = 2**32 - 1  # minutes, as Slurm stores UNLIMITED
+
 
 class Enforced(NamedTuple):
     """An association or a QOS as the controller holds it."""
@@ -105,6 +107,12 @@ class SlurmConf:
     calc_period: int | None = None  # seconds
     reset_period: str = "none"
     enforce: tuple[str, ...] = ()
+    stops_at_limit: bool = False  # assoc_limit_stop: no job starts behind one that waits for a limit
+
+    @property
+    def counts_usage(self) -> bool:
+        """Not under priority/basic, which has no period at which to count."""
+        return self.calc_period != 0
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,8 @@ class Partition:
     listed_qos: tuple[str, ...] = ()  # in AllowQos or DenyQos
     allowed_accounts: tuple[str, ...] = ()
     denied_accounts: tuple[str, ...] = ()
+    max_time: int | None = None  # minutes; None is no limit
+    default_time: int | None = None  # minutes, or NO_TIME_LIMIT; None if it is not set
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Amounts, Balance, balance
+from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
 from sacctsync.allocations.counts import Counts
+from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.steered import Steered, is_slight, tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
@@ -50,6 +51,7 @@ class AllocationLimits:
         self.can_mark = Quirk.COMMENTS.applies(self.live.release)
         self._controller = self.first.controllers.get(self.cluster)
         self._counts = Counts(self.live, self.cluster, self.planned) if self._controller else None
+        self._enforcements = enforcements(allocations_of(self.site, [self.cluster]), self.planned, self.first)
         self._charges_before = self.first.charges(self.cluster)
         self._charges = self.first.charges(self.cluster, self.planned)
         self._is_reweighed = _weights(self._charges) != _weights(self._charges_before)
@@ -57,6 +59,11 @@ class AllocationLimits:
     def steer(self, key: Key, allocation: Allocation, old: Steered) -> tuple[Steered, str]:
         """The allocation's values, and why they change."""
         now = self.site.now.time
+        by_limit = key in self._enforcements and self._enforcements[key].by_limit
+        if self._counts is not None and not by_limit and old.limits:
+            lifted = "its limit is lifted: " + (self._enforcements[key].cause if allocation.stops else "it only warns")
+            steered, why = self.steer(key, allocation, old._replace(limits={}))
+            return steered, why or lifted
         if self._counts is None:
             self._warnings["without its controller, the limits stay as they are"].append(key.account)
             return self._kept(key, old, Code.CONTROLLER_DOWN), ""
@@ -78,9 +85,10 @@ class AllocationLimits:
             for tres, amounts in found.tres.items()
             if not amounts.is_used_up
         }
-        new = self._stopped(key, allocation.minutes.keys() - limits.keys(), new._replace(limits=limits), old, why)
+        used_up = allocation.minutes.keys() - limits.keys()
+        new = self._stopped(key, used_up, new._replace(limits=limits if by_limit else {}), old, why)
         is_news = is_news or not self._is_routine(old, new)
-        self._warn(key, allocation, is_set=is_news and bool(limits))
+        self._warn(key, allocation)
         return new, why + effect if is_news else ROUTINE if new.limits != old.limits else ""
 
     def _kept(self, key: Key, steered: Steered, code: Code) -> Steered:
@@ -146,7 +154,7 @@ class AllocationLimits:
         of_partitions = self._controller.partition_qos if self._controller else set()
         return {name for name in self.reach[key] if self._charges.factors.get(name, 1) or name in of_partitions}
 
-    def _warn(self, key: Key, allocation: Allocation, *, is_set: bool) -> None:
+    def _warn(self, key: Key, allocation: Allocation) -> None:
         found = [
             f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
             for tres in allocation.minutes
@@ -154,8 +162,6 @@ class AllocationLimits:
         ]
         if self._controller and not self._controller.enforces_limits:
             found.append("nothing is enforced, since AccountingStorageEnforce lacks limits")
-        elif self._controller and is_set and "safe" not in self._controller.usage_rules.enforce:
-            found.append("Slurm ends a job that runs into the limit, since AccountingStorageEnforce lacks safe")
         for message in found:
             self._warnings[message].append(key.account)
 

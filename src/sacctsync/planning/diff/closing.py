@@ -22,19 +22,7 @@ def with_closings(earlier: Part, site: Site, wanted: Wanted, live: Live, orphans
     """For the wanted associations, from which `earlier` takes every mark, and for accounts no longer generated."""
     marked = (key for key, values in live.state.associations.items() if "comment" in values and _closing_mark(values))
     closings = {key: Closing(False, None) for key in marked if key in wanted.sources} | dict(wanted.closed)
-    doubted = dict(_from_cut_rows(site, closings, live))
-    sure = {key: closing for key, closing in closings.items() if key not in doubted}
-    return _with_layers(earlier, {**sure, **orphans}, wanted, live) + Part(held=tuple(doubted.values()))
-
-
-def _from_cut_rows(site: Site, closings: Mapping[Key, Closing], live: Live) -> Iterator[tuple[Key, Held]]:
-    """New closings by the last row of an export that may be cut short: 2027-06-30 can have become 2027-06-3."""
-    causes = {(end.last_row.file, end.last_row.line): end.cause for end in site.generated.unfinished.values()}
-    for key, closing in closings.items() if causes else ():
-        have, place = live.state.associations.get(key), closing.place
-        is_new = closing.reason and have is not None and not (_closing_mark(have) or stopping.is_closed(have))
-        if is_new and place and (cause := causes.get((place.file, place.line))):
-            yield key, Held(_asked(key, closing), Code.SOURCE_UNREADABLE, cause)
+    return _with_layers(earlier, {**closings, **orphans}, wanted, live)
 
 
 def _asked(key: Key, closing: Closing) -> Change:

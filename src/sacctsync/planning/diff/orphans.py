@@ -61,13 +61,11 @@ def _sort_out(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Itera
         if doubted:
             kept[key.cluster, doubted] += 1
         elif key.account in generated.left_out:
-            yield _unknown(key.cluster, key.account, "it stays as it is", generated.left_out[key.account])
+            pass
         elif prunes and not Quirk.COMMENTS.applies(live.release):
             yield Held(removal, Code.NO_MARK, _NO_MARK)
         elif not marks.find(values, Purpose.GENERATED):
             continue
-        elif unfinished := next((generator for generator in generators if generator in generated.unfinished), None):
-            kept[key.cluster, unfinished] += 1
         else:
             mark = marks.find(values, Purpose.ORPHANED)
             since = mark.since if mark and mark.since else live.time
@@ -86,8 +84,9 @@ def _sort_out(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Itera
 def _about_doubted_sources(
     generated: Generated, clusters: Iterable[str], kept: Counter[tuple[str, Generator]]
 ) -> Iterator[Item]:
-    unfinished = {generator: end.cause for generator, end in generated.unfinished.items()}
-    for generator, cause in (unfinished | generated.failures | generated.barren).items():
+    for name, cause in generated.left_out.items():
+        yield from (_unknown(cluster, name, "it stays as it is", cause) for cluster in clusters)
+    for generator, cause in (generated.failures | generated.barren).items():
         for cluster in clusters:
             if count := kept[cluster, generator]:
                 why = f"{counted(count, 'account')} may have gone, and none is closed or removed"

@@ -1,17 +1,7 @@
 """Guards the members of accounts that are generated from an export, which can be cut short and still be read."""
 
-from sacctsync.model.plan import Cause, Code
 from sacctsync.model.state import Key
-from sacctsync.planning.guards.case import Case, Holds
-
-
-def unfinished_export(case: Case) -> Holds:
-    generated = case.site.generated
-    return {
-        key: Cause(Code.SOURCE_UNREADABLE, generated.unfinished[maker].cause)
-        for key in (case.removals if generated.unfinished else ())
-        if (maker := generated.maker_of(key.account)) in generated.unfinished and key.user not in case.excluded
-    }
+from sacctsync.planning.guards.case import Case
 
 
 def grace_of(case: Case, key: Key) -> int:

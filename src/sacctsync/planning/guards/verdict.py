@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Cause
 from sacctsync.model.state import Key
-from sacctsync.planning.guards import exports, in_use, sizes, slips
+from sacctsync.planning.guards import in_use, sizes, slips
 from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.planning.stopping import in_closed_account
 
@@ -29,7 +29,6 @@ def judge(case: Case, allowance: int) -> Verdict:
     unliftable |= {
         k: unliftable[k.of_account] for k in case.removals if k.of_account in unliftable and k.user not in case.excluded
     }
-    unliftable |= exports.unfinished_export(case)
     rest = [key for key in case.removals if key not in unliftable]
 
     # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.

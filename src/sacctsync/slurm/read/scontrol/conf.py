@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sacctsync.model import units
-from sacctsync.model.controller import Partition, Reservation, SlurmConf
+from sacctsync.model.controller import NO_TIME_LIMIT, Partition, Reservation, SlurmConf
 
 _SETTING = re.compile(r"^(\w+) *= *(.*?) *$", re.MULTILINE)
 
@@ -26,8 +26,9 @@ def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
     """The settings, and what could not be read."""
     settings = settings_of(text)
     enforce = tuple(settings.get("AccountingStorageEnforce", "none").lower().split(","))
-    if settings.get("PriorityType") == "priority/basic":  # it counts usage, and neither decays nor resets it
-        return SlurmConf(half_life=0, calc_period=0, enforce=enforce), ()
+    stops_at_limit = "assoc_limit_stop" in settings.get("SchedulerParameters", "").lower()
+    if settings.get("PriorityType") == "priority/basic":  # it neither counts, decays nor resets usage
+        return SlurmConf(half_life=0, calc_period=0, enforce=enforce, stops_at_limit=stops_at_limit), ()
     unreadable = []
 
     def seconds(key: str) -> int | None:
@@ -38,7 +39,8 @@ def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
             return None
 
     reset = settings.get("PriorityUsageResetPeriod", "none").lower()
-    return SlurmConf(seconds("PriorityDecayHalfLife"), seconds("PriorityCalcPeriod"), reset, enforce), tuple(unreadable)
+    half_life, calc_period = seconds("PriorityDecayHalfLife"), seconds("PriorityCalcPeriod")
+    return SlurmConf(half_life, calc_period, reset, enforce, stops_at_limit), tuple(unreadable)
 
 
 def parse_partitions(text: str) -> tuple[Partition, ...]:
@@ -49,9 +51,22 @@ def parse_partitions(text: str) -> tuple[Partition, ...]:
             _names(pairs, "AllowQos", "DenyQos"),
             _names(pairs, "AllowAccounts"),
             _names(pairs, "DenyAccounts"),
+            max_time=_minutes(pairs.get("MaxTime", "")),
+            default_time=_default_time(pairs.get("DefaultTime", "")),
         )
         for pairs in _records(text, "PartitionName")
     )
+
+
+def _default_time(text: str) -> int | None:
+    return NO_TIME_LIMIT if text == "UNLIMITED" else _minutes(text)
+
+
+def _minutes(text: str) -> int | None:
+    try:
+        return units.parse_time(text) // 60
+    except ValueError:
+        return None  # NONE or UNLIMITED
 
 
 def parse_reservations(text: str) -> tuple[Reservation, ...]:

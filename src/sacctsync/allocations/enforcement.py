@@ -1,0 +1,73 @@
+"""Whether Slurm's own limit can enforce an allocation without harm.
+
+Where it can, the account's grptresmins is steered, and a job starts only if it fits into what is left. Elsewhere that
+limit would end running jobs or strand jobs that fit. Then no limit is set, and starts stop once nothing is left.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from sacctsync.config.allocation import Allocation
+from sacctsync.model.controller import NO_TIME_LIMIT, Controller, Partition
+from sacctsync.model.inheritance import Effective
+from sacctsync.model.live import Live
+from sacctsync.model.qos_reach import overriding, qos_within_reach, usage_factor
+from sacctsync.model.state import Key, State
+
+
+class Enforcement(NamedTuple):
+    by_limit: bool  # otherwise by stopping starts
+    cause: str = ""  # why the limit cannot be used
+
+
+def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live) -> dict[Key, Enforcement]:
+    """Of the allocations that stop jobs, on the clusters whose controller answers. `state` is live or planned."""
+    keys = {
+        key
+        for key, allocation in allocations.items()
+        if allocation.stops and key.cluster in live.controllers and key in state.associations
+    }
+    reach, effective = qos_within_reach(keys, state), Effective(state)
+    found = {}
+    for key in keys:
+        controller = live.controllers[key.cluster]
+        cause = (
+            _unfit_settings(controller)
+            or _endless_jobs(controller.partitions, state, has_maxwall="maxwall" in effective[key])
+            or _cheap_jobs(reach[key], allocations[key].minutes, state)
+        )
+        found[key] = Enforcement(not cause, cause)
+    return found
+
+
+def _unfit_settings(controller: Controller) -> str:
+    conf = controller.usage_rules
+    if "safe" not in conf.enforce:
+        return "AccountingStorageEnforce lacks safe, so a limit would end running jobs"
+    if not conf.counts_usage:
+        return "under priority/basic the controller counts no usage"
+    if conf.stops_at_limit:
+        return "under assoc_limit_stop, a job that waits for a limit holds up its whole partition"
+    return ""
+
+
+def _endless_jobs(partitions: Collection[Partition], state: State, *, has_maxwall: bool) -> str:
+    """Slurm takes a job without a time limit to run for ever, whatever the partition's MaxTime."""
+    for partition in partitions:
+        if partition.default_time is None:
+            is_bounded = has_maxwall or "maxwall" in state.qos.get(partition.qos, {})
+        else:
+            is_bounded = partition.default_time != NO_TIME_LIMIT
+        if not is_bounded:
+            return f"partition {partition.name} has no DefaultTime, so a job without --time would never fit a limit"
+    return ""
+
+
+def _cheap_jobs(qos: Collection[str], granted: Collection[str], state: State) -> str:
+    """Slurm judges a job at its full price unless its QOS has UsageFactorSafe, or a grptresmins of its own."""
+    for name in sorted(qos):
+        if usage_factor(state, name) >= 1 or "usagefactorsafe" in state.qos[name].get("flags", ()):
+            continue
+        if not all(overriding(state, [name], "grptresmins", tres) for tres in granted):
+            return f"a limit would judge the jobs of qos {name} at their full price, since it lacks UsageFactorSafe"
+    return ""
