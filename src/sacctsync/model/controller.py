@@ -45,6 +45,8 @@ class Job:
     tres: Mapping[str, int] = field(default_factory=dict)  # asked for if pending, else allocated
     state: str = ""  # squeue's, in lower case
     seconds_left: int | None = None  # until a running job reaches its time limit
+    priority: int = 0
+    submitted: int | None = None  # seconds since 1970
 
     @property
     def qos_names(self) -> list[str]:
@@ -124,6 +126,7 @@ class Partition:
     denied_accounts: tuple[str, ...] = ()
     max_time: int | None = None  # minutes; None is no limit
     default_time: int | None = None  # minutes, or NO_TIME_LIMIT; None if it is not set
+    denied_qos: tuple[str, ...] = ()  # those of `listed_qos` that are in DenyQos
 
 
 @dataclass(frozen=True)

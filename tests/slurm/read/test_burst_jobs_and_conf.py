@@ -66,7 +66,21 @@ def test_damaged_burst_text_is_no_crash(cut, noise):
 
 
 def row(job="7", limit="1-00:00:30", tres="cpu=2,mem=1.50G,node=1", reason="None"):
-    cells = [job, "Phys", "Ana", "1001", "main,debug", "(null)", "PENDING", limit, limit, tres, reason]
+    cells = [
+        job,
+        "Phys",
+        "Ana",
+        "1001",
+        "main,debug",
+        "(null)",
+        "PENDING",
+        limit,
+        limit,
+        tres,
+        "1",
+        "1800000000",
+        reason,
+    ]
     return "\x1f".join(cells) + "\x1e\n"
 
 

@@ -19,6 +19,8 @@ _COLUMNS = (
     "TimeLimit",
     "TimeLeft",
     "tres-alloc",
+    "PriorityLong",
+    "SubmitTime",
     "Reason",
 )
 # With no --states, squeue lists all that occupies the queue: also suspended, completing and staging jobs.
@@ -41,7 +43,7 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
         if len(cells) < len(_COLUMNS):
             unreadable.setdefault("row", f"cannot read the job {row[:100]!r}")
             continue
-        job, account, user, uid, partitions, qos, state, limit, left, tres, reason = cells
+        job, account, user, uid, partitions, qos, state, limit, left, tres, priority, submitted, reason = cells
         job = job.rpartition("\n")[2]  # with --clusters, a heading may come first
         if amounts(tres) is None:
             unreadable.setdefault("tres", f"cannot read the TRES {tres[:100]!r} of job {job}")
@@ -58,6 +60,8 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
                 tres=amounts(tres) or {},
                 state=state.lower(),
                 seconds_left=None if state in _WAITING else _seconds(left),
+                priority=int(priority) if priority.isdecimal() else 0,
+                submitted=int(submitted) if submitted.isdecimal() else None,
             )
         )
     return tuple(jobs), tuple(unreadable.values())

@@ -53,6 +53,7 @@ def parse_partitions(text: str) -> tuple[Partition, ...]:
             _names(pairs, "DenyAccounts"),
             max_time=_minutes(pairs.get("MaxTime", "")),
             default_time=_default_time(pairs.get("DefaultTime", "")),
+            denied_qos=_names(pairs, "DenyQos"),
         )
         for pairs in _records(text, "PartitionName")
     )
