@@ -44,7 +44,7 @@ class Due(NamedTuple):
     place: Place
 
 
-def closing(layers: Sequence[records.Closable | None], now: Now, problems: list[Problem]) -> dict[str, Declared]:
+def closing(layers: Sequence[records.Dated | None], now: Now, problems: list[Problem]) -> dict[str, Declared]:
     """The dates, and `closed` as a reason or False. Of each key, the last layer that has it counts."""
     given = {key: layer for layer in layers if layer for key in layer.model_fields_set & _CLOSING_KEYS}
     if not given:
@@ -99,6 +99,8 @@ def _merged(below: Declared | None, above: Declared) -> Declared:
 def dated_parts(name: str, account: records.Account) -> Iterator[tuple[Subject, Model]]:
     """The parts of an account that have dates, each with what it is about."""
     for cluster, layer in {"": account, **account.overrides}.items():
+        if layer.allocation and layer.allocation.closes_outside_its_dates:
+            yield Subject(name, cluster=cluster), layer.allocation
         for user, part in [("", layer), ("", layer.members), *layer.users.items()]:
             if part and not DATED_KEYS.isdisjoint(part.model_fields_set):
                 yield Subject(name, user, cluster, is_members=part is layer.members), part

@@ -128,6 +128,10 @@ def _account(
     written = layer_of("users").written.get("users")
     users_file = layer_of("users_file").users_file
     hours, layers = layer_of("allocation").allocation, [record, override] if override else [record]
+    if hours and hours.closes_outside_its_dates and not ("closed" in fields and fields["closed"].value):
+        fields["closed"] = closing([hours], now, problems)["closed"]
+    if hours and hours.is_all_unlimited:
+        hours = None
     return Account(
         place,
         fields,

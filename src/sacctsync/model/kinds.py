@@ -12,6 +12,7 @@ Value = int | float | str | tuple[str, ...] | Mapping[str, int]
 
 LARGEST_COUNT = 2**31 - 2  # one more is how Slurm stores a share of "parent"
 _LIFTED = {"unlimited", "infinite", "-1"}
+_JOINER = re.compile("(?<=[^\x00-\x7f])[\u200c\u200d\U000e0020-\U000e007f]")  # within an emoji, or a Persian word
 _TRES_NAME = re.compile(r"[a-z]+(/[a-z0-9_][a-z0-9_.:@+-]*)?")
 _PLAIN_TRES = ("cpu", "mem", "node", "energy", "billing", "vmem", "pages")
 _GPU_WITHOUT_GRES = re.compile(r"(?:gres[:_.-]?)?gpus?(mem|util|:.+)?")
@@ -20,6 +21,12 @@ _ENDS_IN_AMOUNT = re.compile(
     r":(-1|unlimited|infinite|none|null|[0-9][0-9._e-]*+ ?([kmgtp](i?b)?)? ?(h|hrs?|hours?|mins?|minutes?)?)$",
     re.IGNORECASE,
 )
+
+
+def invisible_characters(text: str) -> list[str]:
+    if text.isprintable():
+        return []
+    return [character for character in _JOINER.sub("", text) if not character.isprintable()]
 
 
 def listed(raw: object) -> list[str]:
@@ -128,7 +135,7 @@ class Text(Kind):
         text = re.sub(r"\s+", lambda gap: " " if gap[0].strip(" ") else gap[0], raw)
         if "\\" in text:
             raise ValueError("sacctmgr cannot carry a backslash")
-        if odd := [character for character in text if not character.isprintable()]:
+        if odd := invisible_characters(text):
             raise ValueError(f"sacctmgr cannot carry the invisible character U+{ord(odd[0]):04X}")
         if len(text.encode()) > 1000:
             raise ValueError("the text is longer than 1000 bytes")

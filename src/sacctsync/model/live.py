@@ -52,6 +52,10 @@ class Export:
     columns: Mapping[str, int]  # placeholder to its position in the file, from 1
     rows: tuple[tuple[int, tuple[str, ...]], ...]  # each with its line, and a cell for each of the columns
     ends_in_a_line_break: bool = True
+    sums_line: int = 0  # of a last row that starts with a word such as Total
+    misshapen: Mapping[int, tuple[int, str]] = field(default_factory=dict)  # by line: the column, and what is wrong
+    is_changing: bool = False  # it was written to after it was read
+    line_break_record: str = ""  # the file that says that it ended in a line break when it was applied
 
 
 @dataclass(frozen=True)
@@ -62,4 +66,6 @@ class Groups:
     failures: Mapping[str, str] = field(default_factory=dict)  # the cause, to follow "group NAME: "
     warnings: tuple[str, ...] = ()
     search_failure: str = ""  # why groups could not be found by a pattern
-    exports: Mapping[str, Export] = field(default_factory=dict)  # only in a snapshot, by the generator's name
+    exports: Mapping[str, Export] = field(default_factory=dict)  # by the generator's name; a snapshot has them all
+    unlisted: tuple[str, ...] = ()  # the patterns for which the source may have more groups than it lists
+    accounts: frozenset[str] | None = None  # those that Slurm has; None if it was not asked

@@ -126,6 +126,7 @@ ImpactCode = Literal[
     "job-cut-short",
     "job-stranded",
     "job-may-be-stranded",
+    "no-default-time",
     "running-over-limit",
     "usage-erased",
     "share-shift",

@@ -154,7 +154,10 @@ def _plain(rows: Rows) -> dict[str, Any]:
 
 def _deciding(settings: Settings) -> dict[str, Any]:
     guards = settings.guards
+    # Only where it is set, so that the digests in plans from before the setting still match.
+    date_order = {"date_order": settings.date_order} if settings.date_order else {}
     return {
+        **date_order,
         "groups": _group_source(settings),
         "prune": sorted(settings.prune),
         "ignore": [sorted(settings.ignore.accounts), sorted(settings.ignore.users)],

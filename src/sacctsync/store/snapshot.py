@@ -57,6 +57,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "group_failures": groups.failures,
         "group_warnings": groups.warnings,
         "group_search_failure": groups.search_failure,
+        "groups_unlisted": groups.unlisted,
         "exports": {name: _adapter(Export).dump_python(export, mode="json") for name, export in groups.exports.items()},
         "associations": [[*key, at(values)] for key, values in state.associations.items()],
         "defaults": [[*who, account] for who, account in state.defaults.items()],
@@ -93,6 +94,7 @@ def read_snapshot(path: Path) -> tuple[Live, Groups]:
             tuple(document["group_warnings"]),
             str(document.get("group_search_failure", "")),
             {name: _export(stored) for name, stored in document.get("exports", {}).items()},
+            tuple(document.get("groups_unlisted", ())),
         )
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise SyncError(f"{path} is a damaged snapshot ({type(error).__name__}: {error}); take a new one") from error

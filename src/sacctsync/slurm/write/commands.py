@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from sacctsync.model.change import FieldChanges
 from sacctsync.model.fields import Field
+from sacctsync.model.kinds import invisible_characters
 from sacctsync.model.names import is_addressable
 
 Command = tuple[str, ...]
@@ -83,7 +84,7 @@ def as_input(command: Command) -> str:
     """A line for sacctmgr's standard input, which has quotes only around a value, and no escape."""
     words = []
     for word in command:
-        if word != NO_PARTITION and (not word.isprintable() or set(word) & set("\"'\\")):
+        if word != NO_PARTITION and (invisible_characters(word) or set(word) & set("\"'\\")):
             raise ValueError(f"refusing to pass {word!r} to sacctmgr")
         key, _, value = word.partition("=")
         words.append(f'{key}="{value}"' if " " in value else _keeping_equals(word))
