@@ -57,7 +57,7 @@ def test_a_directory_that_stops_after_some_pages_gives_no_account(files, offline
     assert ("cannot be looked for" in done.stderr) != is_whole
 
 
-def test_a_name_service_that_lists_no_groups_keeps_the_accounts_and_says_so(site, lab, nss):
+def test_a_name_service_that_lists_no_groups_keeps_the_accounts_and_holds_the_run(site, lab, nss):
     def apply(fault="", code=0):
         command = [*nss.command(fault), *COMMAND, "apply", "--yes", "-c", "sacctsync.yaml"]
         done = subprocess.run(command, cwd=site.folder, env=site.env, capture_output=True, text=True, check=False)
@@ -67,11 +67,13 @@ def test_a_name_service_that_lists_no_groups_keeps_the_accounts_and_says_so(site
     site.settings(groups={"source": "nss"}, prune=["users", "accounts"], guards={"generated_grace": 0})
     site.accounts(ACCOUNTS)
     nss.local({"alice": 9, "bob": 9}, "hpc-proj-1:x:1:alice hpc-proj-2:x:2:bob")
-    assert "enumeration" not in apply()
+    assert "enumerate" not in apply()
 
     nss.local()
     nss.remote({"alice": 9, "bob": 9}, "hpc-proj-1:x:1:alice,bob hpc-proj-2:x:2:bob hpc-proj-3:x:3:bob")
-    assert "read the groups from LDAP, or turn on enumeration" in apply()
+    assert "from LDAP or a group file, or set enumerate = true in sssd" in " ".join(apply(code=3).split())
     apply("down", code=3)
     assert (set(lab.accounts()), lab.members("proj-1")) == ({"proj-1", "proj-2"}, ["alice", "bob"])
+
+    nss.local({"alice": 9, "bob": 9}, "hpc-proj-1:x:1:alice,bob hpc-proj-2:x:2:bob")
     assert "No changes" in apply()

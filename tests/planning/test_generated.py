@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from sacctsync.groups.for_site import groups_for
 from sacctsync.impact.assess import with_impact
 from sacctsync.model.controller import Controller, Enforced, Job
 from sacctsync.model.plan import Deferred
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key
+from sacctsync.run import exports
 from sacctsync.run.inputs import Inputs
+from sacctsync.run.observe import groups_of
 from sacctsync.run.reconcile import plan_for
 from tests.review.states import EMPTY
 
@@ -27,18 +28,19 @@ class Cluster:
 
     def __init__(self, files):
         self.files, self.live = files, replace(EMPTY, controllers={"alpha": Controller()})
-        files.settings(prune=["users", "accounts"])
+        files.settings(prune=["users", "accounts"], state_dir="state")
         files.groups(GROUPS)
         files.write("feed.csv", FEED)
 
     def plan(self, allowance=0):
-        site = Inputs(config=self.files.folder / "sacctsync.yaml").site()
-        return plan_for(site, self.live, groups_for(site, self.live.clusters), allowance)
+        self.site = site = Inputs(config=self.files.folder / "sacctsync.yaml").site()
+        return plan_for(site, self.live, groups_of(site, self.live, exports=exports.checked_exports(site)), allowance)
 
     def apply(self, accounts="", allowance=0):
         if accounts:
             self.files.accounts(accounts)
         plan = self.plan(allowance)
+        exports.remember_exports(self.site)
         self.live = replace(self.live, state=plan.after)
         assert self.plan().changes == ()
         return plan
@@ -54,7 +56,8 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(files):
+def cluster(files, monkeypatch):
+    monkeypatch.setattr(exports, "QUIET_SECONDS", 0)
     return Cluster(files)
 
 
@@ -167,18 +170,75 @@ def test_an_export_cut_at_any_byte_loses_nothing(files, cluster, feed):
         plan = cluster.apply()
         assert whole.state.associations.keys() <= plan.after.associations.keys(), feed[:length]
         if not feed[:length].endswith("\n"):
-            assert not any("grpsubmitjobs" in change.fields for change in plan.changes), feed[:length]
+            assert plan.changes == (), feed[:length]
 
 
-def test_without_a_last_line_break_only_removals_wait(files, cluster):
-    files.write("feed.csv", FEED.rstrip())
-    assert cluster.apply(FROM_ROWS).waiting == ()
-    files.write("feed.csv", "id,members\n2,alice")
+@pytest.mark.parametrize(
+    ("row", "cell"),
+    [
+        ("2,bob,,2027-02-30", "feed.csv:3:4"),
+        ("2,bob,,01/07/2031", "feed.csv:3:4"),
+        ("2,bob,144.000,", "feed.csv:3:3"),
+        ("2,bob,,2020-01-01", "feed.csv:3:4"),
+        ("2,bob,carol,1,2031-01-01", "feed.csv:3:5"),
+        ("2,alice,1,\n2,bob,2,", "feed.csv:4:3"),
+        ("2 ,bob,x,", "feed.csv:3:3"),
+    ],
+)
+def test_a_bad_row_keeps_its_account_as_it_is_and_the_rest_goes_on(files, cluster, row, cell):
+    files.write("feed.csv", "id,members,cpus,end\n1,alice,1,\n2,alice;bob,1,\n")
+    keys = 'grptres: {cpu: "{cpus}"}, from: 2025-01-01, until: "{end}"}'
+    cluster.apply(FROM_ROWS.replace('"}\n', f'", {keys}\n') + "child: {parent: p-2}")
+    files.write("feed.csv", f"id,members,cpus,end\n1,alice,7,\n{row}\n")
+    plan = cluster.plan(allowance=1000)
+    assert [change.subject for change in plan.changes] == [Key("alpha", "p-1")]
+    assert waiting(plan) == {("held", "source-unreadable", "generated p-2")}
+    assert cell in plan.held[0].cause
+
+
+def test_an_account_without_its_hours_is_held_and_not_unlimited(files, cluster):
+    files.write("feed.csv", "id,hours\n1,\n")
+    files.accounts('"p-{id}": {for_each: {row: feed.csv}, allocation: {cpu: "{hours}h", every: year}}')
     plan = cluster.plan()
-    assert {subject for _, _, subject in waiting(plan)} == {"generated p-{id}", "user bob in p-2"}
-    assert all("does not end in a line break" in item.cause for item in plan.held)
-    files.write("feed.csv", "id,members\n2,alice\n")
-    assert {item.change.why for item in cluster.apply().deferred if item.change.names.user} == {"not in feed.csv"}
+    assert (plan.changes, waiting(plan)) == ((), {("held", "source-unreadable", "generated p-1")})
+    assert "feed.csv:2:2: cpu: the amount is empty" in plan.held[0].cause
+
+
+@pytest.mark.parametrize("row", [",bob", "2 x,bob", "2;bob"])
+def test_a_row_whose_account_cannot_be_told_closes_none_and_costs_its_member_nothing(files, cluster, row):
+    files.write("feed.csv", "id,members\n1,alice\n1,bob\n1,carol\n1,dave\n2,bob\n")
+    cluster.apply(FROM_ROWS)
+    files.write("feed.csv", f"id,members\n1,alice\n1,dave\n{row}\n")
+    plan = cluster.apply(allowance=1000)
+    assert [change.subject for change in plan.changes] == [Key("alpha", "p-1", "carol")]
+    cluster.wait(days=99)
+    assert [change.names.user for change in cluster.apply(allowance=1000).changes if change.action == "remove"] == [
+        "carol"
+    ]
+    assert "grpsubmitjobs" not in cluster.associations[P2] | cluster.associations[Key("alpha", "p-1", "bob")]
+
+
+def test_the_children_of_a_held_row_that_is_not_in_slurm_wait_for_it(files, cluster):
+    files.write("feed.csv", "id,up,share\n1,root,x\n2,p-1,2\n3,root,2\n4,p-5,2\n5,p-4,2\n6,nowhere,2\n")
+    plan = cluster.apply('"p-{id}": {for_each: {row: feed.csv}, share: "{share}", parent: "{up}"}\nkid: {parent: p-1}')
+    assert {key.account for key in cluster.associations} == {"root", "p-3"}
+    assert {item.code for item in plan.held} == {"source-unreadable"}
+
+
+def test_an_export_with_other_columns_holds_only_its_own_accounts(files, cluster):
+    cluster.apply(FROM_ROWS)
+    files.write("feed.csv", FEED.replace("members", "people"))
+    plan = cluster.apply(FROM_ROWS + "lab: {share: 2}")
+    assert {change.names.account for change in plan.changes} == {"lab"}
+    assert "has no such column" in plan.held[0].cause
+
+
+def test_a_last_row_that_starts_like_sums_keeps_the_account_that_it_has(files, cluster):
+    files.write("feed.csv", "id\nsum\ng1\n")
+    cluster.apply('"{id}": {for_each: {row: feed.csv}, share: 2}')
+    files.write("feed.csv", "id\ng1\nsum\n")
+    plan = cluster.plan()
+    assert (plan.changes, plan.waiting) == ((), ())
 
 
 def test_a_member_whose_row_has_gone_is_blocked_and_later_removed(files, cluster):
@@ -212,16 +272,10 @@ def test_what_is_below_an_orphan_counts_as_closed_with_it(files, cluster):
     assert (plan.changes, {item.code for item in plan.held}, plan.allowance_needed) == ((), {"too-many"}, 24)
 
 
-def test_a_date_that_may_be_cut_short_closes_nothing(files, cluster):
-    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-30\n")
-    cluster.apply('"p-{id}": {for_each: {row: feed.csv}, until: "{end}"}')
-    cluster.wait(days=10)
-    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-3")
-    plan = cluster.apply()
-    assert [change.subject.account for change in plan.changes] == ["p-1"]
-    assert waiting(plan) == {("held", "source-unreadable", "account p-2")}
-    files.write("feed.csv", "id,end\n1,2026-03-05\n2,2026-03-3\n")
-    assert [change.subject for change in cluster.apply().changes] == [P2]
+def test_an_odd_group_without_an_account_is_only_a_warning(files, cluster):
+    files.write("1.txt", "pi")
+    assert cluster.apply('"p-{id}": {for_each: {group: "g-{id}"}, users_file: "{id}.txt"}').waiting == ()
+    assert {key.account for key in cluster.associations} == {"root", "free", "p-1"}
 
 
 def test_a_skipped_group_keeps_its_account(files, cluster):

@@ -86,7 +86,8 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
     groups = _groups_to_show(site, name, user)
     site = site.with_groups(groups)
     document, lines = _show_user(site, groups, user) if user else show_account(site, name) if name else show_tree(site)
-    for line in warning_lines(offline_warnings(site)):
+    held = [f"{name} is left out: {cause}" for name, cause in site.generated.left_out.items()]
+    for line in warning_lines([*offline_warnings(site), *held]):
         echo(line, err=True)
     if output_format == "json":
         echo_json(document)

@@ -15,7 +15,8 @@ from sacctsync.model.names import checked_name, is_addressable
 ANY_PARTITION = "*"
 # As databases and spreadsheets write them. Any other text in `closed` is a reason, and closes.
 _YES = {"true", "yes", "on", "1", "1.0", "y", "t"}
-_NO = {"false", "no", "off", "0", "0.0", "n", "f", "none", "null", "n/a", "-", "falsch", "faux", "falso", "nein", "non"}
+_NO = {"false", "no", "off", "0", "0.0", "n", "f", "none", "null", "nan", "na", "n/a", "-"}
+_NO |= {"falsch", "faux", "falso", "nein", "non"}
 _TRES_KEYS = [
     key
     for field in FIELDS[On.ASSOCIATION].values()

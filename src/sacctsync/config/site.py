@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from sacctsync.config import records
@@ -11,17 +12,18 @@ from sacctsync.config.base import Model
 from sacctsync.config.dates import parse_zone
 from sacctsync.config.declared import Declarations, declared
 from sacctsync.config.generating.expansion import Entries, Generated, generate
-from sacctsync.config.generating.generator import ROW, USER_IN
+from sacctsync.config.generating.generator import ROW, USER_IN, Generator
 from sacctsync.config.settings import Settings
 from sacctsync.config.side_files import UnreadableError
 from sacctsync.config.timing import Due, Now, Subject, dated_parts, due_dates, with_temporary
 from sacctsync.config.tree import OTHER_CLUSTERS, Tree, resolve
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model.fields import On
-from sacctsync.model.live import Groups
+from sacctsync.model.live import Export, Groups
 from sacctsync.model.names import one_slip_from
 
 MAX_CLUSTERS = 100  # each has a tree of its own
+_MOST_BAD_CELLS = 100  # a wrong column has one in every row
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,7 @@ class Site:
 
     def with_groups(self, groups: Groups) -> "Site":
         """With the accounts that are generated from these groups. Asking again for the same groups costs nothing."""
-        needs_them = groups.exports or any(generator.kind != ROW for generator in self.entries.generators)
-        if not needs_them or self.generated.groups is groups:
+        if self.generated.groups is groups or not any(_depends_on(groups, g) for g in self.entries.generators):
             return self
         if not self._latest or self._latest[0].generated.groups is not groups:
             site = self.generating(groups)
@@ -59,14 +60,17 @@ class Site:
         return replace(self, accounts=accounts, places={**self.places, "accounts": places}, generated=made, _trees={})
 
     def may_be_generated(self, account: str) -> bool:
-        """Whether the account may exist although it is not among `accounts`, as after its group has gone."""
-        unsure = (g for g in self.entries.generators if g.kind != ROW or g in self.generated.failures)
-        return any(generator.could_make(account) for generator in unsure)
+        return self.generated.may_lack(account, self.entries.generators)
 
     def refuse_damaged_exports(self) -> None:
         """For `validate`. An export that is missing or has no rows may well be elsewhere, so it is only a warning."""
-        errors = [g.export for g in self.entries.generators if isinstance(g.export, UnreadableError)]
-        if problems := [Problem(error.place, error.cause) for error in errors if not error.is_absent]:
+        problems = list(islice(self.generated.bad_cells, _MOST_BAD_CELLS))
+        for error in (generator.export for generator in self.entries.generators):
+            if isinstance(error, FileError):
+                problems += error.problems
+            elif isinstance(error, UnreadableError) and not error.is_absent:
+                problems.append(Problem(error.place, error.cause))
+        if problems:
             raise FileError(problems)
 
     @property
@@ -153,6 +157,13 @@ class Site:
             samples = (generator.sample, *generator.sample.overrides.values())
             names.update(*(sample.groups for sample in samples), [generator.source] * (generator.kind == USER_IN))
         return names | ({self.settings.require_group} if self.settings.require_group else set())
+
+
+def _depends_on(groups: Groups, generator: Generator) -> bool:
+    """Most exports give the same accounts whatever Slurm and the groups are, and are expanded only once."""
+    if generator.kind != ROW or str(generator) in groups.exports:
+        return True
+    return isinstance(generator.export, Export) and generator.export.sums_line > 0
 
 
 def refuse_wrong_trees(site: Site, earlier_problems: Iterable[Problem]) -> None:

@@ -20,17 +20,18 @@ def groups_for(
     clusters: Collection[str],
     *,
     users: Iterable[str] = (),
-    accounts: Iterable[str] = (),
+    accounts: Iterable[str] | None = None,
     present: Callable[[Site], Iterable[PresentMembers]] = lambda _: (),
     discover: bool = False,
     exports: Mapping[str, Export] | None = None,
 ) -> Groups:
     """From the site's group source.
 
-    `users` and `accounts` are known to exist, which helps where nothing is listed. `exports` are those of a snapshot.
+    `users` and `accounts` are known to exist, which helps where nothing is listed. `exports` are checked ones.
     """
     searching = [generator for generator in site.entries.generators if generator.kind == GROUP]
-    likely = {group for account in accounts for generator in searching if (group := generator.group_of(account))}
+    in_slurm = None if accounts is None else frozenset(accounts)
+    likely = {group for account in in_slurm or () for generator in searching if (group := generator.group_of(account))}
     given = set(users)
 
     def ask(known: Site, names: Collection[str], patterns: Collection[str]) -> Groups:
@@ -44,7 +45,7 @@ def groups_for(
             likely=likely if patterns else (),
             discover=discover and known is site,
         )
-        return replace(found, exports=exports or {})
+        return replace(found, exports=exports or {}, accounts=in_slurm)
 
     return _in_two_steps(site, clusters, ask)
 

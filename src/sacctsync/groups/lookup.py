@@ -4,6 +4,7 @@ import importlib.util
 import json
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,6 @@ from sacctsync.model.live import Groups
 
 _NSS_PROBE = Path(__file__).with_name("nss.py")
 _ANY = "(?s).*"
-_NOT_LISTED = (
-    "the name service does not list the groups that for_each looks for, so a new one can go unnoticed; "
-    "read the groups from LDAP, or turn on enumeration"
-)
 
 
 def look_up(
@@ -47,7 +44,7 @@ def look_up(
             return collect(GroupFile(source.path, known_users), names, searched)
         if isinstance(source, NssSource):
             service = NameService(source, {*names, *likely}, known_users, present, patterns, discover)
-            return collect(service, names, searched)
+            return replace(collect(service, names, searched), unlisted=service.unlisted)
         return _ask_ldap(source, names, searched)
     except SourceError as error:
         warnings = (f"no groups were discovered: {error}",) if discover else ()
@@ -57,6 +54,7 @@ def look_up(
 
 class NameService:
     place = "the name service"
+    warnings = ()
 
     def __init__(
         self,
@@ -77,8 +75,12 @@ class NameService:
         probe = ["-I", "-S", str(_NSS_PROBE)]
         answer = _ask_process(self.place, probe, question, source.timeout)
         self.names: dict[str, list[str] | None] = answer["groups"]
-        found, unlisted = (matching(part, patterns) for part in (self.names, answer["unlisted"]))
-        self.warnings = [_NOT_LISTED] if patterns and (unlisted or not found) else []
+        # A service that lists no match cannot be told from one that lists nothing.
+        self.unlisted = tuple(
+            pattern
+            for pattern in sorted(patterns)
+            if matching(answer["unlisted"], [pattern]) or not matching(self.names, [pattern])
+        )
 
     def members(self, group: str) -> list[str]:
         members = self.names[group]

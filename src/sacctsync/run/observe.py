@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from sacctsync.config.generating.sources import why_cut
 from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.host_zone import host_zone_name
 from sacctsync.config.settings import Settings
@@ -13,6 +14,7 @@ from sacctsync.groups.for_site import groups_for, stored_groups_for
 from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
 from sacctsync.model.live import Export, Groups, Live
+from sacctsync.run.exports import checked_exports
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import period_bounds, with_job_usage
 from sacctsync.slurm.client import Slurm
@@ -38,7 +40,8 @@ def observe(
     live = _read_slurm(settings, detail)
     if site is None:
         return live, Groups()
-    groups = groups_of(site, live)
+    doubtful = {name: export for name, export in checked_exports(site).items() if why_cut(export, export)}
+    groups = groups_of(site, live, exports=doubtful)
     site = site.with_groups(groups)
     site.refuse_mistyped_keys(live.known_clusters)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
@@ -58,8 +61,7 @@ def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Gro
     zone = settings.timezone.key if settings.timezone else host_zone_name()
     live = replace(_read_slurm(settings, detail=True), timezone=zone)
     if site:
-        exports = {str(g): g.export for g in site.entries.generators if isinstance(g.export, Export)}
-        return live, replace(groups_of(site, live, discover=True), exports=exports)
+        return live, groups_of(site, live, discover=True, exports=checked_exports(site))
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)
 
 
@@ -77,7 +79,7 @@ def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> t
     if inputs.groups or _is_kept_with_the_files(settings.groups):
         groups = groups_of(site, live, exports=groups.exports)
     else:
-        groups = stored_groups_for(site, live.clusters, groups)
+        groups = stored_groups_for(site, live.clusters, replace(groups, accounts=frozenset(live.state.accounts)))
     site.with_groups(groups).refuse_mistyped_keys(live.known_clusters)
     return live, groups
 

@@ -73,7 +73,7 @@ def test_a_cell_is_only_ever_a_value(save, shown):
 
 
 def test_cells_fill_an_allocation_and_its_contacts(files, save):
-    save("id,hours,gpu,start,pi\na,1000,,2027-02-01,pi@example.org; pa@example.org\nb,,,,\n")
+    save("id,hours,gpu,start,pi\na,1000,0,2027-02-01,pi@example.org; pa@example.org\nb,-1,-1,,\n")
     files.accounts("""
         "{id}":
           for_each: {row: grants.csv}
@@ -83,7 +83,7 @@ def test_cells_fill_an_allocation_and_its_contacts(files, save):
     """)
     tree = Inputs(config=files.folder / "sacctsync.yaml").site().tree("alpha")
     hours = tree["a"].allocation
-    assert (hours.minutes, str(hours.first)) == ({"cpu": 60_000}, "2027-02-01")
+    assert (hours.minutes, str(hours.first)) == ({"cpu": 60_000, "gres/gpu": 0}, "2027-02-01")
     assert hours.granted("cpu", hours.period(datetime(2027, 4, 1, tzinfo=UTC))) == 60_300
     assert tree["a"].contact == ("pi@example.org", "pa@example.org")
     assert (tree["b"].allocation, tree["b"].contact) == (None, ())

@@ -1,5 +1,6 @@
-"""Makes the generators' accounts. A wrong row is an error, but a group that gives no valid account is only skipped."""
+"""Makes the generators' accounts. A row or a group that gives no valid account holds only that account."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,20 +8,26 @@ from typing import NamedTuple
 from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map, Seq
+from sacctsync.config.generating.cells import cell_problems
+from sacctsync.config.generating.filling import Cell
 from sacctsync.config.generating.generator import GROUP, ROW, Generator
-from sacctsync.config.generating.sources import Item, SourceFailedError, Unfinished, items_of, unfinished_end
+from sacctsync.config.generating.pattern import pattern_of
+from sacctsync.config.generating.sources import Item, SourceFailedError, items_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.templates import merged
 from sacctsync.config.timing import Now
 from sacctsync.config.tree import own_problems
 from sacctsync.errors import Place, Problem
 from sacctsync.model.live import Groups
-from sacctsync.model.names import ROOT, checked_name
+from sacctsync.model.names import NAME_PATTERN, ROOT, checked_name
 from sacctsync.model.plan import Notice
 
 MAX_ACCOUNTS = 200_000
-_MOST_PROBLEMS = 100  # a wrong column has one in every row
 _INDEPENDENT = {"", "parent", "description", "organization", "groups", "users", "users_file"}  # clash with no other key
+_NOT_LISTED = (
+    "the name service does not list the groups {}, so a new one would go unnoticed; "
+    "read the groups from LDAP or a group file, or set enumerate = true in sssd"
+)
 
 
 @dataclass(frozen=True)
@@ -40,20 +47,42 @@ class Origin(NamedTuple):
     label: str  # of its group, member or row
 
 
+class Stray(NamedTuple):
+    """A row whose account cannot be told."""
+
+    cause: str
+    users: frozenset[str] | None  # whom it may make a member; None for anyone
+
+
 @dataclass
 class Generated:
     groups: Groups | None = None  # what it was made from; None before the groups are looked up
     accounts: dict[str, records.Account] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
     failures: dict[Generator, str] = field(default_factory=dict)  # it is unknown which accounts these should make
-    barren: dict[Generator, str] = field(default_factory=dict)  # their source was read, and gives no account at all
-    unfinished: dict[Generator, Unfinished] = field(default_factory=dict)  # their export is used, but may be cut
-    left_out: dict[str, str] = field(default_factory=dict)  # accounts whose group is there, but is skipped
+    # The source gives no account at all, or has a stray row. So an account that it does not give may not have gone.
+    barren: dict[Generator, str] = field(default_factory=dict)
+    # What is held, and why: an account, or else a row by its line or a generator by its name.
+    left_out: dict[str, str] = field(default_factory=dict)
+    strays: dict[Generator, list[Stray]] = field(default_factory=dict)
+    bad_cells: dict[Problem, None] = field(default_factory=dict)  # in their order, for `validate`
     warnings: list[Notice] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # these stop the site
 
     def maker_of(self, account: str) -> Generator | None:
         return self.origins[account].generator if account in self.origins else None
+
+    def doubt_about_leaver(self, account: str, user: str) -> str:
+        """Why someone whom no row gives this account may belong to it all the same."""
+        maker = self.maker_of(account)
+        if maker is None or not maker.takes_members_from_rows:
+            return ""
+        return next((row.cause for row in self.strays.get(maker, ()) if row.users is None or user in row.users), "")
+
+    def may_lack(self, account: str, generators: Sequence[Generator]) -> bool:
+        """Whether the account may exist although it was not made, as after its group has gone."""
+        unsure = (g for g in generators if g.kind != ROW or g in self.failures or g in self.strays)
+        return account in self.left_out or any(generator.could_make(account) for generator in unsure)
 
 
 def generate(entries: Entries, groups: Groups | None, settings: Settings, now: Now) -> Generated:
@@ -61,7 +90,7 @@ def generate(entries: Entries, groups: Groups | None, settings: Settings, now: N
     active = [generator for generator in entries.generators if groups is not None or generator.kind == ROW]
     for generator in active:
         expansion.add(generator)
-    expansion.skip_those_without_parent()
+    expansion.leave_out_those_without_parent()
     result = expansion.result
     waiting = [g for g in entries.generators if g not in active or g in result.failures or g in result.barren]
     for name in entries.overrides.keys() - result.accounts.keys() - result.left_out.keys():
@@ -78,8 +107,9 @@ def parents_of(record: records.Account) -> Iterator[tuple[str, Place]]:
 class _Expansion:
     def __init__(self, entries: Entries, result: Generated, settings: Settings, now: Now) -> None:
         self.entries, self.result, self.settings, self.now = entries, result, settings, now
+        self._groups = result.groups or Groups()
         self._reading = replace(entries.reading, problems=[])
-        self._told: set[tuple[Place, str]] = set()
+        self._givers: dict[str, Origin] = {}  # the first to give each name, whether or not it made a valid account
 
     def add(self, generator: Generator) -> None:
         result = self.result
@@ -91,26 +121,72 @@ class _Expansion:
         if len(result.accounts) + len(named) > MAX_ACCOUNTS:
             result.problems.append(Problem(generator.place, f"more than {MAX_ACCOUNTS:,} accounts are generated"))
             return
-        if not named:
-            source = f"no group that matches {generator.source} gives one" if generator.kind == GROUP else ""
-            source = source or f"{'' if generator.kind == ROW else 'group '}{generator.source} gives none"
-            result.barren[generator] = f"it makes no account at all: {source}"
-        if generator.kind == ROW and (end := unfinished_end(generator, result.groups or Groups())):
-            result.unfinished[generator] = end
+        if generator.kind == GROUP and pattern_of(generator.source).regex.pattern in self._groups.unlisted:
+            result.left_out[str(generator)] = _NOT_LISTED.format(generator.source)
+        if generator in result.strays:
+            result.barren[generator] = f"the account of a row cannot be told: {result.strays[generator][0].cause}"
+        elif not named:
+            result.barren[generator] = f"it makes no account at all: {_gives_none(generator)}"
         for name, items in named.items():
-            if len(result.problems) < _MOST_PROBLEMS and self._is_free(name, generator, items[0]):
+            if self._is_free(name, generator, items[0]):
                 self._make(name, generator, items)
 
     def _by_name(self, generator: Generator) -> dict[str, list[Item]]:
         named: dict[str, list[Item]] = {}
-        for item in items_of(generator, self.result.groups or Groups(), self.settings):
-            try:
-                named.setdefault(_name(generator, item), []).append(item)
-            except ValueError as error:
-                cells = [item.row[name] for name in generator.name.names]
-                cell = next((cell for cell in cells if not cell.text), cells[0])
-                self._refuse(generator, item, [Problem(cell.place or generator.place, str(error))])
+        for item in items_of(generator, self._groups, self.settings):
+            if item.may_be_sums and not self._is_real_row(generator, item, named):
+                self._pass_over(item, "it looks like a row of sums")
+            elif not item.fault and not any(cell.text for cell in item.row.values()):
+                self._pass_over(item, "it has nothing in the columns that are used")
+            elif name := self._told_name(generator, item):
+                named.setdefault(name, []).append(item)
         return named
+
+    def _is_real_row(self, generator: Generator, item: Item, named: Mapping[str, list[Item]]) -> bool:
+        """For a last row that starts with a word such as Total."""
+        try:
+            name = _name(generator, item)
+        except ValueError:
+            return False
+        if name in named or name in (self._groups.accounts or ()):
+            return True
+        columns = {use.placeholder for use in generator.uses if use.names_members} - set(generator.name.names)
+        cells = [item.row[column].text for column in columns]
+        has_members = any(text and not text.isdigit() for text in cells)  # a number there counts the members
+        return has_members and self._record(name, generator, [item]) is not None
+
+    def _pass_over(self, item: Item, why: str) -> None:
+        place = next(iter(item.row.values())).place
+        self.result.warnings.append(Notice(f"this row is passed over: {why}", place and place._replace(column=0)))
+
+    def _told_name(self, generator: Generator, item: Item) -> str:
+        """The name of the item's account. If it has none, the item is dealt with here."""
+        cells = [item.row[placeholder] for placeholder in generator.name.names]
+        place = next((cell for cell in cells if not cell.text), cells[0]).place or generator.place
+        if generator.kind == ROW and item.fault and not _is_name_in_place(item.fault, cells):
+            self._stray(generator, item, item.fault)
+            return ""
+        try:
+            name = _name(generator, item)
+        except ValueError as error:
+            self._stray(generator, item, Problem(place, str(error)))
+            return ""
+        if name != ROOT:
+            return name
+        if generator.kind == ROW:
+            self._hold(item.label, [Problem(place, "root is never generated")])
+        else:
+            self.result.warnings.append(Notice(f"{item.label} is skipped: root is never generated", place))
+        return ""
+
+    def _stray(self, generator: Generator, item: Item, problem: Problem) -> None:
+        if generator.kind != ROW:
+            self.result.warnings.append(Notice(f"{item.label} is skipped: {problem.message}", problem.place))
+            return
+        words = frozenset(re.findall(NAME_PATTERN, " ".join(cell.text for cell in item.row.values()).lower()))
+        is_shifted = item.fault is not None and item.fault.place.column > 1
+        self.result.strays.setdefault(generator, []).append(Stray(str(problem), None if is_shifted else words))
+        self._leave_out(item.label, generator, item.label, [problem])
 
     def _is_free(self, name: str, generator: Generator, item: Item) -> bool:
         """A new group or row never takes over an account that is declared in another way."""
@@ -123,89 +199,105 @@ class _Expansion:
             )
             self.result.warnings.append(Notice(words, self.entries.places.get(name, generator.place)))
             return False
-        if first := self.result.origins.get(name):
-            words = f"{item.label} gives {name}, and so does {first.label} through {first.generator.place}"
-            self.result.problems.append(Problem(generator.place, words))
-        return not first
+        first = self._givers.setdefault(name, Origin(generator, item.label))
+        if first.generator is generator:
+            return True
+        words = f"{item.label} gives {name}, and so does {first.label} through {first.generator.place}"
+        problem = Problem(generator.place, words)
+        if ROW in {generator.kind, first.generator.kind}:
+            self._hold(name, [problem])
+        else:
+            self.result.problems.append(problem)
+        return False
 
     def _make(self, name: str, generator: Generator, items: Sequence[Item]) -> None:
-        problems = self._reading.problems
-        problems.clear()
-        problems += _unusable(name, generator, items)
-        if not problems:
-            layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
-            node = merged([*layers, *self.entries.overrides.get(name, ())])
-            record = check(records.Account, node, generator.place, self._reading)
-            if _needs_a_check_of_its_own(generator, items[0]):
-                problems += own_problems(name, record, self.now)
-        if problems:
-            self._refuse(generator, items[0], problems, name)
-        else:
+        if record := self._record(name, generator, items):
             self.result.accounts[name] = record
             self.result.origins[name] = Origin(generator, items[0].label)
+        elif generator.kind != ROW and items[0].fault:  # what could not be read is held, even if it would be new
+            self.result.left_out[name] = f"{items[0].label} is skipped: {items[0].fault.message}"
+        else:
+            self._leave_out(name, generator, items[0].label, self._reading.problems)
 
-    def _refuse(self, generator: Generator, item: Item, problems: Sequence[Problem], name: str = "") -> None:
-        if generator.kind != ROW:
-            self._skip(name, item.label, problems[0])
+    def _record(self, name: str, generator: Generator, items: Sequence[Item]) -> records.Account | None:
+        """None if something is wrong, which is then in the reading's problems."""
+        problems = self._reading.problems
+        problems[:] = cell_problems(name, generator, items)
+        if problems:
+            return None
+        layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
+        node = merged([*layers, *self.entries.overrides.get(name, ())])
+        record = check(records.Account, node, generator.place, self._reading)
+        # The check of the whole tree would stop the site for one odd group or row.
+        if not problems and any(use.key not in _INDEPENDENT for use in generator.uses):
+            problems += own_problems(name, record, self.now)
+        return None if problems else record
+
+    def _leave_out(self, name: str, generator: Generator, label: str, problems: Sequence[Problem]) -> None:
+        if generator.kind == ROW:
+            self._hold(
+                name, [p if p.place.column else Problem(p.place, f"{p.message} (for {label})") for p in problems]
+            )
             return
-        for place, message in problems if len(self.result.problems) < _MOST_PROBLEMS else ():
-            if place.column:
-                self.result.problems.append(Problem(place, message))
-            elif (place, message) not in self._told:  # a fault of the entry itself comes with every row
-                self._told.add((place, message))
-                self.result.problems.append(Problem(place, f"{message} (for {item.label})"))
-
-    def _skip(self, name: str, label: str, problem: Problem) -> None:
-        words = f"{label} is skipped: {problem.message}"
-        self.result.warnings.append(Notice(words, problem.place))
-        if name:
+        self._withdraw(name)
+        words, in_slurm = f"{label} is skipped: {problems[0].message}", self._groups.accounts
+        if in_slurm is None or name in in_slurm:
             self.result.left_out[name] = words
+        else:  # anyone may make an odd group, and nothing is lost
+            self.result.warnings.append(Notice(words, problems[0].place))
 
-    def skip_those_without_parent(self) -> None:
-        """Of the accounts from groups, keeps those whose parents lead up to a declared account."""
-        result, ignored = self.result, self.settings.ignore.account
-        doubtful = {name for name, origin in result.origins.items() if origin.generator.kind != ROW}
-        known = {ROOT, self.settings.rules.free, *self.entries.plain, *(result.accounts.keys() - doubtful)}
+    def _hold(self, name: str, problems: Sequence[Problem]) -> None:
+        self._withdraw(name)
+        self.result.left_out[name] = str(problems[0])
+        self.result.bad_cells |= dict.fromkeys(problems)
+
+    def _withdraw(self, name: str) -> None:
+        self.result.accounts.pop(name, None)
+        self.result.origins.pop(name, None)
+
+    def leave_out_those_without_parent(self) -> None:
+        """Keeps the accounts whose parents lead up to a declared account, or to one that may be in Slurm."""
+        result = self.result
+        known, doubtful = {ROOT, self.settings.rules.free, *self.entries.plain}, set(result.accounts)
+
+        def is_known(parent: str, child: str) -> bool:
+            if parent in known or self.settings.ignore.account(parent):
+                return True
+            is_from_row = result.origins[child].generator.kind == ROW
+            return is_from_row and parent not in doubtful and result.may_lack(parent, self.entries.generators)
 
         def lacking(name: str) -> list[tuple[str, Place]]:
-            return [pair for pair in parents_of(result.accounts[name]) if pair[0] not in known and not ignored(pair[0])]
+            return [
+                (parent, place) for parent, place in parents_of(result.accounts[name]) if not is_known(parent, name)
+            ]
 
         while settled := {name for name in doubtful if not lacking(name)}:
             known |= settled
             doubtful -= settled
-        for name in sorted(doubtful):
-            parent, place = lacking(name)[0]
-            self._skip(name, result.origins.pop(name).label, Problem(place, f"its parent {parent!r} is not declared"))
-            del result.accounts[name]
+        for name, (parent, place) in [(name, lacking(name)[0]) for name in sorted(doubtful)]:
+            cause = "does not lead up to root" if parent in doubtful else "is not declared"
+            generator, label = result.origins[name]
+            self._leave_out(name, generator, label, [Problem(place, f"{name}: its parent {parent!r} {cause}")])
+
+
+def _gives_none(generator: Generator) -> str:
+    if generator.kind == GROUP:
+        return f"no group that matches {generator.source} gives one"
+    if generator.kind == ROW:
+        return f"{generator.source} gives none"
+    return f"group {generator.source} gives none"
 
 
 def _name(generator: Generator, item: Item) -> str:
     name = generator.name.fill(lambda placeholder: item.row[placeholder].text)
     if name is None:
         raise ValueError(f"this cell is empty, but the account's name {generator.name.text!r} needs it")
-    if checked_name(name).lower() == ROOT:
-        raise ValueError("root is never generated")
-    return name.lower()
+    return checked_name(name).lower()
 
 
-def _needs_a_check_of_its_own(generator: Generator, item: Item) -> bool:
-    """The check of the whole tree would stop the site for one odd group, and would not name an empty cell's row."""
-    doubtful = [use for use in generator.uses if use.key not in _INDEPENDENT]
-    return any(generator.kind != ROW or not item.row[use.placeholder].text for use in doubtful)
-
-
-def _unusable(name: str, generator: Generator, items: Sequence[Item]) -> Iterator[Problem]:
-    first, *others = items
-    yield from (Problem(generator.place, item.failure) for item in items if item.failure)
-    for use in generator.uses:
-        cell = first.row[use.placeholder]
-        if use.key == "users_file" and ("/" in cell.text or ".." in cell.text):
-            yield Problem(cell.place or use.place, f"users_file: {cell.text!r} would lead to another folder")
-        for other in others if use.key and not use.names_members else ():
-            if (differing := other.row[use.placeholder]).text.lower() != cell.text.lower():
-                values = f"{use.placeholder} is {differing.text!r} in {other.label}, but {cell.text!r} in {first.label}"
-                yield Problem(differing.place or use.place, f"{name} is given twice, and {values}")
-                break
+def _is_name_in_place(fault: Problem, cells: Sequence[Cell]) -> bool:
+    """In a row with too many cells, only the first is sure to stand in its column."""
+    return fault.place.column > 1 and all(cell.place and cell.place.column == 1 for cell in cells)
 
 
 def _default_members(generator: Generator, items: Sequence[Item]) -> Iterator[Map]:

@@ -26,6 +26,10 @@ class _Header(NamedTuple):
     line: int
     names: list[str]
 
+    @property
+    def width(self) -> int:
+        return max(at for at, name in enumerate(self.names, start=1) if name)
+
 
 def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
     """The columns that these placeholders name.
@@ -45,17 +49,25 @@ def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
         raise FileError([Problem(Place(file, rows[-1][0]), f"the file has more than {MAX_ROWS:,} rows")])
     if not rows:
         raise UnreadableError(Place(file, header.line), "no row follows the header", is_absent=True)
-    (line, last), is_ended = rows[-1], text.rstrip(" \t").endswith(("\n", "\r"))
-    if len(last) < len(header.names) and not is_ended:
-        cause = f"it is cut short: the last row has {len(last)} of {len(header.names)} cells"
-        raise UnreadableError(Place(file, line), cause)
-    if problems := [*_column_problems(file, header, needed)] or [*islice(_row_problems(file, header, rows), 20)]:
+    if problems := [*_column_problems(file, header, needed)]:
         raise FileError(problems)
+    (last_line, last), is_ended = rows[-1], text.rstrip(" \t").endswith(("\n", "\r"))
+    is_sums = next(filter(None, map(str.strip, last))).lower().rstrip(":") in _SUM_WORDS
+    # Some programs leave out the empty cells at the end of every row.
+    usual = min([len(header.names), *(len(row) for _, row in rows[:-1])])
+    if len(last) < usual and not is_ended and not is_sums:
+        cause = f"it is cut short: the last row has {len(last)} of {len(header.names)} cells"
+        raise UnreadableError(Place(file, last_line), cause)
     columns = {name: header.names.index(name) for name in needed}
-    cells = ((n, tuple(row[at].strip() if at < len(row) else "" for at in columns.values())) for n, row in rows)
-    sums = line if next(filter(None, map(str.strip, last))).lower().rstrip(":") in _SUM_WORDS else 0
-    kept = tuple((n, row) for n, row in cells if any(row) and n != sums and not _is_header(row, columns))
-    return Export(file, {name: at + 1 for name, at in columns.items()}, kept, is_ended)
+    kept, misshapen = [], {}
+    for line, row in rows:
+        cells = tuple(row[at].strip() if at < len(row) else "" for at in columns.values())
+        if not _is_header(cells, columns):
+            kept.append((line, cells))
+            if fault := _fault_of_shape(header, row, cells):
+                misshapen[line] = fault
+    positions = {name: at + 1 for name, at in columns.items()}
+    return Export(file, positions, tuple(kept), is_ended, last_line if is_sums else 0, misshapen)
 
 
 def _is_header(row: tuple[str, ...], columns: Mapping[str, int]) -> bool:
@@ -100,12 +112,13 @@ def _column_problems(file: str, header: _Header, needed: Mapping[str, Place]) ->
             yield Problem(Place(file, header.line, second + 1), f"there are two columns {name!r}")
 
 
-def _row_problems(file: str, header: _Header, rows: list[tuple[int, list[str]]]) -> Iterator[Problem]:
-    """Spreadsheets leave out empty cells at the end of a row, or add some."""
-    width = max(at for at, name in enumerate(header.names, start=1) if name)
-    for line, row in rows:
-        if "".join(row[len(header.names) :]).strip():
-            cure = f"put quotes around a cell that holds {header.delimiter!r}"
-            yield Problem(Place(file, line, width + 1), f"this row has more cells than the header; {cure}")
-        elif len(row) == 1 < width:
-            yield Problem(Place(file, line, 1), f"this line is no row of {counted(width, 'cell')}: {row[0][:80]!r}")
+def _fault_of_shape(header: _Header, row: list[str], used: tuple[str, ...]) -> tuple[int, str] | None:
+    """The column, and what is wrong. Spreadsheets leave out empty cells at the end of a row, or add some."""
+    if "".join(row[len(header.names) :]).strip():
+        cure = f"put quotes around a cell that holds {header.delimiter!r}"
+        return header.width + 1, f"this row has more cells than the header; {cure}"
+    if len(row) == 1 < header.width:
+        return 1, f"this line is no row of {counted(header.width, 'cell')}: {row[0][:80]!r}"
+    if not any(used) and sum(bool(cell.strip()) for cell in row) > 1:  # a single cell is a note
+        return 1, "this row has nothing in the columns that give an account its name"
+    return None

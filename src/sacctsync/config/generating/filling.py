@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from sacctsync.config.document import Map, Seq
 from sacctsync.config.generating.pattern import Pattern, pattern_of
-from sacctsync.config.templates import has_amounts
+from sacctsync.config.records import is_unlimited
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds
 from sacctsync.model.fields import TABLE
 
 _TRES = {key: f.kind for f in TABLE if isinstance(f.kind, kinds.Tres) for key in (f.name, *f.aliases)}
+_COUNTS = {key for f in TABLE if isinstance(f.kind, kinds.Count) for key in (f.name, *f.aliases)}
 _MEMBER_LISTS = {"users", "groups"}
 _LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", "contact", *_TRES}
 _LISTS |= {key for f in TABLE if isinstance(f.kind, kinds.Names) for key in (f.name, *f.aliases)}
@@ -38,6 +39,14 @@ class Use(NamedTuple):
     @property
     def names_members(self) -> bool:
         return self.key in _MEMBER_LISTS
+
+    @property
+    def is_amount(self) -> bool:
+        return self.key in _TRES or kinds.is_tres(self.key)
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_amount or self.key in _COUNTS
 
 
 def uses(node: Any, place: Place, keys: tuple[str, ...] = ()) -> Iterator[Use]:
@@ -80,8 +89,8 @@ def filled(node: Map, rows: Sequence[Row]) -> Map:
 def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
     if isinstance(node, Map):
         mapping = filled(node, rows)
-        if key == "allocation" and rows and has_amounts(node) and not has_amounts(mapping):
-            return None, place
+        if key == "allocation" and rows:
+            _keep_empty_amounts(node, mapping, rows[0])
         return _amounts(mapping, place, _TRES[key]) if key in _TRES and node else (mapping, place)
     if isinstance(node, Seq):
         return _items(list(zip(node, node.places, strict=True)), place, key, rows) if node else (node, place)
@@ -89,8 +98,19 @@ def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any,
         return node, place
     if key in _LISTS:  # split before it is filled, so that a comma in a value starts no further item
         return _items([(item, place) for item in kinds.listed(node)], place, key, rows)
-    text, where = _text(pattern_of(node), place, rows[0] if rows else {})
+    pattern = pattern_of(node)
+    if rows and kinds.is_tres(key) and len(pattern.names) == 1 and is_unlimited(rows[0][pattern.names[0]].text):
+        pattern = pattern_of("{" + pattern.names[0] + "}")  # without the unit of "{hours}h"
+    text, where = _text(pattern, place, rows[0] if rows else {})
     return text, place if key == "users_file" else where  # its path starts from the file that names it
+
+
+def _keep_empty_amounts(written: Map, allocation: Map, row: Row) -> None:
+    """Left out, such an amount would be unlimited."""
+    for tres in filter(kinds.is_tres, written):
+        for use in uses(written[tres], written.places[tres]):
+            if not (cell := row[use.placeholder]).text:
+                allocation.set(tres, None, cell.place or use.place)
 
 
 def _text(pattern: Pattern, place: Place, row: Row) -> tuple[str | None, Place]:

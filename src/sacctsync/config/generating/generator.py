@@ -1,12 +1,16 @@
 """One `for_each` entry, checked as far as that is possible without its groups."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map
+from sacctsync.config.generating.empty_amounts import with_inherited_amounts
 from sacctsync.config.generating.export import read_export
 from sacctsync.config.generating.filling import Row, Use, filled, misplaced, uses
 from sacctsync.config.generating.pattern import Pattern, pattern_of
@@ -28,7 +32,8 @@ class Generator:
     layers: Sequence[Map]  # its templates, and then its own keys
     uses: Sequence[Use]
     sample: records.Account  # what it gives if every placeholder is empty
-    export: Export | UnreadableError | None = None
+    export: Export | UnreadableError | FileError | None = None
+    export_status: os.stat_result | None = None  # just before it was read
 
     def __str__(self) -> str:
         return self.name.text.lower()
@@ -43,7 +48,7 @@ class Generator:
 
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
         pairs = zip(self.layers, self._varying, strict=True)
-        return [filled(layer, rows) if varies else layer for layer, varies in pairs]
+        return with_inherited_amounts([filled(layer, rows) if varies else layer for layer, varies in pairs])
 
     def could_make(self, account: str) -> bool:
         return self.name.regex.fullmatch(account) is not None
@@ -86,17 +91,20 @@ def read_generator(name: str, place: Place, layers: Sequence[Map], reading: Read
         problems.append(Problem(place, f'{name!r} has for_each, so its name needs a placeholder, as in "proj-{{id}}"'))
     elif not is_name(pattern.fill(lambda _: "a") or ""):
         problems.append(Problem(place, f"{name!r} can give no name that sacctmgr can carry"))
-    export = None
-    if kind == ROW:
-        export = _export(source, source_place, used, reading)
-    elif kind == USER_IN:
+    if kind == USER_IN:
         problems += _unknown(used, ["user"])
-    elif not pattern_of(source).names or pattern_of(source).is_ambiguous:
+    elif kind == GROUP and (not pattern_of(source).names or pattern_of(source).is_ambiguous):
         cause = 'needs placeholders, each once and with text between them, as in "hpc-{dept}-{id}"'
         problems.append(Problem(source_place, f"group: {source!r} {cause}"))
-    else:
+    elif kind == GROUP:
         problems += _unknown(used, pattern_of(source).names)
-    return Generator(pattern, place, kind, source, layers, used, sample, export) if len(problems) == before else None
+    generator = Generator(pattern, place, kind, source, layers, used, sample)
+    if kind == ROW and used:
+        try:
+            generator = _with_export(generator, locate(source, source_place, reading.repository))
+        except ValueError as error:
+            problems.append(Problem(source_place, f"row: {error}"))
+    return generator if len(problems) == before else None
 
 
 def _unknown(used: Sequence[Use], known: Collection[str]) -> Iterator[Problem]:
@@ -106,14 +114,12 @@ def _unknown(used: Sequence[Use], known: Collection[str]) -> Iterator[Problem]:
             yield Problem(use.place, f"unknown placeholder {{{use.placeholder}}}{hint}")
 
 
-def _export(written: str, place: Place, used: Sequence[Use], reading: Reading) -> Export | UnreadableError | None:
-    needed = {use.placeholder: use.place for use in reversed(used)}
+def _with_export(generator: Generator, path: Path) -> Generator:
+    """Whatever is wrong with an export holds its own accounts, and not the site."""
+    with suppress(OSError):  # reading it gives the cause
+        generator = replace(generator, export_status=path.stat())
     try:
-        return read_export(locate(written, place, reading.repository), needed) if needed else None
-    except UnreadableError as error:
-        return error
-    except FileError as error:
-        reading.problems += error.problems
-    except ValueError as error:
-        reading.problems.append(Problem(place, f"row: {error}"))
-    return None
+        export = read_export(path, {use.placeholder: use.place for use in reversed(generator.uses)})
+    except (UnreadableError, FileError) as error:
+        return replace(generator, export=error)
+    return replace(generator, export=export)

@@ -1,6 +1,8 @@
 """What a generator makes its accounts from: for each group, member or row, the values of the placeholders."""
 
+import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,8 +10,13 @@ from sacctsync.config.generating.filling import Cell, Row
 from sacctsync.config.generating.generator import GROUP, USER_IN, Generator
 from sacctsync.config.generating.pattern import pattern_of
 from sacctsync.config.settings import Settings
-from sacctsync.errors import Place
+from sacctsync.config.side_files import UnreadableError
+from sacctsync.errors import Place, Problem
 from sacctsync.model.live import Export, Groups
+
+_DATE_KEYS = {"from", "until", "date"}
+_NO_DATE = {"none", "null"}  # as a portal prints an empty value
+_AS_A_FLOAT = re.compile(r"-?[0-9]+\.00?|[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}")  # 1200.0 from pandas, 1e+05 from R
 
 
 class SourceFailedError(Exception):
@@ -20,12 +27,8 @@ class Item(NamedTuple):
     row: Row
     label: str  # such as "group hpc-proj-42", or a row's file and line
     member: str = ""  # the group or the user that the account has by default
-    failure: str = ""  # why the group's members are unknown
-
-
-class Unfinished(NamedTuple):
-    cause: str
-    last_row: Place
+    fault: Problem | None = None  # why the group's members are unknown, or the row is misshapen
+    may_be_sums: bool = False
 
 
 def items_of(generator: Generator, groups: Groups, settings: Settings) -> Iterator[Item]:
@@ -41,7 +44,8 @@ def _groups(generator: Generator, groups: Groups) -> Iterator[Item]:
     for group in sorted({*groups.members, *groups.failures}):
         if values := pattern.match(group):
             row = {name: Cell(text) for name, text in values.items()}
-            yield Item(row, f"group {group}", group, failure=groups.failures.get(group, ""))
+            fault = Problem(generator.place, groups.failures[group]) if group in groups.failures else None
+            yield Item(row, f"group {group}", group, fault)
 
 
 def _members(generator: Generator, groups: Groups, settings: Settings) -> Iterator[Item]:
@@ -55,28 +59,48 @@ def _members(generator: Generator, groups: Groups, settings: Settings) -> Iterat
             yield Item({"user": Cell(user)}, f"user {user} in group {generator.source}", user)
 
 
-def export_of(generator: Generator, groups: Groups) -> Export | Exception | None:
+def why_cut(export: Export, checked: Export) -> str:
+    """Why an export may be half written. `checked` has what the cluster's host knows of that file."""
+    if checked.is_changing and checked.rows == export.rows:
+        return f"{export.file} is still being written"
+    if checked.line_break_record and not export.ends_in_a_line_break:
+        return (
+            f"{export.file} ended in a line break when it was last applied, and now does not, so it may be cut short; "
+            f"if it is whole, add the line break or delete {checked.line_break_record}"
+        )
+    return ""
+
+
+def _whole_export(generator: Generator, groups: Groups) -> Export:
     """A snapshot's copy stands in for an export that is not kept with the files."""
-    is_kept = isinstance(generator.export, Export) and not Path(generator.source).is_absolute()
-    return generator.export if is_kept else groups.exports.get(str(generator), generator.export)
-
-
-def unfinished_end(generator: Generator, groups: Groups) -> Unfinished | None:
-    """A file that is cut inside the last cell of a row differs from a whole one only by its missing line break."""
-    export = export_of(generator, groups)
-    if not isinstance(export, Export) or export.ends_in_a_line_break:
-        return None
-    cause = f"{export.file} does not end in a line break, so it may be cut short; if it is whole, add one"
-    return Unfinished(cause, Place(export.file, export.rows[-1][0] if export.rows else 1))
+    export, checked = generator.export, groups.exports.get(str(generator))
+    is_absent = isinstance(export, UnreadableError) and export.is_absent
+    if checked and (is_absent or Path(generator.source).is_absolute()):
+        export = checked
+    if not isinstance(export, Export):
+        raise SourceFailedError("; ".join(str(export).splitlines()))
+    if checked and (cause := why_cut(export, checked)):
+        raise SourceFailedError(cause)
+    if lacking := sorted({use.placeholder for use in generator.uses} - export.columns.keys()):
+        raise SourceFailedError(f"{generator.source}: its column {lacking[0]!r} is not in the snapshot")
+    return export
 
 
 def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
-    export = export_of(generator, groups)
-    if not isinstance(export, Export):
-        raise SourceFailedError(str(export))
-    if lacking := sorted({use.placeholder for use in generator.uses} - export.columns.keys()):
-        raise SourceFailedError(f"{generator.source}: its column {lacking[0]!r} is not in the snapshot")
+    export = _whole_export(generator, groups)
+    dates = {use.placeholder for use in generator.uses if use.key in _DATE_KEYS}
+    numbers = {use.placeholder for use in generator.uses if use.is_number} - set(generator.name.names)
     for line, texts in export.rows:
-        cells = zip(export.columns.items(), texts, strict=True)
-        row = {name: Cell(text, Place(export.file, line, column)) for (name, column), text in cells}
-        yield Item(row, f"{export.file}:{line}")
+        row, fault = {}, None
+        for (name, column), text in zip(export.columns.items(), texts, strict=True):
+            place = Place(export.file, line, column)
+            if name in dates and text.lower() in _NO_DATE:
+                row[name] = Cell("", place)
+            elif name in numbers and _AS_A_FLOAT.fullmatch(text):
+                row[name] = Cell(f"{Decimal(text).normalize():f}", place)
+            else:
+                row[name] = Cell(text, place)
+        if line in export.misshapen:
+            column, words = export.misshapen[line]
+            fault = Problem(Place(export.file, line, column), words)
+        yield Item(row, f"{export.file}:{line}", fault=fault, may_be_sums=line == export.sums_line)
