@@ -50,6 +50,10 @@ class JobRows:
         values = ",".join(f"{name}={int(value)}" for name, value in columns.items())
         self.sql(f"update {self.cluster}_job_table set {values} where id_job={job}")
 
+    def date_last_change(self, time):
+        """Moves the newest row of the transaction log to this time."""
+        self.sql(f"update txn_table set timestamp={int(time.timestamp())} order by id desc limit 1")
+
     def delete(self, condition="true"):
         self.sql(f"delete from {self.cluster}_job_table where {condition}")
 

@@ -12,7 +12,7 @@ from tests.usage.asking import ago, day
 
 
 @pytest.mark.all_versions
-def test_each_tres_is_weighed_by_todays_factor_and_a_deleted_qos_by_one(asking, lab):
+def test_each_tres_is_weighed_by_the_factor_that_its_qos_had(asking, lab):
     lab.sacctmgr("add qos urgent usagefactor=2.5", "add qos gratis usagefactor=0")
     asking.allocate(**{"gres/gpu": "10h", "mem": "1000G h"})
     asking.rows.add(
@@ -26,7 +26,7 @@ def test_each_tres_is_weighed_by_todays_factor_and_a_deleted_qos_by_one(asking, 
     assert entry["sub_accounts"][0]["tres"]["cpu"] == {"used": 480}
     assert asking.members() == {"alice": 60, "bob": 10, "carol": 8}
     lab.sacctmgr("modify qos urgent set usagefactor=3", "delete qos gratis")
-    assert asking.members()["bob"] == 12 + 9
+    assert asking.members()["bob"] == 10
 
 
 def test_a_job_across_the_end_of_a_period_is_split_to_the_second(asking):
@@ -185,3 +185,28 @@ def test_a_snapshot_gives_the_same_report(asking, site):
     done = site.run("snapshot")
     assert "the snapshot lacks what jobs have used on alpha" in done.stderr
     assert "no database" in json.loads(done.stdout)["job_usage"]["alpha"]["failure"]
+
+
+@pytest.mark.all_versions
+def test_nothing_is_carried_into_a_new_accounts_first_period(asking, site, lab):
+    def carried(name, *words):
+        return asking.account(*words, name=name)["tres"]["cpu"]["carried"] / 60
+
+    lab.sacctmgr("add account old cluster=alpha")
+    asking.rows.sql(f"update txn_table set timestamp={ago(800).timestamp()} where name='old'")
+    yearly = {"cpu": "1000h", "every": "year", "carry_over": "100%"}
+    site.accounts({name: {"share": 2, "allocation": dict(yearly)} for name in ("new", "old")})
+    assert (carried("new"), carried("old")) == (0, 1000)
+    assert "leaves 1,000 h of cpu" in site.apply().stdout
+    assert (carried("new"), carried("old")) == (0, 1000)
+    asking.rows.sql("delete from txn_table")  # as PurgeTXNAfter does
+    assert (carried("new"), carried("old")) == (0, 1000)
+    assert carried("new", "--at", f"{ago(0).year + 1}-06-01") == 1000
+
+
+def test_a_span_back_from_now_leaves_the_caches_days_whole(asking):
+    asking.rows.add(job(ago(9), ago(9, 2)), job(ago(3), ago(3, 5)), job(ago(1), ago(1, 1)))
+    assert asking.hours() == 8
+    stored = asking.cache.read_bytes()
+    assert asking.hours("--since", "7d") == 6
+    assert asking.cache.read_bytes() == stored

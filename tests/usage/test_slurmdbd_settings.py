@@ -9,8 +9,8 @@ import pytest
 
 from tests.daemon.test_rights import CAPABILITIES, USER
 from tests.lab.job_rows import job
-from tests.lab.site import COMMAND
-from tests.usage.asking import ago, day
+from tests.lab.site import COMMAND, Site
+from tests.usage.asking import Asking, ago, day
 
 
 @contextmanager
@@ -77,3 +77,35 @@ def test_an_ordinary_user_gets_their_own_accounts_and_is_told_what_is_hidden(ask
             assert as_user(site, "quantum", *span)["quantum"] == (5, {"carol": 3, "daemon": 2}, None)
             assert asking.cache.read_bytes() == stored
             lab.sacctmgr("delete coordinator account=quantum names=daemon")
+
+
+@pytest.mark.all_versions
+def test_a_new_or_quiet_cluster_is_not_taken_for_a_private_one(asking, site, lab):
+    lab.sacctmgr("add user daemon account=physics cluster=alpha")
+    assert as_user(site) == {"physics": (0, {}, None)}
+    asking.rows.add(job(ago(40), ago(40, 2)), job(ago(9), ago(9, 3), "daemon"))
+    assert as_user(site) == {"physics": (3, {"daemon": 3}, None)}
+
+
+def test_an_empty_answer_is_not_believed_where_slurm_shows_that_others_ran(asking, site, lab):
+    lab.sacctmgr("add user daemon account=physics cluster=alpha")
+    with slurmdbd_with(lab, "PrivateData=jobs"):
+        columns = "creation_time,mod_time,id_tres,time_start,count,alloc_secs"
+        for span in ("hour", "day"):  # as slurmdbd adds up the jobs of the whole cluster
+            asking.rows.sql(
+                f"insert into alpha_usage_{span}_table ({columns}) values (1,1,1,{ago(3).timestamp()},8,60)"
+            )
+        assert "PrivateData" in as_user(site, code=1)["physics"][2]
+        asking.rows.sql("delete from alpha_usage_hour_table; delete from alpha_usage_day_table")
+        lab.wait_for_job(lab.submit("alice"), "RUNNING")
+        assert "PrivateData" in as_user(site, code=1)["physics"][2]
+
+
+def test_use_is_unknown_while_slurm_records_no_jobs(tmp_path, lab_with):
+    lab = lab_with("AccountingStorageEnforce=associations,limits,safe,nojobs")
+    asking = Asking(Site(tmp_path, lab))
+    asking.rows.add(job(ago(9), ago(9, 2)), job(ago(5), ago(5, 1)))
+    assert "nojobs" in asking.why_unknown()
+    assert asking.hours("--since", day(9), "--until", day(8)) == 2
+    assert "nojobs" in asking.site.run("apply", "--yes", code=3).stdout
+    assert set(lab.show("assoc account=physics format=grptresmins")) == {""}

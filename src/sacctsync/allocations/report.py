@@ -1,16 +1,18 @@
-"""What `sacctsync usage` tells of each account, whatever the format."""
+"""Answers the question of `sacctsync usage`: which accounts are shown, and with which figures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
-from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
-from sacctsync.allocations.balance import Amounts, balance, counted_periods
-from sacctsync.allocations.lost_records import doubting_lost_records
-from sacctsync.allocations.words import not_counted
+from sacctsync.allocations import words
+from sacctsync.allocations.above import LimitAbove, limits_above
+from sacctsync.allocations.account_usage import AccountUsage, Enforced, Use
+from sacctsync.allocations.balance import Balance, balance, counted_periods
+from sacctsync.allocations.checked_usage import checked_charges
+from sacctsync.allocations.enforcement import enforcements
+from sacctsync.allocations.running import held_by_running_jobs, possible_overdraft
 from sacctsync.config.allocation import Allocation, Period
 from sacctsync.config.dates import When
 from sacctsync.errors import SyncError
@@ -33,65 +35,17 @@ class Question(NamedTuple):
     @property
     def month(self) -> Period:
         """The period of an account without an allocation."""
-        first = self.at.astimezone(self.zone).date().replace(day=1)
-        return Period(When(first).start(self.zone), When((first + timedelta(31)).replace(day=1)).start(self.zone))
+        first_day = self.at.astimezone(self.zone).date().replace(day=1)
+        next_month = (first_day + timedelta(days=31)).replace(day=1)
+        return Period(When(first_day).start(self.zone), When(next_month).start(self.zone))
 
     def bounds(self, allocations: Iterable[Allocation]) -> set[datetime]:
         """The times between which use must be known."""
-        periods = [self.span] if self.span else [p for each in allocations for p in counted_periods(each, self.at)]
-        return {bound for period in (*periods, self.span or self.month) for bound in period if bound}
-
-
-class Use(NamedTuple):
-    """Of one TRES, in TRES-minutes."""
-
-    used: float | None  # None if it is unknown
-    granted: float | None = None  # None without an allocation
-    amounts: Amounts | None = None  # if there are both
-
-
-@dataclass(frozen=True)
-class AccountUsage:
-    cluster: str
-    account: str
-    title: str
-    period: Period
-    tres: Mapping[str, Use]
-    unknown: str  # why the use cannot be told
-    note: str
-    charges: Charges = field(repr=False)
-
-    @cached_property
-    def users(self) -> Mapping[str, Mapping[str, float]]:
-        """Minutes by user and TRES, with what they used in sub-accounts. Under PrivateData, only the reader's own."""
-        if replace(self.charges.usage, hidden="").why_unknown(*self.period):
-            return {}
-        return self._parts({tres: self.charges.by_user(self.account, tres, *self.period) for tres in self.tres})
-
-    @cached_property
-    def sub_accounts(self) -> Mapping[str, Mapping[str, float]]:
-        children = () if self.unknown else self.charges.children.get(self.account, ())
-        used = self.charges.used
-        return self._parts({tres: {child: used(child, tres, *self.period) for child in children} for tres in self.tres})
-
-    def _parts(self, seconds: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float]]:
-        """Those that have used anything, the largest first."""
-        names = {name for by_name in seconds.values() for name, amount in by_name.items() if amount}
-        parts = {name: {tres: seconds[tres].get(name, 0) / 60 for tres in self.tres} for name in names}
-        return dict(sorted(parts.items(), key=lambda part: ([-minutes for minutes in part[1].values()], part[0])))
-
-    def curve(self, tres: str) -> list[tuple[float, float]]:
-        """Seconds since 1970 and the minutes used by then, from the period's start to its end or the reading."""
-        edges, (start, end) = self.charges.usage.edges, self.period
-        if self.unknown or start.timestamp() >= edges[-1]:
-            return []
-        first, last = start.timestamp(), min(end.timestamp(), edges[-1]) if end else edges[-1]
-        inner, days = [edge for edge in edges if first < edge < last], self.charges.by_day(self.account, tres)
-        if not inner:
-            return [(first, 0), (last, self.tres[tres].used or 0)]
-        opening = self.charges.used(self.account, tres, start, datetime.fromtimestamp(inner[0], start.tzinfo))
-        sums = accumulate((days.get(edge, 0) / 60 for edge in inner[:-1]), initial=opening / 60)
-        return [(first, 0), *zip(inner, sums, strict=True), (last, self.tres[tres].used or 0)]
+        periods = [self.span or self.month]
+        if not self.span:
+            for allocation in allocations:
+                periods += counted_periods(allocation, self.at)
+        return {bound for period in periods for bound in period if bound}
 
 
 class UsageReport(NamedTuple):
@@ -104,66 +58,168 @@ class UsageReport(NamedTuple):
 
 
 def usage_report(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> UsageReport:
-    if untracked := [tres for tres in question.tres if tres not in live.tres]:
-        raise SyncError(f"Slurm does not track {untracked[0]!r}{nearest(untracked[0], live.tres)}")
-    live = doubting_lost_records(live, allocations)
-    accounts: list[AccountUsage] = []
+    clusters = [_Cluster(name, question, allocations, live) for name in live.clusters]
+    _refuse_unknown_names(question, clusters, live)
+    shown: list[AccountUsage] = []
     warnings: list[str] = []
-    errors: dict[str, list[str]] = defaultdict(list)
-    known: set[str] = set()
-    for cluster in live.clusters:
-        charges = live.charges(cluster)
-        names = {ROOT, *charges.parents, *charges.usage.sums, *(k.account for k in allocations if k.cluster == cluster)}
-        known |= names
-        own = _own_accounts(question.member, cluster, allocations, live)
-        for name in filter(names.__contains__, question.accounts or sorted(own or names)):
-            allocation = allocations.get(Key(cluster, name))
-            entry = _account(question, Key(cluster, name), allocation, charges, live)
-            if question.accounts or own or allocation or any(use.used for use in entry.tres.values()):
-                accounts.append(entry)
+    unknown: dict[str, list[str]] = defaultdict(list)  # accounts, by the cause
+    for cluster in clusters:
+        for name in cluster.candidates():
+            entry = cluster.usage_of(name)
+            has_used_anything = any(use.used for use in entry.tres.values())
+            if cluster.asked_for or name in cluster.allocations or has_used_anything:
+                shown.append(entry)
             if entry.unknown:
-                errors[entry.unknown].append(name)
-        subtrees = {below for name in question.accounts or own for below in charges.subtree(name)}
-        if runaways := [job for job in charges.usage.runaways if not subtrees or job.account in subtrees]:
-            warnings.append(not_counted(cluster, runaways))
-    if missing := [name for name in question.accounts if name not in known]:
-        raise SyncError(f"there is no account {missing[0]!r} on {', '.join(live.clusters)}{nearest(missing[0], known)}")
-    causes = [f"the use of {some('account', names)} is unknown: {cause}" for cause, names in errors.items()]
-    return UsageReport(live.time, question.zone, accounts, bool(question.accounts), warnings, causes)
+                unknown[entry.unknown].append(name)
+        warnings += cluster.warnings(shown)
+    errors = [f"the use of {some('account', names)} is unknown: {cause}" for cause, names in unknown.items()]
+    return UsageReport(live.time, question.zone, shown, bool(question.accounts), warnings, errors)
 
 
-def _own_accounts(user: str, cluster: str, allocations: Mapping[Key, Allocation], live: Live) -> set[str]:
-    """The user's accounts, those that they coordinate, and those above whose allocations they draw on."""
-    if not user:
-        return set()
-    state = live.state
-    own = {key.of_account for key in state.associations if key.user == user and key.cluster == cluster}
-    roles = {Key(cluster, account) for account, users in state.coordinators.items() if user in users}
-    own |= roles & state.associations.keys()
-    return {link.account for key in own for link in state.lineage(key) if link == key or link in allocations}
+def _refuse_unknown_names(question: Question, clusters: Sequence["_Cluster"], live: Live) -> None:
+    for tres in question.tres:
+        if tres not in live.tres:
+            raise SyncError(f"Slurm does not track {tres!r}{nearest(tres, live.tres)}")
+    known = {name for cluster in clusters for name in cluster.accounts}
+    for name in question.accounts:
+        if name not in known:
+            raise SyncError(f"there is no account {name!r} on {', '.join(live.clusters)}{nearest(name, known)}")
 
 
-def _account(question: Question, key: Key, allocation: Allocation | None, charges: Charges, live: Live) -> AccountUsage:
-    if (usage := charges.usage.of_account(key.account)) is not charges.usage:
-        charges = replace(charges, usage=usage)
-    found = balance(allocation, key.account, charges, question.at) if allocation and not question.span else None
-    period = (found and found.period) or question.span or question.month
-    unknown = usage.why_unknown(*period) or (found.unknown if found else "")
-    tres = {}
-    for name in dict.fromkeys([*(allocation.minutes if allocation else ["cpu", _GPU]), *question.tres]):
-        if found and found.period and name in found.allocation.minutes:
-            amounts = found.tres.get(name)
-            tres[name] = Use(amounts.used if amounts else None, found.allocation.granted(name, period), amounts)
-            continue
-        used = None if unknown else charges.used(key.account, name, *period) / 60
-        if used or allocation or name != _GPU or name in question.tres:
-            tres[name] = Use(used)
-    title = live.state.accounts.get(key.account, {}).get("description", "")
-    note = _dates(found.allocation, question.at) if found and not found.period else ""
-    return AccountUsage(key.cluster, key.account, title * (title != key.account), period, tres, unknown, note, charges)
+class _Cluster:
+    """One cluster's part of the report. What its accounts share is worked out once."""
 
+    def __init__(self, name: str, question: Question, allocations: Mapping[Key, Allocation], live: Live) -> None:
+        self._name, self._question, self._live = name, question, live
+        here = {key: allocation for key, allocation in allocations.items() if key.cluster == name}
+        self._charges = checked_charges(live, name, here)
+        self._enforcements = enforcements(here, live.state, live)
+        self._held = held_by_running_jobs(live, name)
+        self._balances: dict[str, Balance] = {}
+        self.allocations = {key.account: allocation for key, allocation in here.items()}
+        self.accounts = {ROOT, *self._charges.parents, *self._charges.usage.sums, *self.allocations}
+        self.asked_for = list(question.accounts) or sorted(self._accounts_of(question.member))  # none means all
 
-def _dates(allocation: Allocation, at: datetime) -> str:
-    if allocation.start and at < allocation.start:
-        return f"its allocation starts on {allocation.first}"
-    return f"its allocation ended on {allocation.last}"
+    def candidates(self) -> list[str]:
+        """The accounts to look at, in the order in which they are shown."""
+        if self.asked_for:
+            return [name for name in self.asked_for if name in self.accounts]
+        return sorted(self.accounts)
+
+    def _accounts_of(self, user: str) -> set[str]:
+        """The user's accounts, those that they coordinate, and those above whose allocations they draw on."""
+        if not user:
+            return set()
+        state = self._live.state
+        own = {key.account for key in state.associations if key.user == user and key.cluster == self._name}
+        for account, coordinators in state.coordinators.items():
+            if user in coordinators and Key(self._name, account) in state.associations:
+                own.add(account)
+        return own | {above for account in own for above in self._allocated_ancestors(account)}
+
+    def _allocated_ancestors(self, account: str) -> list[str]:
+        """The accounts above it that have an allocation, the nearest first."""
+        _, *ancestors = self._live.state.lineage(Key(self._name, account))
+        return [key.account for key in ancestors if key.account in self.allocations]
+
+    def usage_of(self, account: str) -> AccountUsage:
+        charges, own = self._charges_for(account), self._balance(account)
+        period = self._question.span or self._question.month
+        extras, note, enforced = [], "", None
+        if own and own.period:
+            period, extras = own.period, own.allocation.extras_in(own.period)
+            if self._is_present(own):
+                enforced = self._enforced(account)
+        elif own:
+            note = f"its allocation {words.outside_its_dates(own.allocation, self._question.at)}"
+        unknown = charges.usage.why_unknown(*period)
+        if own and not unknown:
+            unknown = own.unknown
+
+        by_tres = {}
+        for tres in self._shown_tres(account):
+            if own and own.period and tres in own.allocation.minutes:
+                by_tres[tres] = self._granted_use(account, tres, own.allocation.granted(tres, period), own, enforced)
+            elif unknown:
+                by_tres[tres] = Use(None)
+            else:
+                by_tres[tres] = Use(charges.used(account, tres, *period) / 60)
+        # GPU hours are shown unasked only where there are any.
+        if account not in self.allocations and _GPU not in self._question.tres and not by_tres[_GPU].used:
+            del by_tres[_GPU]
+
+        above = self._limits_above(account, own) if period.holds(self._live.time) else []
+        title = self._title(account)
+        return AccountUsage(
+            self._name, account, title, period, by_tres, unknown, note, charges, extras, enforced, above
+        )
+
+    def _charges_for(self, account: str) -> Charges:
+        """A coordinator sees all jobs of their account, even where PrivateData hides the rest."""
+        usage = self._charges.usage.of_account(account)
+        return self._charges if usage is self._charges.usage else replace(self._charges, usage=usage)
+
+    def _balance(self, account: str) -> Balance | None:
+        """None without an allocation, and for a span, since what was granted belongs to a period."""
+        if account not in self.allocations or self._question.span:
+            return None
+        if account not in self._balances:
+            charges = self._charges_for(account)
+            self._balances[account] = balance(self.allocations[account], account, charges, self._question.at)
+        return self._balances[account]
+
+    def _is_present(self, found: Balance) -> bool:
+        """Whether it is the balance that binds jobs now, and not that of another period."""
+        return found.period == found.allocation.period(self._live.time)
+
+    def _shown_tres(self, account: str) -> list[str]:
+        usual = self.allocations[account].minutes if account in self.allocations else ("cpu", _GPU)
+        return list(dict.fromkeys([*usual, *self._question.tres]))
+
+    def _title(self, account: str) -> str:
+        description: str = self._live.state.accounts.get(account, {}).get("description", "")
+        return "" if description == account else description
+
+    def _enforced(self, account: str) -> Enforced | None:
+        controller = self._live.controllers.get(self._name)
+        if not self.allocations[account].stops:
+            return Enforced("nothing", "it has used_up: warn")
+        if controller and not controller.enforces_limits:
+            return Enforced("nothing", "AccountingStorageEnforce lacks limits")
+        if enforcement := self._enforcements.get(Key(self._name, account)):
+            return Enforced("limit" if enforcement.by_limit else "stopping", enforcement.cause)
+        return None
+
+    def _granted_use(self, account: str, tres: str, granted: float, own: Balance, enforced: Enforced | None) -> Use:
+        amounts = own.tres.get(tres)
+        if not amounts:
+            return Use(None, granted)
+        if not enforced or self._name not in self._live.controllers:
+            return Use(amounts.used, granted, amounts)
+        held = self._held.get(account, {}).get(tres, 0)
+        if enforced.by == "nothing":
+            return Use(amounts.used, granted, amounts, held)
+        overdraft = possible_overdraft(amounts, held, by_limit=enforced.by == "limit")
+        return Use(amounts.used, granted, amounts, held, overdraft)
+
+    def _limits_above(self, account: str, own: Balance | None) -> list[LimitAbove]:
+        ancestors = {}
+        for name in self._allocated_ancestors(account):
+            found = self._balance(name)
+            if found and self._is_present(found):
+                ancestors[name] = found
+        return limits_above(own.tres if own else {}, ancestors, self._live.time)
+
+    def warnings(self, entries: Sequence[AccountUsage]) -> Iterator[str]:
+        """About the use of these accounts, and of all below them."""
+        usage = self._charges.usage
+        concerned = {below for name in self.asked_for for below in self._charges.subtree(name)} or self.accounts
+        if runaways := [job for job in usage.runaways if job.account in concerned or not self.asked_for]:
+            yield words.not_counted(self._name, runaways)
+        since = min((entry.period.start.timestamp() for entry in entries), default=self._live.time.timestamp())
+        for name, qos in usage.history.qos_by_name.items():
+            if qos.guessed_until <= since:
+                continue
+            used_days = (sums.days for account in concerned for sums in usage.sums.get(account, ()) if sums.qos == name)
+            if any(since <= day < qos.guessed_until for days in used_days for day in days):
+                yield words.guessed_factor(name, datetime.fromtimestamp(qos.guessed_until, self._question.zone))

@@ -1,7 +1,8 @@
 """The command that shows balances: usage."""
 
 import sys
-from datetime import datetime, tzinfo
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @options.site
 @options.state
 @click.option("--at", metavar="WHEN", help="Show the period that holds this time. Default: now.")
-@click.option("--since", metavar="WHEN", help="Show the use from this time on, in place of a period.")
+@click.option("--since", metavar="WHEN", help="Show the use from this time on, or in a span such as 7d.")
 @click.option("--until", metavar="WHEN", help="With --since, the end. A day without a time is included.")
 @click.option("--tres", multiple=True, metavar="NAME", help="Show this TRES too, such as billing; repeats.")
 @options.output_format("text", "csv", "json", "html")
@@ -52,7 +53,7 @@ def usage_command(
     def question(now: datetime, zone: tzinfo | None) -> Question:
         names, resources = (tuple(dict.fromkeys(map(str.lower, given))) for given in (accounts, tres))
         time = now if at is None else options.moment(at, zone)
-        return Question(time, zone, _span(since, until, zone), names, resources)
+        return Question(time, zone, _span(since, until, now, zone), names, resources)
 
     if at is not None and since is not None:
         raise click.UsageError("--at picks a period, and --since replaces the period: give only one of them")
@@ -75,13 +76,23 @@ def usage_command(
     return exit_codes.ERROR if report.errors else exit_codes.DONE
 
 
-def _span(since: str | None, until: str | None, zone: tzinfo | None) -> "Period | None":
+def _span(since: str | None, until: str | None, now: datetime, zone: tzinfo | None) -> "Period | None":
     from sacctsync.config.allocation import Period
 
     if since is None:
         return None
-    start = options.moment(since, zone, "--since")
-    end = None if until is None else options.moment(until, zone, "--until", last=True)
+    start = _moment(since, now, zone, "--since")
+    end = None if until is None else _moment(until, now, zone, "--until", last=True)
     if end and end <= start:
         raise click.BadParameter(f"{until} is not after --since, {since}", param_hint="--until")
     return Period(start, end)
+
+
+def _moment(text: str, now: datetime, zone: tzinfo | None, option: str, *, last: bool = False) -> datetime:
+    """A span such as 7d counts back from the time of the reading, which can be a snapshot's."""
+    from sacctsync.model.units import parse_span
+
+    if text[-1:].isalpha():
+        with suppress(ValueError):
+            return (now - timedelta(seconds=parse_span(text))).astimezone(zone)
+    return options.moment(text, zone, option, last=last)

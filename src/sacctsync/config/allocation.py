@@ -27,6 +27,8 @@ class Period(NamedTuple):
 class Extra(NamedTuple):
     time: datetime
     minutes: Mapping[str, int]  # by TRES; may be negative
+    reason: str = ""
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,12 @@ class Allocation:
             return period.end
         return self.start if self.start and time < self.start else None
 
+    def extras_in(self, period: Period) -> list[Extra]:
+        return [extra for extra in self.extras if period.holds(extra.time)]
+
     def granted(self, tres: str, period: Period) -> int:
         """In minutes, with the extras."""
-        return self.minutes[tres] + sum(extra.minutes.get(tres, 0) for extra in self.extras if period.holds(extra.time))
+        return self.minutes[tres] + sum(extra.minutes.get(tres, 0) for extra in self.extras_in(period))
 
     def most(self, tres: str, time: datetime) -> float:
         """Minutes that no period from this time on can exceed, with extras and what is carried."""
@@ -103,6 +108,11 @@ def resolve_allocation(
     """`layers` are the account and its override, whose dates are the defaults. `fields` are the account's."""
     dated = [record, *reversed(layers)]
     first, last = (next(filter(None, ends), None) for ends in zip(*(layer.span for layer in dated), strict=True))
+    extras = [
+        Extra(extra.date.start(zone), extra.amounts, extra.reason, extra.place("date"))
+        for extra in record.extra
+        if extra.date
+    ]
     allocation = Allocation(
         record.amounts,
         MONTHS[record.every] if record.every else 0,
@@ -111,7 +121,7 @@ def resolve_allocation(
         zone,
         record.carry_over,
         tuple(sorted(set(record.warn))),
-        tuple(Extra(extra.date.start(zone), extra.amounts) for extra in record.extra if extra.date),
+        tuple(extras),
         record.used_up == "stop",
         next(layer for layer in reversed(layers) if layer.allocation is record).place("allocation"),
         {tres: record.place(tres) for tres in record.amounts},
@@ -152,7 +162,7 @@ def _extra_problems(allocation: Allocation, record: records.Allocation) -> list[
     found = []
     for extra in record.extra:
         period = allocation.period(extra.date.start(allocation.zone)) if extra.date else None
-        if not period:
+        if _is_before_its_own_start(extra, record, allocation.zone):
             found.append((extra.place("date"), f"the extra of {extra.date} is outside every period"))
         if not any(map(kinds.is_tres, extra.written)):
             found.append((extra.place(), "an extra needs an amount such as cpu: 500h"))
@@ -162,3 +172,11 @@ def _extra_problems(allocation: Allocation, record: records.Allocation) -> list[
             elif period and allocation.granted(tres, period) < 0:
                 found.append((extra.place(tres), f"the extras take away more {tres} than the period has"))
     return found
+
+
+def _is_before_its_own_start(extra: records.Extra, record: records.Allocation, zone: tzinfo | None) -> bool:
+    """A typo. Any other extra outside the periods only gets a warning, since ends and exported dates move."""
+    first, written = record.span[0], record.place("from")
+    if not (first and extra.date) or written.column or written.file != extra.place("date").file:
+        return False
+    return extra.date.start(zone) < first.start(zone)

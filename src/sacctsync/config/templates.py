@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from sacctsync.config import records
-from sacctsync.config.document import Map
+from sacctsync.config.document import Map, Seq
 from sacctsync.errors import Problem
 from sacctsync.model import kinds
 from sacctsync.model.names import nearest
@@ -49,16 +49,40 @@ def merged(layers: Sequence[Map]) -> Map:
             if key in layer:  # a layer with both spellings keeps both, for the check to report
                 key = written
             below = result.get(key)
-            if isinstance(value, Map) and isinstance(below, Map) and _merges(key, value):
+            if key == "allocation" and isinstance(value, Map) and isinstance(below, Map):
+                result.set(key, _merged_allocation(below, value), layer.places[written])
+            elif isinstance(value, Map) and isinstance(below, Map) and _merges(key):
                 result.set(key, merged([below, value]), layer.places[written])
             elif value is not None or below is None:
                 result.set(key, value, layer.places[written])
     return result
 
 
-def _merges(key: str, mapping: Map) -> bool:
-    """`members` and cluster overrides do. So does an allocation that grants nothing itself, such as one `extra`."""
-    return key == "members" or key not in _ACCOUNT_KEYS or (key == "allocation" and not has_amounts(mapping))
+def _merges(key: str) -> bool:
+    """`members` and cluster overrides do."""
+    return key == "members" or key not in _ACCOUNT_KEYS
+
+
+def _merged_allocation(below: Map, above: Map) -> Map:
+    """One that names an amount replaces the terms below it. The extras of both count, unless it has `extra: []`."""
+    result = without(above) if has_amounts(above) else merged([below, above])
+    inherited, own = below.get("extra"), above.get("extra")
+    if not isinstance(inherited, Seq) or own == [] or not isinstance(own, Seq | None):
+        return result
+    not_granted = [key for key in below if kinds.is_tres(key) and key not in result]
+    extras = Seq()
+    for extra, place in zip(inherited, inherited.places, strict=True):
+        is_copied = own is not None and extra in own
+        kept = without(extra, *not_granted) if isinstance(extra, Map) else extra
+        is_emptied = kept != extra and not has_amounts(kept)
+        if not (is_copied or is_emptied):
+            extras.append(kept)
+            extras.places.append(place)
+    if own:
+        extras += own
+        extras.places += own.places
+    result.set("extra", extras, above.places.get("extra", below.places["extra"]))
+    return result
 
 
 def has_amounts(allocation: Map) -> bool:

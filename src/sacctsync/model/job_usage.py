@@ -4,11 +4,14 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
+from sacctsync.model.qos_reach import usage_factor
 from sacctsync.model.state import State
+from sacctsync.model.usage_history import UsageHistory
 
 
 class Sums(NamedTuple):
@@ -40,7 +43,8 @@ class Runaway(NamedTuple):
 class JobUsage:
     """Times are seconds since 1970. Nothing here is ever changed in place."""
 
-    # Where the days begin, then the time of the reading. A period that starts at noon cuts its day in two.
+    # Where the days begin, then the time of the reading.
+    # A period that starts at noon cuts its day in two, and so does a usage factor that changes then.
     edges: Sequence[float] = ()
     sums: Mapping[str, Sequence[Sums]] = field(default_factory=dict)  # by account
     gaps: tuple[Gap, ...] = ()
@@ -49,6 +53,11 @@ class JobUsage:
     failure: str = ""  # why nothing could be read
     hidden: str = ""  # why the sums may hold only the reader's own jobs
     shown_accounts: frozenset[str] = frozenset()  # those of which they hold all jobs nonetheless
+    history: UsageHistory = field(default_factory=UsageHistory)
+
+    @property
+    def read_at(self) -> datetime:
+        return datetime.fromtimestamp(self.edges[-1], UTC)
 
     def of_account(self, account: str) -> "JobUsage":
         return replace(self, hidden="") if account in self.shown_accounts else self
@@ -69,26 +78,34 @@ class JobUsage:
 NOT_READ = JobUsage()
 
 
+class _Days(NamedTuple):
+    """The days from the edge `first` to the edge `last`, and what their use is multiplied by."""
+
+    first: float
+    last: float
+    weight: float
+
+
 @dataclass(frozen=True)
 class Charges:
-    """Use as allocations count it: weighed by each QOS's factor, and summed over an account and all below it."""
+    """Use as allocations count it: each second at its QOS's factor then, summed over an account and all below it."""
 
     usage: JobUsage
     parents: Mapping[str, str]  # of the cluster's accounts
-    factors: Mapping[str, float]  # by QOS; 1 for any other
+    factors: Mapping[str, float]  # by QOS, for use from now on; 1 for any other
+    present: State  # Slurm at the time of the reading
 
     @classmethod
-    def of(cls, usage: JobUsage, cluster: str, *states: State) -> "Charges":
-        """With the tree and the factors of these states. A later one, such as the wanted state, overrides."""
+    def of(cls, usage: JobUsage, cluster: str, present: State, *planned: State) -> "Charges":
+        """A planned state overrides the tree, which moves past use, and the factors, which price none of it."""
         parents, factors = dict(usage.former_parents), {}
-        for state in states:
+        for state in (present, *planned):
             for key, values in state.associations.items():
                 if not key.user and key.cluster == cluster and values.get("parent"):
                     parents[key.account] = values["parent"]
-            for name, values in state.qos.items():
-                if "usagefactor" in values:
-                    factors[name] = 1.0 if values["usagefactor"] is None else values["usagefactor"]
-        return cls(usage, parents, factors)
+            for name in state.qos:
+                factors[name] = usage_factor(state, name)
+        return cls(usage, parents, factors, present)
 
     @cached_property
     def children(self) -> Mapping[str, Sequence[str]]:
@@ -103,43 +120,70 @@ class Charges:
             accounts += (child for child in self.children.get(name, ()) if child != account)  # a cycle ends here
         return accounts
 
+    def existed_before(self, account: str, time: datetime) -> bool:
+        """An account that Slurm does not have yet counts as added now. One that its log does not name is old."""
+        if account not in self.present.accounts:
+            return bool(self.usage.edges) and self.usage.read_at < time
+        return self.usage.history.accounts_added.get(account, 0) < time.timestamp()
+
     def used(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> float:
         """In TRES-seconds. It means something only if `usage.why_unknown` has no objection to the span."""
         return sum(self.by_user(account, tres, since, until).values())
 
     def by_user(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> dict[str, float]:
-        parts = self._parts(since, until)
+        start, end = since.timestamp(), until.timestamp() if until else inf
         users: dict[str, float] = defaultdict(float)
-        for sums, seconds, factor in self._weighted(account, tres):
-            for first, last, share in parts:
-                days = seconds[bisect_left(sums.days, first) : bisect_left(sums.days, last)]
-                users[sums.user] += sum(days) * share * factor
+        for sums, positions, weight in self._weighted(account, tres, start, end):
+            users[sums.user] += sum(sums.seconds[tres][positions]) * weight
         return {user: seconds for user, seconds in users.items() if seconds}
 
     def by_day(self, account: str, tres: str) -> dict[float, float]:
         """By the edge at which the day starts."""
         days: dict[float, float] = defaultdict(float)
-        for sums, seconds, factor in self._weighted(account, tres):
-            for day, amount in zip(sums.days, seconds, strict=True):
-                days[day] += amount * factor
+        for sums, positions, weight in self._weighted(account, tres, -inf, inf):
+            for day, seconds in zip(sums.days[positions], sums.seconds[tres][positions], strict=True):
+                days[day] += seconds * weight
         return dict(days)
 
-    def _weighted(self, account: str, tres: str) -> Iterator[tuple[Sums, Sequence[float], float]]:
+    def _weighted(self, account: str, tres: str, start: float, end: float) -> Iterator[tuple[Sums, slice, float]]:
+        """The use in this span, as slices of the sums, each with what it is multiplied by."""
+        priced: dict[str, list[_Days]] = {}  # by QOS
         for name in self.subtree(account):
             for sums in self.usage.sums.get(name, ()):
-                if tres in sums.seconds:
-                    yield sums, sums.seconds[tres], self.factors.get(sums.qos, 1.0)
+                if tres not in sums.seconds:
+                    continue
+                if sums.qos not in priced:
+                    priced[sums.qos] = self._priced_days(sums.qos, start, end)
+                for first, last, weight in priced[sums.qos]:
+                    yield sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
 
-    def _parts(self, since: datetime, until: datetime | None) -> list[tuple[float, float, float]]:
-        """The span as runs of days, each with the share that counts. A day that it cuts counts in proportion."""
-        if not (edges := self.usage.edges):
-            return []
-        start, end = max(since.timestamp(), edges[0]), min(until.timestamp(), edges[-1]) if until else edges[-1]
-        if start >= end:
-            return []
-        first, last = bisect_left(edges, start), bisect_right(edges, end) - 1
-        parts = [(edges[first], edges[last], 1.0)] if first < last else []
-        for day in {first - 1, last} & {bisect_right(edges, start) - 1, bisect_left(edges, end) - 1}:
-            begins, ends = edges[day], edges[day + 1]
-            parts.append((begins, ends, (min(end, ends) - max(start, begins)) / (ends - begins)))
-        return parts
+    def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
+        if history := self.usage.history.qos_by_name.get(qos):
+            spans = list(history.spans())
+        else:  # as in a snapshot from 0.2.0
+            spans = [(-inf, inf, usage_factor(self.present, qos))]
+        return [
+            days._replace(weight=days.weight * factor)
+            for since, until, factor in spans
+            for days in _days_between(self.usage.edges, max(start, since), min(end, until))
+        ]
+
+
+def _days_between(edges: Sequence[float], start: float, end: float) -> list[_Days]:
+    """The whole days of a span, and the days that it cuts. Those count in proportion."""
+    if not edges:
+        return []
+    start, end = max(start, edges[0]), min(end, edges[-1])
+    if start >= end:
+        return []
+    first, last = bisect_left(edges, start), bisect_right(edges, end) - 1  # the outermost edges inside the span
+    found = [_Days(edges[first], edges[last], 1.0)] if first < last else []
+    cut_days = set()
+    if start < edges[first]:
+        cut_days.add(first - 1)
+    if edges[last] < end:
+        cut_days.add(last)
+    for day in sorted(cut_days):
+        begins, ends = edges[day], edges[day + 1]
+        found.append(_Days(begins, ends, (min(end, ends) - max(start, begins)) / (ends - begins)))
+    return found

@@ -5,7 +5,7 @@ from typing import Any
 
 from click import style
 
-from sacctsync.allocations.words import terms
+from sacctsync.allocations.words import extra_terms, terms
 from sacctsync.config.declared import Declarations, Declared, declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
@@ -90,7 +90,9 @@ def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
 
 
 def _allocation_and_contact(account: Account) -> dict[str, Explained]:
-    found = {"contact": Explained(account.contact, str(account.contact_place))} if account.contact else {}
+    found = {}
+    if account.contact:
+        found["contact"] = Explained(account.contact, str(account.contact_place))
     if allocation := account.allocation:
         found["allocation"] = Explained(terms(allocation), str(allocation.place))
     return found
@@ -120,7 +122,7 @@ def _members_and_other_fields(account: Account) -> str:
     members = [*map(printable, account.groups), *([counted(len(account.users), "user")] if account.users else [])]
     values = {name: item.value for name, item in account.fields.items() if name not in RULE_FIELDS}
     others = [f"{name}={shown(name, value)}" for name, value in values.items() if value or name != "closed"]
-    others += [f"allocation: {terms(account.allocation)}"] if account.allocation else []
+    others += [f"allocation: {printable(terms(account.allocation))}"] if account.allocation else []
     return "  ".join(filter(None, [", ".join(members), *others]))
 
 
@@ -131,6 +133,9 @@ def _account_origins(site: Site, tree: Tree, name: str) -> dict[str, Any]:
     origins |= explain(tree, name)
     origins |= {field: Explained(item.value, str(item)) for field, item in _record_fields(site, name).items()}
     origins |= _allocation_and_contact(account)
+    if account.allocation:
+        for number, extra in enumerate(account.allocation.extras, 1):
+            origins[f"allocation.extra.{number}"] = Explained(extra_terms(extra), str(extra.place))
     if account.groups:
         origins["groups"] = Explained(account.groups, str(account.groups_place))
     if account.users:

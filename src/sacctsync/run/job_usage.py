@@ -3,21 +3,23 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
-from pathlib import Path
 
 from sacctsync.allocations.balance import allocations_of, counted_periods
 from sacctsync.config.dates import When
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
-from sacctsync.errors import SlurmError
+from sacctsync.errors import SyncError
 from sacctsync.log import logger
 from sacctsync.model.daily_sums import DailySums
 from sacctsync.model.job_usage import JobUsage
 from sacctsync.model.live import Live
+from sacctsync.model.usage_history import UsageHistory
 from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.usage.history import read_history
 from sacctsync.slurm.read.usage.reading import UsageReading
 from sacctsync.slurm.read.usage.rules import read_rules
 from sacctsync.store.usage_cache import cache_path, load_sums, save_sums
+from sacctsync.store.usage_history import history_path, load_history, save_history
 
 _EARLIEST = 2_000_000  # sacct refuses the first days of 1970
 
@@ -31,14 +33,16 @@ def period_bounds(site: Site, clusters: Iterable[str], time: datetime) -> dict[s
     return bounds
 
 
-def with_job_usage(slurm: Slurm, settings: Settings, live: Live, bounds: Mapping[str, Collection[datetime]]) -> Live:
+def with_job_usage(
+    slurm: Slurm, settings: Settings, live: Live, bounds: Mapping[str, Collection[datetime]], *, to_cache: bool = True
+) -> Live:
     """Reads each of these clusters from its earliest bound on. Use is exact between any two bounds or midnights."""
     usage = {}
     for cluster, times in bounds.items():
         edges = _edges(times, live.time, settings.timezone)
         try:
-            usage[cluster] = _read(slurm, live, cluster, edges, settings)
-        except SlurmError as error:
+            usage[cluster] = _read(slurm, live, cluster, edges, settings, to_cache=to_cache)
+        except SyncError as error:
             usage[cluster] = JobUsage(failure=str(error))
         except OSError as error:
             usage[cluster] = JobUsage(failure=f"cannot hold sacct's answer in a temporary file: {error.strerror}")
@@ -51,25 +55,38 @@ def _edges(bounds: Collection[datetime], now: datetime, zone: tzinfo | None) -> 
     return {max(_EARLIEST, int(time.timestamp())) for time in (*bounds, *(When(day).start(zone) for day in days))}
 
 
-def _read(slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings) -> JobUsage:
+def _read(
+    slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings, *, to_cache: bool
+) -> JobUsage:
     rules, path = read_rules(slurm, live.release), cache_path(settings.state_dir, cluster)
+    quietly = bool(rules.user)  # an ordinary user is not expected to have the service's folder
+    history = _updated_history(slurm, live, settings, quietly=quietly)
     sums = load_sums(path)
     was_stored = bool(sums.days)
     reading = UsageReading(slurm, live, cluster, rules, sums)
-    usage = reading.read(edges, settings.timezone)
+    usage = reading.read(edges, settings.timezone, history)
     if usage.hidden and was_stored:  # the last days may just have been quiet, and older records would show that
         sums = DailySums()
         reading = UsageReading(slurm, live, cluster, rules, sums)
-        usage = reading.read(edges, settings.timezone)
-    if reading.has_news:
-        _store(path, sums, quietly=bool(rules.user))
+        usage = reading.read(edges, settings.timezone, history)
+    if reading.has_news and to_cache:
+        try:
+            save_sums(path, sums)
+        except OSError as error:
+            if not quietly:
+                logger().warning(f"cannot write {path} ({error.strerror}), so the next run reads the job records again")
     return usage
 
 
-def _store(path: Path, sums: DailySums, *, quietly: bool) -> None:
-    """An ordinary user is not expected to have the service's folder."""
-    try:
-        save_sums(path, sums)
-    except OSError as error:
-        if not quietly:
-            logger().warning(f"cannot write {path} ({error.strerror}), so the next run reads the job records again")
+def _updated_history(slurm: Slurm, live: Live, settings: Settings, *, quietly: bool) -> UsageHistory:
+    path = history_path(settings.state_dir)
+    known = load_history(path)
+    history = read_history(slurm, known, int(live.time.timestamp()))
+    if history != known:
+        try:
+            save_history(path, history)
+        except OSError as error:
+            if not quietly:
+                effect = "so earlier usage factors are known only as long as Slurm's log has them"
+                logger().warning(f"cannot write {path} ({error.strerror}), {effect}")
+    return history

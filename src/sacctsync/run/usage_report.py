@@ -1,7 +1,7 @@
 """Gathers what `sacctsync usage` needs. Unlike a plan, it makes do with what Slurm shows an ordinary user."""
 
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, tzinfo
+from datetime import datetime, time, tzinfo
 
 from sacctsync.allocations.balance import allocations_of
 from sacctsync.allocations.report import Question, UsageReport, usage_report
@@ -34,7 +34,9 @@ def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Questi
     allocations = allocations_of(site, live.clusters) if site else {}
     if not inputs.state:
         question = question._replace(member=ordinary_user(slurm))
-        live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live))
+        # A span such as "the last 7 days" starts anew each time, and would cut the cache's days ever finer.
+        cuts_days = any(bound and bound.astimezone(question.zone).time() != time() for bound in question.span or ())
+        live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live), to_cache=not cuts_days)
     report = usage_report(question, allocations, live)
     failures = site.generated.failures.items() if site else ()
     missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]
@@ -48,7 +50,7 @@ def with_snapshot_usage(
     allocations = allocations_of(site.with_groups(groups).at(live.time), live.clusters) if site else {}
     bounds = _bounds(Question(live.time, settings.timezone), allocations, live)
     # Whole days, or each snapshot of a schedule would cut a day of the cache in two.
-    days = [When(time.astimezone(settings.timezone).date()).start(settings.timezone) for time in since]
+    days = [When(start.astimezone(settings.timezone).date()).start(settings.timezone) for start in since]
     live = with_job_usage(slurm_of(settings), settings, live, {name: {*bounds[name], *days} for name in bounds})
     for cluster, usage in live.job_usage.items():
         if cause := usage.failure or usage.hidden:

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from sacctsync.model.job_usage import Gap, JobUsage, Runaway, Sums
+from sacctsync.store.usage_history import history_document, history_from
 
 _LATEST = 32_503_680_000  # the year 3000
 
@@ -25,6 +26,7 @@ def usage_document(usage: JobUsage) -> dict[str, Any]:
         "runaways": usage.runaways,
         "former_parents": usage.former_parents,
         "failure": usage.failure or usage.hidden,
+        "history": history_document(usage.history),
     }
 
 
@@ -47,6 +49,7 @@ def usage_from(stored: dict[str, Any]) -> JobUsage:
         tuple(Runaway(*map(str, job)) for job in stored["runaways"]),
         {account: str(parent) for account, parent in stored["former_parents"].items()},
         str(stored["failure"]),
+        history=history_from(stored.get("history", {})),  # 0.2.0 stored none
     )
 
 

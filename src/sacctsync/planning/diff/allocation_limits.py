@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Amounts, Balance, allocations_of, balance
+from sacctsync.allocations.checked_usage import checked_charges
 from sacctsync.allocations.counts import Counts
 from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.steered import Steered, is_slight, tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
 from sacctsync.model.change import ROUTINE, Change
-from sacctsync.model.job_usage import Charges
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
 from sacctsync.model.plan import Code, Held, Notice, Part
@@ -39,7 +39,7 @@ class AllocationLimits:
     site: Site
     wanted: Wanted
     live: Live
-    first: Live  # the run's first reading, with doubtful job records marked as unknown
+    first: Live  # the run's first reading
     planned: State
     reach: Mapping[Key, set[str]]
     _held: list[Held] = field(default_factory=list)
@@ -52,9 +52,10 @@ class AllocationLimits:
         self._controller = self.first.controllers.get(self.cluster)
         self._counts = Counts(self.live, self.cluster, self.planned) if self._controller else None
         self._enforcements = enforcements(allocations_of(self.site, [self.cluster]), self.planned, self.first)
-        self._charges_before = self.first.charges(self.cluster)
-        self._charges = self.first.charges(self.cluster, self.planned)
-        self._is_reweighed = _weights(self._charges) != _weights(self._charges_before)
+        allocations = allocations_of(self.site, [self.cluster])
+        self._charges_before = checked_charges(self.first, self.cluster, allocations)
+        self._charges = checked_charges(self.first, self.cluster, allocations, self.planned)
+        self._has_moves = self._charges.parents != self._charges_before.parents
 
     def steer(self, key: Key, allocation: Allocation, old: Steered) -> tuple[Steered, str]:
         """The allocation's values, and why they change."""
@@ -110,8 +111,8 @@ class AllocationLimits:
         return self.can_mark or is_slight(old.limits, new.limits, new.total)
 
     def _effect_of_the_plan(self, key: Key, found: Balance) -> str:
-        """What was left before, where a move or a new usage factor changes that."""
-        if not self._is_reweighed:
+        """What was left before, where a move changes that."""
+        if not self._has_moves:
             return ""
         before = balance(found.allocation, key.account, self._charges_before, self.site.now.time).tres
         changed = [
@@ -185,10 +186,6 @@ class AllocationLimits:
 
     def _of(self, accounts: list[str]) -> str:
         return f"the allocation of {some('account', accounts)} on {self.cluster}"
-
-
-def _weights(charges: Charges) -> object:
-    return charges.parents, {name: factor for name, factor in charges.factors.items() if factor != 1}
 
 
 def _asked(key: Key, state: str, why: str) -> Change:

@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta, tzinfo
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from sacctsync.allocations.account_usage import AccountUsage
 from sacctsync.allocations.balance import recent_rate
-from sacctsync.allocations.report import AccountUsage
 from sacctsync.config.dates import When
 from sacctsync.render.usage import words
 
@@ -42,7 +42,7 @@ def chart_of(entry: AccountUsage, tres: str, zone: tzinfo | None) -> Chart | Non
     forecast = []
     if runs_out:
         forecast = [(now, used), (runs_out, total)]
-    elif amounts and not amounts.is_used_up and now < end:
+    elif amounts and not amounts.is_used_up and now < end and not entry.is_limited_above(tres):
         rate = recent_rate(entry.account, tres, entry.period, entry.charges)
         forecast = [(now, used), (end, min(total, used + rate * (end - now)))]
     highest = words.in_hours(tres, max(total, used))

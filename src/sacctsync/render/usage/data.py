@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import tzinfo
+from math import inf
 from typing import Any
 
-from sacctsync.allocations.report import AccountUsage, UsageReport, Use
+from sacctsync.allocations.above import LimitAbove
+from sacctsync.allocations.account_usage import AccountUsage, Use
+from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.report import UsageReport
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.spreadsheet import csv_text
 from sacctsync.render.usage import words
 
 _AMOUNTS = ("granted", "carried", "used", "left")
 _COLUMNS = ("cluster", "account", "description", "sub_account", "user", "from", "until", "tres", "unit")
+_LAST_COLUMNS = ("runs_out", "note", "held", "can_overdraw", "enforced_by", "enforcement", "extras")
 
 
 def usage_document(report: UsageReport) -> dict[str, Any]:
@@ -21,8 +26,8 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
         ]
 
     def amounts(use: Use) -> dict[str, Any]:
-        numbers = (None if minutes is None else round(minutes, 3) for minutes in _minutes(use))
-        return dict(zip(_AMOUNTS, numbers, strict=True)) | {"runs_out": _runs_out(use, report.zone)}
+        numbers = map(_rounded, _minutes(use))
+        return dict(zip(_AMOUNTS, numbers, strict=True)) | {"runs_out": _runs_out(use.amounts, report.zone)}
 
     return {
         "format": 1,
@@ -36,6 +41,13 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
                 "until": entry.period.end and entry.period.end.isoformat(),
                 "unknown": entry.unknown or None,
                 "tres": {tres: amounts(use) for tres, use in entry.tres.items()},
+                "held": {tres: _rounded(use.held) for tres, use in entry.tres.items() if use.held is not None},
+                "enforcement": _enforcement(entry),
+                "limited_by": [_limit_above(limit, report.zone) for limit in entry.limits_above],
+                "extras": [
+                    {"date": str(extra.time.date()), "tres": extra.minutes, "reason": extra.reason or None}
+                    for extra in entry.extras
+                ],
                 "users": parts("user", entry.users),
                 "sub_accounts": parts("account", entry.sub_accounts),
             }
@@ -46,29 +58,66 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
     }
 
 
+def _rounded(minutes: float | None) -> float | None:
+    """JSON has no number for what is without bound."""
+    return None if minutes is None or minutes == inf else round(minutes, 3)
+
+
+def _enforcement(entry: AccountUsage) -> dict[str, Any] | None:
+    if not entry.enforced:
+        return None
+    overdraft = {tres: _rounded(use.overdraft) for tres, use in entry.tres.items() if use.granted is not None}
+    return {"by": entry.enforced.by, "cause": entry.enforced.cause or None, "can_overdraw": overdraft}
+
+
+def _limit_above(limit: LimitAbove, zone: tzinfo | None) -> dict[str, Any]:
+    return {
+        "account": limit.account,
+        "stops": limit.stops,
+        "tres": limit.tres or None,
+        "left": _rounded(limit.amounts.left) if limit.amounts else None,
+        "runs_out": _runs_out(limit.amounts, zone),
+        "message": limit.message,
+    }
+
+
 def usage_csv(report: UsageReport) -> str:
     rows = (row for entry in report.accounts for row in _rows(entry, report))
-    return csv_text([(*_COLUMNS, *_AMOUNTS, "runs_out", "note"), *rows])
+    return csv_text([(*_COLUMNS, *_AMOUNTS, *_LAST_COLUMNS), *rows])
 
 
 def _rows(entry: AccountUsage, report: UsageReport) -> Iterator[tuple[Any, ...]]:
     names = (entry.cluster, entry.account, printable(entry.title))
     dates = words.first_and_last(entry.period, report.zone)
+    notes = [entry.unknown or entry.note, *(limit.message for limit in entry.limits_above)]
+    note = printable("; ".join(filter(None, notes)))
+    enforcement = (entry.enforced.by, words.enforcement(entry.enforced)) if entry.enforced else ("", "")
+    extras = printable("; ".join(words.extras(entry)))
 
-    def row(sub_account: str, user: str, tres: str, use: Use, note: str = "") -> tuple[Any, ...]:
-        hours = (None if minutes is None else round(words.in_hours(tres, minutes), 4) for minutes in _minutes(use))
-        return (*names, sub_account, user, *dates, tres, words.unit(tres), *hours, _runs_out(use, report.zone), note)
+    def first_cells(sub_account: str, user: str, tres: str, use: Use) -> tuple[Any, ...]:
+        hours = (_hours(tres, minutes) for minutes in _minutes(use))
+        return (*names, sub_account, user, *dates, tres, words.unit(tres), *hours)
 
+    blank = ("",) * len(_LAST_COLUMNS)
     for tres, use in entry.tres.items():
-        yield row("", "", tres, use, entry.unknown or entry.note)
+        outlook = (_runs_out(use.amounts, report.zone), note, _hours(tres, use.held), _hours(tres, use.overdraft))
+        yield (*first_cells("", "", tres, use), *outlook, *enforcement, extras)
         if report.is_detailed:
-            yield from (row("", user, tres, Use(minutes[tres])) for user, minutes in entry.users.items())
-            yield from (row(name, "", tres, Use(minutes[tres])) for name, minutes in entry.sub_accounts.items())
+            for user, minutes in entry.users.items():
+                yield (*first_cells("", user, tres, Use(minutes[tres])), *blank)
+            for name, minutes in entry.sub_accounts.items():
+                yield (*first_cells(name, "", tres, Use(minutes[tres])), *blank)
+
+
+def _hours(tres: str, minutes: float | None) -> float | str | None:
+    if minutes == inf:
+        return words.hours(tres, minutes)
+    return None if minutes is None else round(words.in_hours(tres, minutes), 4)
 
 
 def _minutes(use: Use) -> tuple[float | None, ...]:
     return use.granted, use.amounts and use.amounts.carried, use.used, use.amounts and use.amounts.left
 
 
-def _runs_out(use: Use, zone: tzinfo | None) -> str | None:
-    return words.day(use.amounts.runs_out, zone) if use.amounts and use.amounts.runs_out else None
+def _runs_out(amounts: Amounts | None, zone: tzinfo | None) -> str | None:
+    return words.day(amounts.runs_out, zone) if amounts and amounts.runs_out else None

@@ -1,69 +1,116 @@
 """Usage as text. Only a terminal gets bars, charts and colour."""
 
+import textwrap
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
 from itertools import groupby, pairwise
 
-from sacctsync.allocations.report import AccountUsage, UsageReport
+from sacctsync.allocations.account_usage import AccountUsage, Use
+from sacctsync.allocations.report import UsageReport
+from sacctsync.model.names import some
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.status.formats import text_table
 from sacctsync.render.status.tables import Fraction, Row, Table, without_blank_columns
 from sacctsync.render.usage import words
 
-_AMOUNTS = ("TRES", ">Granted", ">Carried", ">Used", ">Left", ">Use", "Note")
+_AMOUNTS = ("TRES", ">Granted", ">Carried", ">Used", ">Left", ">Held", ">Can overdraw", ">Use", "Note")
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CHART_WIDTH = 60
+_TEXT_WIDTH = 100
+_HELD = "held is what running jobs may still use, if each runs to its time limit"
 
 
 def usage_text(report: UsageReport, *, terminal: bool = False) -> str:
     lines = [f"Usage at {report.time.astimezone(report.zone).isoformat(' ', 'seconds')}"]
-    for table in _details(report, terminal) if report.is_detailed else _overview(report):
-        if table.rows:
-            lines += ["", *text_table(without_blank_columns(table), terminal)]
+    lines += _details(report, terminal) if report.is_detailed else _overview(report, terminal)
     if not report.accounts and not report.errors:
         lines += ["", "No account has an allocation, and none has used anything in that time."]
     return "\n".join(lines)
 
 
-def _overview(report: UsageReport) -> Iterator[Table]:
-    """A table for each cluster and period."""
+def _lines(table: Table, terminal: bool) -> list[str]:
+    if not table.rows:
+        return []
+    return ["", *text_table(without_blank_columns(table), terminal)]
+
+
+def _overview(report: UsageReport, terminal: bool) -> Iterator[str]:
+    """A table for each cluster and period. Below it, each remark is made once for all accounts that share it."""
 
     def heading(entry: AccountUsage) -> str:
         return printable(f"Cluster {entry.cluster}, {words.span(entry.period, report.zone)}")
 
     for title, entries in groupby(sorted(report.accounts, key=heading), heading):
-        rows = [
-            ("" if position else entry.account, *row)
-            for entry in entries
-            for position, row in enumerate(_amounts(entry, report.zone))
-        ]
-        yield Table(title, ("Account", *_AMOUNTS), rows)
+        rows: list[Row] = []
+        remarks: dict[str, list[str]] = {}
+        for entry in entries:
+            way = entry.enforced.by if entry.enforced else ""
+            for position, (*figures, note) in enumerate(_amounts(entry, report.zone)):
+                is_first = position == 0
+                rows.append((entry.account if is_first else "", *figures, way if is_first else "", note))
+            for remark in _remarks(entry):
+                remarks.setdefault(remark, []).append(entry.account)
+        yield from _lines(Table(title, ("Account", *_AMOUNTS[:-1], "Enforced by", "Note"), rows), terminal)
+        yield from _paragraphs([f"{some('account', names)}: {remark}" for remark, names in remarks.items()], terminal)
 
 
-def _details(report: UsageReport, terminal: bool) -> Iterator[Table]:
+def _details(report: UsageReport, terminal: bool) -> Iterator[str]:
     for entry in report.accounts:
         name = f"{entry.account} ({entry.title})" if entry.title else entry.account
         title = printable(f"{name} on {entry.cluster}, {words.span(entry.period, report.zone)}")
-        yield Table(title, _AMOUNTS, list(_amounts(entry, report.zone)))
+        yield from _lines(Table(title, _AMOUNTS, list(_amounts(entry, report.zone))), terminal)
+        yield from _paragraphs(_remarks(entry), terminal)
         if terminal:
             charts = [(tres, _chart(entry.curve(tres))) for tres, use in entry.tres.items() if use.used]
-            yield Table("Use over time", ("TRES", "From the start until now or the end"), charts)
-        yield _parts("Members", "User", entry.users, entry)
-        yield _parts("Sub-accounts", "Account", entry.sub_accounts, entry)
+            yield from _lines(Table("Use over time", ("TRES", "From the start until now or the end"), charts), terminal)
+        yield from _lines(_parts("Members", "User", entry.users, entry), terminal)
+        yield from _lines(_parts("Sub-accounts", "Account", entry.sub_accounts, entry), terminal)
+
+
+def _remarks(entry: AccountUsage) -> list[str]:
+    remarks = [limit.message for limit in entry.limits_above] + words.extras(entry)
+    if any(use.held for use in entry.tres.values()):
+        remarks.append(_HELD)
+    if entry.enforced:
+        remarks.append(words.enforcement(entry.enforced))
+    return remarks
+
+
+def _paragraphs(remarks: Sequence[str], terminal: bool) -> Iterator[str]:
+    """Only a terminal gets its lines broken, so that grep finds a whole remark."""
+    if remarks:
+        yield ""
+    for remark in remarks:
+        line = f"  {printable(words.sentence(remark))}"
+        yield from textwrap.wrap(line, _TEXT_WIDTH, subsequent_indent="    ") if terminal else [line]
 
 
 def _amounts(entry: AccountUsage, zone: tzinfo | None) -> Iterator[Row]:
-    for position, (tres, (used, granted, amounts)) in enumerate(entry.tres.items()):
-        yield (
-            tres,
-            "" if granted is None else words.hours(tres, granted),
-            words.hours(tres, amounts.carried) if amounts and amounts.carried else "",
-            words.hours(tres, used),
-            "" if granted is None else words.hours(tres, amounts.left if amounts else None),
-            Fraction(amounts.percent / 100) if amounts else "",
-            words.outlook(amounts, zone) if amounts else "" if position else entry.note,
-        )
+    for position, (tres, use) in enumerate(entry.tres.items()):
+        notes = []
+        if position == 0 and entry.note:
+            notes.append(entry.note)
+        if use.amounts and (outlook := words.outlook(use.amounts, zone)):
+            notes.append(outlook)
+        stopping = [limit.account for limit in entry.limits_above if limit.stops and limit.may_cut_short(tres)]
+        if stopping:
+            notes.append(f"stopped by {stopping[0]}")
+        yield (tres, *_figures(tres, use), "; ".join(notes))
+
+
+def _figures(tres: str, use: Use) -> Row:
+    def unless_zero(minutes: float | None) -> str:
+        return words.hours(tres, minutes) if minutes else ""
+
+    used, amounts = words.hours(tres, use.used), use.amounts
+    if use.granted is None:
+        return "", "", used, "", "", "", ""
+    granted = words.hours(tres, use.granted)
+    if amounts is None:
+        return granted, "", used, words.UNKNOWN, "", "", ""
+    carried, held, overdraft = map(unless_zero, (amounts.carried, use.held, use.overdraft))
+    return granted, carried, used, words.hours(tres, amounts.left), held, overdraft, Fraction(amounts.percent / 100)
 
 
 def _parts(title: str, heading: str, parts: Mapping[str, Mapping[str, float]], entry: AccountUsage) -> Table:

@@ -1,8 +1,11 @@
 """How the text and the page both word amounts, periods and forecasts."""
 
 from datetime import datetime, time, timedelta, tzinfo
+from math import inf
 
+from sacctsync.allocations.account_usage import AccountUsage, Enforced
 from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.words import extra_terms
 from sacctsync.config.allocation import Period
 from sacctsync.model.units import counts_mebibytes
 
@@ -20,10 +23,12 @@ def in_hours(tres: str, minutes: float) -> float:
 def hours(tres: str, minutes: float | None) -> str:
     if minutes is None:
         return UNKNOWN
+    if minutes == inf:
+        return "unlimited"
     amount = in_hours(tres, minutes)
     if 0 < amount < 0.005:
         return f"under 0.01 {unit(tres)}"
-    digits = 0 if abs(amount) >= 100 else 1 if abs(amount) >= 10 else 2
+    digits = (abs(amount) < 100) + (abs(amount) < 10)  # three significant ones
     return f"{round(amount, digits) + 0.0:,.15g} {unit(tres)}"
 
 
@@ -52,4 +57,29 @@ def outlook(amounts: Amounts, zone: tzinfo | None) -> str:
 
 
 def share(part: float, whole: float | None) -> str:
-    return "" if not (part and whole) else f"{part / whole:.0%}" if part / whole >= 0.005 else "<1%"
+    if not (part and whole):
+        return ""
+    return f"{part / whole:.0%}" if part / whole >= 0.005 else "<1%"
+
+
+def extras(entry: AccountUsage) -> list[str]:
+    return [f"its grant includes an extra: {extra_terms(extra)}" for extra in entry.extras]
+
+
+def enforcement(enforced: Enforced) -> str:
+    """Which way is in force, and what can overdraw it."""
+    if enforced.by == "limit":
+        return (
+            "enforced by Slurm's limit: a job starts only if its whole time limit fits into what is left. "
+            "It can overdraw by 1%, and by what the controller's count lags or decays between two runs of sacctsync"
+        )
+    if enforced.by == "stopping":
+        return (
+            f"enforced by stopping starts once it is used up, because {enforced.cause}. "
+            "Running jobs finish, so it can overdraw by all that they still use then"
+        )
+    return f"not enforced, because {enforced.cause}. It can overdraw without bound"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."

@@ -1,7 +1,7 @@
 """Turns each row of the log into edits of the accounts, members, users and QOS that it names."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -25,7 +25,7 @@ _RECORDS: dict[str, type[Qos | AccountRecord | UserRecord]] = {
 def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> Log:
     """With `accounts`, the associations of other accounts may stay unnamed."""
     rows, ids = read_rows(slurm, since, accounts)
-    reader = _Reader(rows, ids._replace(qos=ids.qos | _forgotten_qos(rows, ids)))
+    reader = _Reader(rows, ids._replace(qos=ids.qos | forgotten_qos(rows, ids.qos)))
     edits = [
         Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)
     ]
@@ -42,19 +42,20 @@ def _without_echoes(rows: Sequence[Row]) -> Iterator[Row]:
         yield row
 
 
-def _forgotten_qos(rows: Sequence[Row], ids: Ids) -> dict[str, str]:
-    """A QOS is added by name and removed by id. Ids rise, so those that no longer exist pair up in order."""
+def forgotten_qos(rows: Sequence[Row], names: Mapping[str, str]) -> dict[str, str]:
+    """A QOS is added by name and removed by id. Ids rise, so those that are no longer in `names` pair up in order."""
     alive: dict[str, int] = {}  # name to the row that added it
     added, removed = {}, set()
     for row in rows:
         if row.action == "Add QOS":
             added[row.number], alive[row.where] = row.where, row.number
-        for number in re.findall(r"\d+", row.where) if row.action == "Remove QOS" else ():
-            if number in ids.qos:
-                added.pop(alive.pop(ids.qos[number], 0), None)
-            else:
-                removed.add(number)
-    for name in ids.qos.values():
+        elif row.action == "Remove QOS":
+            for number in re.findall(r"\d+", row.where):
+                if number in names:
+                    added.pop(alive.pop(names[number], 0), None)
+                else:
+                    removed.add(number)
+    for name in names.values():
         added.pop(alive.get(name, 0), None)
     if len(added) > len(removed):
         return {}
@@ -92,7 +93,9 @@ class _Reader:
     def _associations(self, action: Action, row: Row) -> Iterator[_Part]:
         pairs = columns.assignments(row.info)
         plain = {column: sql.strip("'").lower() for column, sql in pairs}
-        for number in re.findall(r"\d+", row.where) if "id_assoc" in row.where else ():
+        if "id_assoc" not in row.where:
+            return
+        for number in re.findall(r"\d+", row.where):
             if action == "add":
                 names = (plain.get(column, "") for column in ("acct", "user", "partition"))
                 self._keys[row.cluster, number] = Key(row.cluster, *names)
@@ -104,7 +107,8 @@ class _Reader:
 
     def _records(self, action: Action, record: type[Qos | AccountRecord | UserRecord], row: Row) -> Iterator[_Part]:
         pairs = columns.assignments(row.info)
-        for name in [row.where.lower()] if action == "add" else _quoted(row.where):
+        names = [row.where.lower()] if action == "add" else quoted(row.where)
+        for name in names:
             subject = record(columns.qos_name(name, self._ids) if row.action == "Remove QOS" else name)
             values = columns.values(pairs, record.table, self._ids, self._qos_numbers.get(name, ""))
             # A rename to the same name only makes the controller look the uid up.
@@ -124,9 +128,10 @@ def _roles(row: Row) -> Iterator[_Part]:
     users, accounts = (re.findall(rf"{column}='([^']*)'", row.where.lower()) for column in ("user", "acct"))
     for account in accounts:
         yield "modify", AccountRecord(account), {"coordinators": Shift(f"-{user}" for user in users) or None}
-    for user in () if accounts else users:
-        yield "modify", UserRecord(user), {"coordinates": None}
+    if not accounts:
+        for user in users:
+            yield "modify", UserRecord(user), {"coordinates": None}
 
 
-def _quoted(where: str) -> list[str]:
+def quoted(where: str) -> list[str]:
     return re.findall(r"'([^']*)'", where.lower())

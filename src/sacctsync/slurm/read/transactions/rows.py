@@ -20,6 +20,7 @@ _HEADINGS = (
 )
 # The action fences the free text in. It has capitals and Slurm stores none in text, so no comment can pass for a row.
 _ROW = re.compile(r"(\d+)\|(\d+)\|([^|\n]+)\|([^|\n]*)\|([^|\n]*)\|(.*?)\|\3\|(.*?)\|\3\n", re.DOTALL)
+_FORMAT = "format=id,time,action,actor,cluster,where,action%1,info,action%2"
 _PROMPT = "sacctmgr: "
 
 
@@ -49,7 +50,7 @@ def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> 
         "show qos withdeleted format=id,name\n"
         f"show assoc withdeleted woplimits wopinfo{only} format=id,cluster,account,user,partition\n"
         f"show txn start=uts{max(int(since.timestamp()), 10**6)} "  # sacctmgr refuses a smaller number
-        "format=id,time,action,actor,cluster,where,action%1,info,action%2\n"
+        f"{_FORMAT}\n"
     )
     output = slurm.run("sacctmgr", "-P", stdin=queries, env={"SLURM_TIME_FORMAT": "%s"})
     rest, parts = output.stdout, []
@@ -64,6 +65,16 @@ def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> 
         dict(tables.rows(qos, 2)),
         {(names[0], number): Key(*names) for number, *names in tables.rows(associations, 5)},
     )
+
+
+def read_actions(slurm: Slurm, actions: Collection[str]) -> list[Row]:
+    """All rows with one of these actions, such as "Add QOS", oldest first."""
+    words = ("-P", "show", "txn", f"action={','.join(actions)}", _FORMAT)
+    output = slurm.run("sacctmgr", *words, env={"SLURM_TIME_FORMAT": "%s"})
+    _, found, rest = output.stdout.partition(f"{_HEADINGS[-1]}\n")
+    if output.code or not found:
+        raise SlurmError(f"sacctmgr failed to show the transaction log: {output._replace(stdout='').complaint}")
+    return sorted(_rows(rest))
 
 
 def _rows(text: str) -> Iterator[Row]:

@@ -8,11 +8,6 @@ from sacctsync.slurm.read import database, tables
 _IDS_PER_CALL = 5000
 
 
-def qos_by_id(slurm: Slurm) -> dict[str, str]:
-    """Without the deleted ones, which have no usage factor any more."""
-    return dict(tables.rows(database.show(slurm, "qos", "id,name").lower(), 2))
-
-
 def users_by_association(slurm: Slurm, cluster: str, ids: Collection[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     ordered = sorted(ids)

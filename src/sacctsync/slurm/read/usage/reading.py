@@ -4,15 +4,17 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
+from functools import cached_property
 from itertools import pairwise
 
 from sacctsync.errors import SlurmError
-from sacctsync.model.daily_sums import DailySums, Day, Unfinished, unbroken_runs
+from sacctsync.model.daily_sums import DailySums, Day, Payer, Unfinished, unbroken_runs
 from sacctsync.model.job_usage import Gap, JobUsage, Runaway, Sums
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
+from sacctsync.model.usage_history import UsageHistory
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read.usage import names
+from sacctsync.slurm.read.usage import names, privacy
 from sacctsync.slurm.read.usage.adding import Adder
 from sacctsync.slurm.read.usage.rules import RecordRules
 from sacctsync.slurm.read.usage.sacct import JobRecord, KnownJob, Sacct, known_jobs
@@ -33,11 +35,15 @@ class UsageReading:
         running = {job for job, known in (self._queue or {}).items() if known.running_since}
         watched = running | {key.partition("@")[0] for key in sums.unfinished}
         self._adder = Adder(Sacct(slurm, cluster), sums, self._now, self._is_runaway, rules.longest_query, watched)
+        self._since = self._now  # where the reading begins
         self.has_news = False
 
-    def read(self, edges: Collection[int], zone: tzinfo | None) -> JobUsage:
+    def read(self, edges: Collection[int], zone: tzinfo | None, history: UsageHistory) -> JobUsage:
         """`edges` are where days are to begin. The earliest is where the reading does."""
-        sums, days = self._sums, self._days(edges)
+        # A day is cut wherever a usage factor changed, so that each part has one price.
+        self._since = min(edges)
+        repriced = [time for time in history.factor_changes if time > self._since]
+        sums, days = self._sums, self._days([*edges, *repriced])
         lost = [day for day in days if day not in sums.days and day[0] < self._purged]
         fresh = {day for day in days if day not in sums.days and day[0] >= self._purged}
         sums.drop({*lost, *fresh} | _overlapping(sums.days, fresh))
@@ -50,9 +56,10 @@ class UsageReading:
         doubts = list(self._doubts(days[0][0]))
         usage = JobUsage(
             [*(start for start, _ in days), self._now],
-            self._named_sums(days[0][0]),
+            self._named_sums(days[0][0], history),
             (*self._purge_gaps(lost, zone), *doubts),
             tuple(Runaway(job.id, job.payer.account, job.payer.user) for job in self._open() if self._is_runaway(job)),
+            history=history,
         )
         usage = self._as_shown(replace(usage, former_parents=self._former_parents(usage.sums)))
         if not doubts and not usage.hidden:
@@ -130,16 +137,36 @@ class UsageReading:
             cause = f"Slurm has purged job records from before {end:%Y-%m-%d} (PurgeJobAfter={self._rules.purge_after})"
             yield Gap(run[0][0], run[-1][1], cause)
 
+    @cached_property
     def _coordinated(self) -> frozenset[str]:
         roles = self._live.state.coordinators if self._rules.trusts_coordinators else {}
         return frozenset(account for account, users in roles.items() if self._rules.user in users)
 
+    def _is_own(self, payer: Payer) -> bool:
+        """Whether PrivateData=jobs would show these jobs too."""
+        return payer.user == self._rules.user or payer.account in self._coordinated
+
     def _may_be_hidden(self) -> bool:
         """Where the settings leave it open, one stranger's job shows that the records are not private."""
-        if not self._rules.may_hide_records:
+        if not self._rules.may_hide_records or not all(map(self._is_own, self._adder.payers)):
             return False
-        coordinated = self._coordinated()
-        return all(payer.user == self._rules.user or payer.account in coordinated for payer in self._adder.payers)
+        return self._rules.may_hide_queue or not self._is_merely_quiet
+
+    @cached_property
+    def _is_merely_quiet(self) -> bool:
+        """Whether sacct shows no stranger's job just because none has run."""
+        user, sacct = self._rules.user, self._adder.sacct
+        if privacy.shows_earlier_strangers(sacct, self._since, self._rules.longest_query, self._is_own):
+            return True
+        has_own_records = bool(self._adder.payers)
+        if not privacy.controller_knows_no_other_use(self._live, self._cluster, user, has_own_records=has_own_records):
+            return False
+        own = (series for payer, series in self._sums.series.items() if self._is_own(payer))
+        own_seconds = sum(sum(series.seconds.get("cpu", ())) for series in own)
+        try:
+            return privacy.allocated_cpu_seconds(self._slurm, self._cluster, self._since) <= own_seconds
+        except SlurmError:
+            return False
 
     def _as_shown(self, usage: JobUsage) -> JobUsage:
         if self._rules.hides_accounts:
@@ -149,11 +176,11 @@ class UsageReading:
         else:
             return usage
         hidden = f"{cause}; a coordinator of the account or an operator sees them"
-        return replace(usage, hidden=hidden, shown_accounts=self._coordinated())
+        return replace(usage, hidden=hidden, shown_accounts=self._coordinated)
 
-    def _named_sums(self, since: int) -> dict[str, list[Sums]]:
+    def _named_sums(self, since: int, history: UsageHistory) -> dict[str, list[Sums]]:
         """A user who is no longer in Slurm has left, or has a new name."""
-        qos, users = names.qos_by_id(self._slurm), self._live.state.users
+        users = self._live.state.users
         gone = {payer.association_id for payer in self._sums.series if payer.user not in users}
         renamed = names.users_by_association(self._slurm, self._cluster, gone)
         found: dict[str, list[Sums]] = {}
@@ -163,7 +190,8 @@ class UsageReading:
                 days, seconds = days[first:], {tres: column[first:] for tres, column in seconds.items()}
             if days:
                 user = renamed.get(payer.association_id) or payer.user
-                found.setdefault(payer.account, []).append(Sums(user, qos.get(payer.qos_id, ""), days, seconds))
+                qos = history.qos_name(payer.qos_id)
+                found.setdefault(payer.account, []).append(Sums(user, qos, days, seconds))
         return found
 
     def _former_parents(self, used: Iterable[str]) -> dict[str, str]:

@@ -19,7 +19,7 @@ class RecordRules(NamedTuple):
     # The rest binds only a user who is no operator.
     user: str = ""
     longest_query: float = inf  # MaxQueryTimeRange, in seconds
-    may_hide_records: bool = False
+    may_hide_records: bool = False  # also where this Slurm does not tell
     may_hide_queue: bool = False
     hides_accounts: bool = False
     trusts_coordinators: bool = True

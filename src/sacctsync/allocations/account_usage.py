@@ -1,0 +1,92 @@
+"""What `sacctsync usage` tells of one account, whatever the format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sacctsync.allocations.above import LimitAbove
+from sacctsync.allocations.balance import Amounts
+from sacctsync.config.allocation import Extra, Period
+from sacctsync.model.job_usage import Charges
+
+Parts = Mapping[str, Mapping[str, float]]  # minutes, by the name of a user or an account and then by TRES
+
+
+class Use(NamedTuple):
+    """The figures of one TRES, in TRES-minutes."""
+
+    used: float | None  # None if it is unknown
+    granted: float | None = None  # None without an allocation
+    amounts: Amounts | None = None  # if there are both
+    # These two are told only of the present period, and are `inf` while a job without a time limit runs.
+    held: float | None = None  # what running jobs may still use
+    overdraft: float | None = None  # how far below zero that can take the balance
+
+
+class Enforced(NamedTuple):
+    """How an allocation keeps its account from using more."""
+
+    by: Literal["limit", "stopping", "nothing"]
+    cause: str = ""  # why not by the limit
+
+
+@dataclass(frozen=True)
+class AccountUsage:
+    cluster: str
+    account: str
+    title: str
+    period: Period
+    tres: Mapping[str, Use]
+    unknown: str  # why the use cannot be told
+    note: str  # why the account's allocation has no period at this time
+    charges: Charges = field(repr=False)
+    extras: Sequence[Extra] = ()  # of this period
+    enforced: Enforced | None = None  # None without an allocation in force, or without a controller to ask
+    limits_above: Sequence[LimitAbove] = ()
+
+    @cached_property
+    def users(self) -> Parts:
+        """Each member's use, with what they used in sub-accounts. Under PrivateData, only the reader's own."""
+        if replace(self.charges.usage, hidden="").why_unknown(*self.period):
+            return {}
+        return self._parts({tres: self.charges.by_user(self.account, tres, *self.period) for tres in self.tres})
+
+    @cached_property
+    def sub_accounts(self) -> Parts:
+        if self.unknown:
+            return {}
+        children = self.charges.children.get(self.account, ())
+        seconds = {}
+        for tres in self.tres:
+            seconds[tres] = {child: self.charges.used(child, tres, *self.period) for child in children}
+        return self._parts(seconds)
+
+    def _parts(self, seconds: Mapping[str, Mapping[str, float]]) -> Parts:
+        """Turns seconds by TRES and name into the parts of those that have used anything, the largest first."""
+        names = {name for by_name in seconds.values() for name, amount in by_name.items() if amount}
+        parts = {name: {tres: seconds[tres].get(name, 0) / 60 for tres in self.tres} for name in names}
+        largest_first = sorted(names, key=lambda name: ([-minutes for minutes in parts[name].values()], name))
+        return {name: parts[name] for name in largest_first}
+
+    def is_limited_above(self, tres: str) -> bool:
+        """If so, the account's own balance does not tell whether its hours last."""
+        return any(limit.may_cut_short(tres) for limit in self.limits_above)
+
+    def curve(self, tres: str) -> list[tuple[float, float]]:
+        """Seconds since 1970 and the minutes used by then, from the period's start to its end or the reading."""
+        if self.unknown or self.period.start >= self.charges.usage.read_at:
+            return []
+        start, read_at = self.period.start, self.charges.usage.read_at
+        end = min(self.period.end or read_at, read_at)
+        day_starts = [edge for edge in self.charges.usage.edges if start.timestamp() < edge < end.timestamp()]
+        points = [(start.timestamp(), 0.0)]
+        if day_starts:
+            # The period may begin in the middle of its first day.
+            seconds = self.charges.used(self.account, tres, start, datetime.fromtimestamp(day_starts[0], start.tzinfo))
+            by_day = self.charges.by_day(self.account, tres)
+            for day in day_starts:
+                points.append((day, seconds / 60))
+                seconds += by_day.get(day, 0)
+        return [*points, (end.timestamp(), self.tres[tres].used or 0)]

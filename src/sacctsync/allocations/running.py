@@ -1,0 +1,61 @@
+"""What running jobs hold of an allocation: the use that is still to come if each runs to its time limit."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from math import inf
+
+from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.steered import tolerance
+from sacctsync.model.controller import Job
+from sacctsync.model.live import Live
+from sacctsync.model.qos_reach import usage_factor
+from sacctsync.model.state import Key
+
+_ENDING = {"completing", "stage_out"}  # still in the queue, but no longer charged
+
+
+def held_by_running_jobs(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
+    """TRES-minutes by account and TRES, with those of the accounts below it, at each QOS's usage factor.
+
+    A job without a time limit holds `inf`. Accounts that hold nothing are left out.
+    """
+    own: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for job in _running_jobs(live, cluster):
+        for tres, minutes in _held_by(job, usage_factor(live.state, job.qos)).items():
+            own[job.account][tres] += minutes
+
+    held: dict[str, dict[str, float]] = {}
+    for account, amounts in own.items():
+        for link in live.state.lineage(Key(cluster, account)):
+            total = held.setdefault(link.account, {})
+            for tres, minutes in amounts.items():
+                total[tres] = total.get(tres, 0) + minutes
+    return held
+
+
+def _running_jobs(live: Live, cluster: str) -> Iterator[Job]:
+    if controller := live.controllers.get(cluster):
+        yield from (job for job in controller.jobs if not job.pending and job.state not in _ENDING)
+
+
+def _held_by(job: Job, factor: float) -> dict[str, float]:
+    if not factor:
+        return {}
+    if job.seconds_left is not None:
+        minutes_left = job.seconds_left / 60
+    elif job.minutes is None:
+        minutes_left = inf
+    else:  # it is past its time limit, and about to be ended
+        return {}
+    return {tres: amount * minutes_left * factor for tres, amount in job.tres.items() if amount}
+
+
+def possible_overdraft(amounts: Amounts, held: float, *, by_limit: bool) -> float:
+    """The TRES-minutes by which the balance can still fall below zero, if no further job starts.
+
+    No job is ended, so running jobs may use all that they hold. A steered limit may also be off by its tolerance.
+    """
+    overdraft = max(0, held - max(0, amounts.left))
+    if by_limit and not amounts.is_used_up:
+        overdraft += tolerance(amounts.total)
+    return overdraft
