@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.daemon.test_rights import CAPABILITIES, USER
+from tests.lab.ordinary_user import AS_USER
 from tests.lab.site import COMMAND
 from tests.lab.slurm import wait_until
 from tests.why.asking import pick, wait_for_reason, why, why_text
@@ -112,9 +112,7 @@ def test_a_suspended_user_and_a_leaver(site, lab):
 
 
 def as_ordinary_user(site, *words, code=0):
-    become = ["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]
-    keeping = ["--securebits=+no_setuid_fixup", f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
-    command, env = [*become, *keeping, *COMMAND, "why", *words], {**site.env, "PYTHONDONTWRITEBYTECODE": "1"}
+    command, env = [*AS_USER, *COMMAND, "why", *words], {**site.env, "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(command, cwd=site.wrappers, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout + done.stderr

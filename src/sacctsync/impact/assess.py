@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import get_args
 
+from sacctsync.impact.default_time import default_time_impact
 from sacctsync.impact.jobs import stranded_jobs
 from sacctsync.impact.limits import limits_around
 from sacctsync.impact.shares import share_shifts
@@ -19,9 +20,12 @@ def with_impact(plan: Plan, live: Live) -> Plan:
     edits = [change for change in plan.changes if change.action == "modify"]
     for cluster in plan.clusters:
         ours = [change for change in edits if change.names.cluster == cluster or change.names.qos]
-        if ours and cluster in live.controllers:
-            around = limits_around(cluster, live, plan.after, ours)
+        if cluster not in live.controllers:
+            continue
+        around = limits_around(cluster, live, plan.after, ours)
+        if ours:
             found += [*stranded_jobs(*around), *limits_below_use(*around, ours)]
+        found += default_time_impact(*around)
     found += erased_usage(plan, live)
     found += share_shifts(live.state, plan)
     return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(ImpactCode).index(impact.code))))

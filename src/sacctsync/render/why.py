@@ -115,6 +115,7 @@ def _job(answer: JobAnswer) -> dict[str, Any]:
         "state": job.state or ("pending" if job.pending else "running"),
         "reason": job.reason or None,
         "message": answer.message or answer.obstacles[0].message,
+        "blocked_by": answer.blocked_by or None,
         "limits": [_obstacle(obstacle) for obstacle in answer.obstacles],
     }
 
@@ -129,6 +130,7 @@ def _obstacle(obstacle: Obstacle) -> dict[str, Any]:
         **_limit(bound),
         "asked": _finite(obstacle.asked),
         "needed": _finite(obstacle.needed),
+        "held": obstacle.held,
         "used_by": obstacle.users,
         "jobs": obstacle.jobs,
         "named_by_slurm": obstacle.is_named,

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sacctsync.config.site import Site
 from sacctsync.errors import SlurmError, SyncError
-from sacctsync.model.controller import Job
+from sacctsync.model.controller import Controller, Job
+from sacctsync.model.fields import QUOTAS
 from sacctsync.model.job_ids import is_part_of
 from sacctsync.model.live import Groups
 from sacctsync.model.view import View
@@ -131,3 +132,13 @@ def _notes(views: Sequence[View]) -> Iterator[str]:
             yield f"this answer may be incomplete, since PrivateData hides from you: {'; '.join(hidden)}"
         if view.controller and not view.controller.enforces_limits:
             yield f"AccountingStorageEnforce on {view.cluster} lacks limits, so no limit holds a job"
+        if view.controller and view.controller.usage_rules.stops_at_limit and "jobs" in view.hidden:
+            yield "under assoc_limit_stop, someone else's job that waits for a limit can hold up a whole partition"
+        if view.controller and not view.controller.usage_rules.counts_usage and _has_quotas(view.controller):
+            yield f"under priority/basic the controller of {view.cluster} counts no usage, so its quotas show none"
+
+
+def _has_quotas(controller: Controller) -> bool:
+    return any(
+        record.limits.keys() & QUOTAS for record in (*controller.associations.values(), *controller.qos.values())
+    )

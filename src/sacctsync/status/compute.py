@@ -12,13 +12,14 @@ from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.steering import set_steering_aside
 from sacctsync.planning.wanted import make_wanted
-from sacctsync.status import agreement, buffers, drained
+from sacctsync.status import agreement, buffers, drained, queue
 from sacctsync.status.allocations import allocation_findings
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
 from sacctsync.status.upcoming import upcoming
 from sacctsync.status.usage import Usage
+from sacctsync.status.zeros import zero_findings
 
 
 def compute_status(
@@ -36,6 +37,7 @@ def compute_status(
         granted, unsteered = balances(site, live), set_steering_aside(site, wanted, live)
         findings += allocation_findings(site, live, granted, unsteered.steered)
         findings += agreement.file_findings(site, wanted, unsteered.live)
+        findings += zero_findings(wanted, live.state, granted)
         findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
             unwanted = agreement.not_wanted(site, wanted, live)
@@ -56,6 +58,9 @@ def compute_status(
         if controller:
             cluster = _with_resources(cluster, controller, live.state)
             findings += _controller_findings(cluster, controller, live, settings, unwanted)
+            keys = selection.keys if selection else live.state.associations
+            findings += queue.default_time_findings(name, controller, live.state, keys)
+            findings += queue.blocking_findings(name, controller)
         elif name in live.outages:
             findings.append(Finding("controller-down", f"the controller does not answer: {live.outages[name]}", name))
         else:

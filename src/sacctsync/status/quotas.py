@@ -56,6 +56,8 @@ def quota_facts(
         amounts = f"{int(quota.used)} of {quota.limit} minutes{shared_with}"
         if not quota.limit:
             yield "quota-zero", quota.tres, f"{name} is 0{shared_with}, so jobs that need it will never start"
+        elif conf and not conf.counts_usage:
+            yield "quota-not-counted", quota.tres, f"{name} never fills: under priority/basic no usage is counted"
         elif quota.recovery:
             text = f"{name} is used up, {amounts}; {outlook(quota.recovery)}"
             if conf and "safe" in conf.enforce and quota.recovery.by == "decay":

@@ -14,6 +14,8 @@ from sacctsync.status.report import ClusterStatus
 
 # These findings are shown in every scope, since they cast doubt on the figures of every account.
 _ALWAYS = {"controller-down", "controller-absent", "unreadable", "allocation-unknown", "limits-not-enforced"}
+# And these, since they can keep any account's jobs waiting.
+_ALWAYS |= {"no-default-time", "partition-blocked"}
 
 
 class Scope(NamedTuple):
@@ -59,7 +61,7 @@ class Selection:
             raise SyncError(f"there is no association of {users} in or below {accounts}")
 
     def concerns(self, finding: Finding) -> bool:
-        if finding.account:
+        if finding.account and finding.code not in _ALWAYS:
             key = Key(finding.cluster, finding.account, finding.user, finding.partition)
             return key in self.keys or self._covers(key)
         return finding.code in _ALWAYS or finding.user in self._users or finding.qos in self.qos

@@ -38,7 +38,7 @@ class LimitInUse:
 
 @dataclass(frozen=True)
 class Obstacle:
-    code: Literal["limit", "closed", "allocation", "qos-missing"]
+    code: Literal["limit", "closed", "allocation", "qos-missing", "no-default-time"]
     message: str
     bound: LimitInUse
     clearing: Clearing
@@ -49,6 +49,7 @@ class Obstacle:
     users: Mapping[str, float] = field(default_factory=dict)  # who uses it, the most first
     jobs: tuple[str, ...] = ()  # the running jobs that do
     doubt: str = ""
+    held: float | None = None  # what running jobs may still use of a quota, where that counts against it
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class JobAnswer:
     job: Job
     message: str  # what Slurm's reason or the job's state means, where no obstacle says it
     obstacles: tuple[Obstacle, ...] = ()
+    blocked_by: str = ""  # the job ahead of it that holds it up under assoc_limit_stop
 
 
 class Barrier(NamedTuple):

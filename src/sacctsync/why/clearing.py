@@ -36,7 +36,7 @@ def _by_period(allocation: Allocation | None, origins: Origins) -> Clearing:
 
 
 def _by_itself(limit: Limit, key: Key, needed: float, limits: InForce, origins: Origins) -> Clearing:
-    if LIMITS[limit.field].per == "job" or not limit.amount:
+    if LIMITS[limit.field].per == "job" or not limit.amount or needed == math.inf:
         return _NEVER
     if (used := limits.use(limit, key)) is None:
         return UNKNOWN

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from sacctsync.allocations.words import hours
-from sacctsync.impact import judging
+from sacctsync.impact import judging, reasons
+from sacctsync.impact.blocking import blocker_of, blockers
+from sacctsync.impact.default_time import TIMED
 from sacctsync.impact.limits import Limit
 from sacctsync.model.controller import Job
 from sacctsync.model.fields import LIMITS, QUOTAS
 from sacctsync.model.state import Key
-from sacctsync.why import reasons
+from sacctsync.why.allocation import as_allocation
 from sacctsync.why.answer import Clearing, JobAnswer, LimitInUse, Obstacle, Origin
 from sacctsync.why.clearing import UNKNOWN, clearing
 from sacctsync.why.in_force import InForce
 from sacctsync.why.origins import Origins
-from sacctsync.why.words import allows, holder_name, number
+from sacctsync.why.time_limit import TOO_LONG, time_limit_obstacle, too_long_for_partition
+from sacctsync.why.words import allows, number
 
 _MOST_USERS = 3
 _SOME_WAYS = "this holds in only some of its partitions or QOS"
@@ -35,11 +37,22 @@ class _Found(NamedTuple):
 
 def explain_jobs(jobs: Iterable[Job], limits: InForce, origins: Origins) -> Iterator[JobAnswer]:
     answers: dict[tuple[object, ...], JobAnswer] = {}
+    blocking = blockers(limits.controller)
     for job in sorted(jobs, key=lambda job: (len(job.id), job.id)):
         request = (job.state, job.reason, job.request)
         if request not in answers:
             answers[request] = _explain(job, limits, origins)
-        yield replace(answers[request], job=job)
+        answer = replace(answers[request], job=job)
+        if blocker := blocker_of(job, blocking):
+            answer = replace(answer, message=_held_up(blocker), blocked_by=blocker.id)
+        yield answer
+
+
+def _held_up(blocker: Job) -> str:
+    return (
+        f"job {blocker.id} of account {blocker.account} is ahead of it and waits for a limit ({blocker.reason}); "
+        "with assoc_limit_stop in SchedulerParameters, that holds up the jobs behind it in the partition"
+    )
 
 
 def _explain(job: Job, limits: InForce, origins: Origins) -> JobAnswer:
@@ -52,11 +65,20 @@ def _explain(job: Job, limits: InForce, origins: Origins) -> JobAnswer:
         for limit, way in found.items()
         if key
     ]
+    if (
+        key
+        and limits.controller.enforces_limits
+        and (lack := time_limit_obstacle(job, key, obstacles, limits, origins))
+    ):
+        # A limit on time would judge the job by a time that it never asked for.
+        obstacles = [lack, *(other for other in obstacles if other.bound.limit.field not in TIMED)]
     obstacles.sort(key=lambda obstacle: not obstacle.is_named)
     if obstacles and (obstacles[0].is_named or not job.reason):
         message = ""
     elif named and limits.view.hidden - {"jobs"}:
         message = f"Slurm names a limit ({job.reason}) of an account that PrivateData hides from you"
+    elif job.reason == TOO_LONG:
+        message = too_long_for_partition(job, limits)
     else:
         message = reasons.meaning(job.reason)
     return JobAnswer(limits.cluster, job, message, tuple(obstacles))
@@ -99,48 +121,36 @@ def _obstacle(limit: Limit, way: _Found, key: Key, is_named: bool, limits: InFor
         limit.tres == "node" and LIMITS[limit.field].counts == "tres" and asked <= limit.amount and bound.used
     )
     users = limits.users_of(limit, key)
+    held, holding = None, limit
+    if limit.field == "grptresmins" and limits.is_safe:
+        holding = limit._replace(field="grptresrunmins")
+        held = limits.use(holding, key)
     obstacle = Obstacle(
         "limit",
         f"{allows(limit)} ({', '.join(filter(None, [limit.field, origin.text]))})",
         bound,
         clearing(limit, key, needed, limits, origins) if is_measured else UNKNOWN,
         is_named,
-        _details(bound, asked, users, limits.is_safe),
+        _details(bound, asked, users, held, limits.is_safe),
         asked,
         needed if is_measured else None,
         users,
-        tuple(running.id for running, _ in limits.taken_by(limit, key)),
+        tuple(running.id for running, _ in limits.taken_by(holding, key)),
         way.doubt or (_SHARED_NODES if shares_nodes and not is_named else ""),
+        held,
     )
-    return _as_allocation(obstacle, origins) if origin.by == "allocation" else obstacle
+    return as_allocation(obstacle, limits, origins) if origin.by == "allocation" else obstacle
 
 
-def _as_allocation(obstacle: Obstacle, origins: Origins) -> Obstacle:
-    """The steered limit and the controller's count mean nothing to a reader: only their difference does."""
-    limit, used = obstacle.bound.limit, obstacle.bound.used or 0
-    allocation, place = origins.allocation(limit.holder), obstacle.bound.origin.place
-    of_tres = f" of {limit.tres}" if limit.tres and (limit.field, limit.tres) != ("grptres", "node") else ""
-    state, details, clears = f"has used up its allocation{of_tres}", "", obstacle.clearing
-    if allocation and not allocation.period(origins.now):
-        state = "is outside the dates of its allocation"
-    elif used < limit.amount:
-        state = f"has too little left of its allocation{of_tres}"
-        left, asked = hours(limit.tres, limit.amount - used), obstacle.asked or 0
-        wanted = "unlimited time" if asked == float("inf") else hours(limit.tres, asked)
-        details = f"about {left} are left, also for its running jobs; the job asks for {wanted}"
-        if asked == float("inf") or (allocation and asked > allocation.most(limit.tres, origins.now)):
-            clears = Clearing("never", "waiting does not help: no period grants that much")
-    message = f"{holder_name(limit.holder)} {state}" + (f" ({place})" if place else "")
-    return replace(obstacle, code="allocation", message=message, details=details, clearing=clears, needed=None)
-
-
-def _details(bound: LimitInUse, asked: float, users: dict[str, float], is_safe: bool) -> str:
+def _details(bound: LimitInUse, asked: float, users: dict[str, float], held: float | None, is_safe: bool) -> str:
     limit, parts = bound.limit, []
     if bound.used is not None:
         verb = "is" if bound.used == 1 or limit.field == "grpwall" else "are"
         largest = [f", {number(limit, amount)} by {user}" for user, amount in list(users.items())[:_MOST_USERS]]
         state = "used" if limit.field in QUOTAS else "in use"
         parts.append(f"{number(limit, bound.used)} {verb} {state}{''.join(largest)}")
+    if held:
+        parts.append(f"running jobs hold {number(limit, held)}")
     if LIMITS[limit.field].counts != "jobs" and (is_safe or limit.field not in QUOTAS):
         parts.append(f"the job asks for {number(limit, asked)}")
     if is_safe and limit.field in QUOTAS:

@@ -96,6 +96,12 @@ class _Reader:
             raise SlurmError(f"squeue failed: {output.complaint}")
         return parse_jobs(output.stdout, {})[0]
 
+    def _other_jobs(self) -> tuple[Job, ...]:
+        """Those that can be in a job's way. Waiting ones can only under assoc_limit_stop."""
+        if parse_conf(self.config.result())[0].stops_at_limit:
+            return self.queue("--states=running,suspended,pending")
+        return self.queue("--states=running,suspended")
+
     def bare_view(self, jobs: tuple[Job, ...]) -> View:
         return View(self._cluster, self._live(State()), jobs, self._hidden(self.config.result()))
 
@@ -104,7 +110,7 @@ class _Reader:
         cluster = self._cluster
         cached_text = self._assoc_mgr("flags=assoc", f"users={user}")  # this has every account too
         partition_text = self._scontrol("--all", "-o", "show", "partition")
-        running = self._pool.submit(self.queue, "--states=running,suspended")
+        others = self._pool.submit(self._other_jobs)
         own = self._pool.submit(self.queue, f"--user={user}", nothing="Invalid user") if jobs is None else None
         qos, members = self._pool.submit(self._qos), self._pool.submit(self._associations, f"user={user}")
 
@@ -128,7 +134,7 @@ class _Reader:
             associations={**spenders, **cached.associations},
             qos=parse_assoc_mgr(f"Association Records\n{qos_text.result()}", cluster).qos,
             users_without_uid=frozenset() if takes_ids_from_clients(config) else cached.users_without_uid,
-            jobs=running.result(),
+            jobs=others.result(),
             partitions=partitions,
             enforces_limits="limits" in conf.enforce,
             counts_memory=counts_memory(config),
