@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -49,6 +50,15 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def lock_of_its_own():
+    """Each test process is a host to itself, so that runs on different labs do not wait for one another."""
+    with tempfile.TemporaryDirectory(prefix="sacctsync-locks-") as folder, pytest.MonkeyPatch.context() as patch:
+        Path(folder).chmod(0o1777)
+        patch.setenv("SACCTSYNC_LOCK_DIR", folder)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,7 @@ def run(
     stdin: str = "",
     env: Mapping[str, str] | None = None,
     into: IO[str] | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> Output:
     """Run a program to its end. Its exit code is the caller's to judge. `into` takes output too large to hold."""
     name = Path(argv[0]).name
@@ -54,6 +55,7 @@ def run(
                 stderr=subprocess.PIPE,
                 env={**inherited, "LC_ALL": "C", **(env or {})},
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
     except OSError as error:
         raise ProcessError(f"cannot run {argv[0]}: {error.strerror}") from error

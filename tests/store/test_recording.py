@@ -36,7 +36,7 @@ def test_a_run_is_recorded_with_who_which_commit_and_the_old_values(site, lab):
     ]
     assert [change["action"] for run in runs(site, "--user", "Bob") for change in run["changes"]] == ["remove", "add"]
     # Root's apply must not lock the service's user out.
-    assert {(site.folder / "state" / name).stat().st_uid for name in ("history.db", "lock")} == {1}
+    assert (site.folder / "state/history.db").stat().st_uid == 1
 
 
 def test_a_crash_a_refusal_and_a_timeout_each_leave_their_trace(site, lab):

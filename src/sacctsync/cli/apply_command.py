@@ -55,7 +55,7 @@ def _apply(
     from sacctsync.run.reconcile import PAUSE_FILE, Run, reconcile
 
     as_json = output_format == "json"
-    site = Inputs(**inputs).site()
+    site = Inputs(**inputs, writes=True).site()
     if not yes and not (sys.stdin and sys.stdin.isatty()):
         raise click.UsageError("there is no terminal to ask on: pass --yes to apply, or --dry-run to see the plan")
 

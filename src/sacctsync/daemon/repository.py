@@ -18,7 +18,8 @@ from sacctsync.config.service_settings import Git, read_url
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.process import user_name
-from sacctsync.run.lock import locked
+from sacctsync.run.lock import Waiter
+from sacctsync.store.files import make_private, try_lock
 
 _LINK, _SUBMODULE = "120000", "160000"  # git's modes
 
@@ -30,7 +31,12 @@ def fetch(settings: Settings, source: Git) -> None:
         settings.state_dir.mkdir(parents=True, exist_ok=True)
         if (owner := settings.state_dir.stat().st_uid) != os.geteuid():
             raise SyncError(f"only {user_name(owner)}, who owns {settings.state_dir}, may fetch into it")
-        with locked(folder, source.timeout, "daemon"):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        make_private(settings.state_dir)
+        waiter = Waiter(f"the lock on {folder}", source.timeout)
+        with (folder / "lock").open("ab") as lock:
+            while not try_lock(lock):
+                waiter.wait_for("another fetch")
             _update(settings, source, folder)
     except (SyncError, OSError) as error:
         raise SyncError(f"cannot fetch {source.ref} from the repository: {error}") from None

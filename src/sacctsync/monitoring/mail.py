@@ -1,6 +1,5 @@
 """Tells each contact of each thing once. What was sent is kept in the state folder, and the rest is tried again."""
 
-import fcntl
 import json
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from sacctsync.errors import SyncError
 from sacctsync.log import logger
 from sacctsync.model.live import Live
 from sacctsync.monitoring.smtp import send
-from sacctsync.store.files import create_for_owner, read_stored, replace_text
+from sacctsync.store.files import create_for_owner, read_stored, replace_private, try_lock
 
 FORMAT = 1
 _KEPT_LONGER = 90 * 86400  # seconds, in case the dates are extended
@@ -37,9 +36,7 @@ def mail_contacts(mail: Mail, state_dir: Path, site: Site, live: Live) -> int:
     path, lock = state_dir / "mail.json", state_dir / "mail.lock"
     create_for_owner(lock)
     with lock.open("rb") as stream:
-        try:
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:  # another run is sending the same messages
+        if not try_lock(stream):  # another run is sending the same messages
             return 0
         oldest = live.time.timestamp() - _KEPT_LONGER
         told = {name: it for name, it in _read(path).items() if name in due or (it.expires or oldest) >= oldest}
@@ -74,4 +71,4 @@ def _read(path: Path) -> dict[str, _Told]:
 
 
 def _write(path: Path, told: dict[str, _Told]) -> None:
-    replace_text(path, json.dumps({"format": FORMAT, "kind": "record of mail", "sent": told}))
+    replace_private(path, json.dumps({"format": FORMAT, "kind": "record of mail", "sent": told}))

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from sacctsync import process
@@ -10,19 +12,24 @@ from sacctsync.config.group_settings import FileSource, LdapSource
 from sacctsync.config.revision import Revision
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
+from sacctsync.errors import SyncError
+from sacctsync.log import logger
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.converge import converge
+from sacctsync.run.exports import remember_exports
 from sacctsync.run.hand_edits import attributed
 from sacctsync.run.history_entry import HistoryEntry
-from sacctsync.run.lock import locked
+from sacctsync.run.lock import host_locked, signature
 from sacctsync.run.observe import observe
 from sacctsync.run.outcome import Outcome
+from sacctsync.run.turn import Turn, moved_accounts
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.rights import require_rights
+from sacctsync.slurm.rights import may_write, require_rights
 from sacctsync.slurm.write.writer import Progress
+from sacctsync.store.files import make_private
 
 PAUSE_FILE = "paused"
 
@@ -45,6 +52,7 @@ class Run:
     detail: bool  # also read what a status needs
     expect: Expect = lambda seconds: None
     id: str = field(default_factory=new_run_id)
+    is_dry: bool = False  # `approve` will decline, and the state folder is to stay as it is
 
 
 def plan_for(site: Site, live: Live, groups: Groups, allow_removals: int = 0) -> Plan:
@@ -62,16 +70,33 @@ def reconcile(
     review: Review = lambda plan, live, groups: plan,
 ) -> Outcome:
     """Plan, write and read back, under the lock. `approve` sees the plan before anything is written."""
-    run.expect(site.settings.slurm.timeout)
-    with locked(site.settings.state_dir, site.settings.slurm.timeout, run.command):
-        return _reconcile(site, approve, allow_removals, progress, run, review)
+    settings, holder = site.settings, signature(run.command)
+    make_private(settings.state_dir)
+    run.expect(settings.slurm.timeout)
+    slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
+    with host_locked(holder, slurm.timeout, partial(may_write, slurm)) as lock:
+        turn = Turn(slurm, holder)
+        guarded = _GuardedSlurm(slurm.bin_dir, slurm.timeout, run.expect, lock=lock, turn=turn)
+        try:
+            while True:
+                # The second pass has the turn from its start, so there is no third.
+                with suppress(_TreeChangedError):
+                    return _reconcile(site, approve, allow_removals, progress, run, review, guarded)
+                logger().info("accounts were moved meanwhile, so the plan is made again")
+        finally:
+            turn.give_back()
 
 
 def _reconcile(
-    site: Site, approve: Callable[[Plan], bool], allow_removals: int, progress: Progress, run: Run, review: Review
+    site: Site,
+    approve: Callable[[Plan], bool],
+    allow_removals: int,
+    progress: Progress,
+    run: Run,
+    review: Review,
+    slurm: "_GuardedSlurm",
 ) -> Outcome:
     settings = site.settings
-    slurm = _AnnouncingSlurm(settings.slurm.bin_dir, settings.slurm.timeout, run.expect)
     run.expect(_longest_reading(settings))
     live, groups = observe(settings, site, detail=run.detail, slurm=slurm)
     site = site.with_groups(groups).at(live.time)
@@ -81,18 +106,36 @@ def _reconcile(
     if (settings.state_dir / PAUSE_FILE).exists():
         return replace(planned, ending="paused")
     if not plan.changes:
+        if not run.is_dry:
+            remember_exports(site)
         return planned
     if not approve(plan):
         return replace(planned, ending="declined")
     require_rights(slurm, plan)
+    if moved_accounts(plan) and not slurm.turn.take_for(live):
+        raise _TreeChangedError
+    remember_exports(site)
+    ours = {change.subject for change in plan.changes} | {item.change.subject for item in plan.deferred} | plan.steered
+
+    def replan(state: Live) -> Plan:
+        later = make_plan(site, goal, state, allow_removals)
+        # Someone else may have moved an account that this run only edits, and the run then moves it back.
+        if moved_accounts(later) & ours and not slurm.turn.take_for(state):
+            raise SyncError("someone else is moving accounts, so the rest is left to the next run")
+        return later
+
     entry = HistoryEntry(settings, run.id, run.command, run.revision, live, plan)
     try:
-        outcome = converge(slurm, planned, lambda state: make_plan(site, goal, state, allow_removals), progress)
+        outcome = converge(slurm, planned, replan, progress)
     except BaseException as error:
         entry.abandon(error)
         raise
     entry.close(outcome)
     return outcome
+
+
+class _TreeChangedError(Exception):
+    """Accounts were moved between the reading that a plan rests on and our turn. Nothing was written."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +146,20 @@ class _AnnouncingSlurm(Slurm):
 
     def run(self, tool: str, *words: str, timeout_factor: float = 1, **options: Any) -> process.Output:
         self.expect(self.timeout * timeout_factor)
+        return super().run(tool, *words, timeout_factor=timeout_factor, **options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GuardedSlurm(_AnnouncingSlurm):
+    """Makes the lock and the turn last as long as each write, which goes on by itself if we are killed."""
+
+    lock: int
+    turn: Turn
+
+    def run(self, tool: str, *words: str, timeout_factor: float = 1, **options: Any) -> process.Output:
+        if tool == "sacctmgr" and "-i" in words:
+            self.turn.extend(self.timeout * timeout_factor)
+            options["pass_fds"] = [self.lock]
         return super().run(tool, *words, timeout_factor=timeout_factor, **options)
 
 

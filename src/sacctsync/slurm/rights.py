@@ -61,17 +61,28 @@ def require_rights(slurm: Slurm, plan: Plan) -> None:
         _require(slurm, level, f'nothing was written: "{hardest or plan.changes[0]}"')
 
 
+def may_write(slurm: Slurm, uid: int) -> bool:
+    """Whether `require_rights` would let any run of this user pass."""
+    if uid in {0, os.geteuid()} or _is_slurm_user(slurm.read("sacctmgr", "show", "config"), uid):
+        return True
+    return _shown(slurm, "user", "adminlevel", f"name={user_name(uid)}") in _LEVELS[1:]
+
+
 def _needs_administrator(change: Change) -> bool:
-    # Associations may be added with `sacctmgr load`, which is for administrators.
-    return (
-        change.action == "add" or isinstance(change.subject, Qos) or bool(change.fields.keys() & {"adminlevel", "name"})
-    )
+    # Associations may be added with `sacctmgr load`, and a move needs a ticket. Both are for administrators.
+    if change.action == "add" or isinstance(change.subject, Qos):
+        return True
+    return bool(change.fields.keys() & {"adminlevel", "name", "parent"})
 
 
 def _config_unless_privileged(slurm: Slurm) -> str:
     """Root and SlurmUser need no level."""
     config = slurm.read("sacctmgr", "show", "config") if os.geteuid() else ""
-    return "" if re.search(rf"^SlurmUser\s*= \S*\({os.geteuid()}\)", config, re.MULTILINE) else config
+    return "" if _is_slurm_user(config, os.geteuid()) else config
+
+
+def _is_slurm_user(config: str, uid: int) -> bool:
+    return bool(re.search(rf"^SlurmUser\s*= \S*\({uid}\)", config, re.MULTILINE))
 
 
 def _shown(slurm: Slurm, entity: str, column: str, condition: str) -> str:

@@ -1,8 +1,10 @@
-"""Creates files in the state folder, which the service's user and root both use."""
+"""Creates files in the state folder, which the service's user and root both use, and others may not read."""
 
 import contextlib
+import fcntl
 import json
 import os
+import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,20 +12,63 @@ from typing import Any, BinaryIO
 
 from sacctsync.errors import SyncError
 
+# Releases up to 0.2.0 left these open to all.
+_ONCE_PUBLIC = ("history.db", "history.db-journal", "mail.json", "mail.lock", "git")
+
+
+def private_mode(folder: Path) -> int:
+    """A group that may write to the folder shares it on purpose, as several administrators do."""
+    writers = folder.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return 0o660 if writers == stat.S_IWGRP else 0o600
+
+
+def make_private(state_dir: Path) -> None:
+    """Closes to others what is there, as far as it is ours to change."""
+    for name in _ONCE_PUBLIC:
+        with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
+            # Root must not follow a link that the folder's owner has put there.
+            descriptor = os.open(state_dir / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            cleanup.callback(os.close, descriptor)
+            mode = private_mode(state_dir)
+            if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+                mode |= (mode & 0o444) >> 2  # who may read a folder may enter it
+            os.fchmod(descriptor, mode)
+
 
 def create_for_owner(path: Path) -> None:
-    """Create the file if it is missing. Root gives it to the folder's owner, or the service could not write it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Create a private file if it is missing."""
+    path.parent.mkdir(0o755, parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         give_to_owner(descriptor, path.parent)
+        os.fchmod(descriptor, private_mode(path.parent))
         os.close(descriptor)
 
 
 def give_to_owner(descriptor: int, folder: Path) -> None:
+    """Or else the service could not use what root has written. Other users can give away only the group."""
+    status = folder.stat()
     with contextlib.suppress(PermissionError):
-        status = folder.stat()
-        os.fchown(descriptor, status.st_uid, status.st_gid)
+        os.fchown(descriptor, -1, status.st_gid)
+    with contextlib.suppress(PermissionError):
+        os.fchown(descriptor, status.st_uid, -1)
+
+
+def try_lock(stream: BinaryIO) -> bool:
+    """Lock the file until it is closed, unless someone else has."""
+    try:
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def replace_private(path: Path, text: str) -> None:
+    """For a file in the state folder."""
+    path.parent.mkdir(0o755, parents=True, exist_ok=True)
+    with replacing(path, private_mode(path.parent)) as stream:
+        give_to_owner(stream.fileno(), path.parent)
+        stream.write(text.encode())
 
 
 def replace_text(path: Path, text: str) -> None:
