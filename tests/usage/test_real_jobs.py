@@ -63,13 +63,14 @@ def test_a_resized_job_counts_at_each_size(asking, lab):
 
 
 def test_a_long_job_counts_while_it_runs_and_not_once_it_is_a_runaway(asking, lab):
-    running = lab.submit("bob")
+    running = lab.submit("bob", "-t 16:00:00")
     lab.wait_for_job(running, "RUNNING")
     asking.rows.change(running, time_start=ago(10).timestamp(), time_eligible=ago(10).timestamp())
     asking.rows.add(job(ago(2), ago(2, 1)))
     for _ in ("from the records", "from the cache"):
         assert asking.members()["bob"] == pytest.approx((time.time() - ago(10).timestamp()) / 3600, abs=0.02)
     assert asking.earliest_asked() == ago(3)
+    assert asking.account()["held"] == {"cpu": pytest.approx(16 * 60, abs=10)}
     asking.rows.change(running, id_job=777)  # the controller knows no such job
     assert asking.members() == {"alice": 1}
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.daemon.test_rights import CAPABILITIES, USER
 from tests.lab.job_rows import job
+from tests.lab.ordinary_user import AS_USER, USER
 from tests.lab.site import COMMAND, Site
 from tests.usage.asking import Asking, ago, day
 
@@ -27,9 +27,7 @@ def slurmdbd_with(lab, lines):
 
 def as_user(site, *words, code=0):
     """By account: its CPU hours, each member's, and why they are unknown."""
-    become = ["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]
-    keeping = ["--securebits=+no_setuid_fixup", f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
-    command = [*become, *keeping, *COMMAND, "usage", "-c", "sacctsync.yaml", "--format", "json", *words]
+    command = [*AS_USER, *COMMAND, "usage", "-c", "sacctsync.yaml", "--format", "json", *words]
     env = {**site.env, "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(command, cwd=site.folder, env=env, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout[:1]) == (code, "{"), done.stdout + done.stderr

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sacctsync.allocations.above import LimitAbove
 from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.running import Enforced
 from sacctsync.config.allocation import Extra, Period
 from sacctsync.model.job_usage import Charges
 
@@ -23,13 +24,6 @@ class Use(NamedTuple):
     # These two are told only of the present period, and are `inf` while a job without a time limit runs.
     held: float | None = None  # what running jobs may still use
     overdraft: float | None = None  # how far below zero that can take the balance
-
-
-class Enforced(NamedTuple):
-    """How an allocation keeps its account from using more."""
-
-    by: Literal["limit", "stopping", "nothing"]
-    cause: str = ""  # why not by the limit
 
 
 @dataclass(frozen=True)

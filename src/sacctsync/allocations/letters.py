@@ -1,12 +1,13 @@
 """What each account's contacts are to be told by now. Whoever sends it knows what they were told before."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sacctsync.allocations import words
+from sacctsync.allocations.above import LimitAbove, limits_above
 from sacctsync.allocations.balance import Balance
-from sacctsync.allocations.endings import endings
+from sacctsync.allocations.endings import Ending, endings
 from sacctsync.config.site import Site
 from sacctsync.model.state import Key
 
@@ -24,21 +25,43 @@ def letters(site: Site, clusters: tuple[str, ...], balances: Mapping[Key, Balanc
     now = site.now.time
     for key, balance in balances.items():
         if contact := site.tree(key.cluster)[key.account].contact:
-            yield from _of_balance(key, balance, contact, now)
+            above = limits_above(balance.tres, _balances_above(key, site, balances), now)
+            yield from _about_use(key, balance, above, contact, now)
     for key, ending in endings(site, clusters).items():
-        if (contact := site.tree(key.cluster)[key.account].contact) and ending.is_near(now):
-            paragraphs = (
-                f"The Slurm account {key.account} ends on {ending.until}.",
-                "After that it takes no new jobs, and its queued jobs do not start. Running jobs finish.",
-                "If you need it for longer, please ask the cluster's administrators before then.",
-            )
-            topic = f"end {key.account} {_stamp(ending.time)}"  # one message, however many clusters have the account
-            yield Letter(contact, f"Account {key.account} ends on {ending.until}", paragraphs, topic, 100, ending.time)
+        contact = site.tree(key.cluster)[key.account].contact
+        if contact and ending.is_near(now):
+            yield _about_the_end(key.account, ending, contact)
 
 
-def _of_balance(key: Key, balance: Balance, contact: tuple[str, ...], now: datetime) -> Iterator[Letter]:
+def _balances_above(key: Key, site: Site, balances: Mapping[Key, Balance]) -> dict[str, Balance]:
+    tree, found = site.tree(key.cluster), {}
+    parent = tree[key.account].parent
+    while parent is not None and parent in tree:
+        if balance := balances.get(Key(key.cluster, parent)):
+            found[parent] = balance
+        parent = tree[parent].parent
+    return found
+
+
+def _about_the_end(account: str, ending: Ending, contact: tuple[str, ...]) -> Letter:
+    paragraphs = (
+        f"The Slurm account {account} ends on {ending.until}.",
+        "After that it takes no new jobs, and its queued jobs do not start. Running jobs finish.",
+        "If you need it for longer, please ask the cluster's administrators before then.",
+    )
+    topic = f"end {account} {_stamp(ending.time)}"  # one message, however many clusters have the account
+    return Letter(contact, f"Account {account} ends on {ending.until}", paragraphs, topic, 100, ending.time)
+
+
+def _about_use(
+    key: Key, balance: Balance, above: Sequence[LimitAbove], contact: tuple[str, ...], now: datetime
+) -> Iterator[Letter]:
+    """One letter for each TRES whose use has reached a `warn` level."""
+    if not balance.period:
+        return
     for tres, amounts in balance.tres.items():
-        if not (balance.period and amounts.used and (level := balance.level(tres))):
+        level = balance.level(tres)
+        if not amounts.used or not level:
             continue
         if not amounts.is_used_up:
             outlook = f"That leaves {words.leaves(tres, amounts, now)}."
@@ -46,7 +69,6 @@ def _of_balance(key: Key, balance: Balance, contact: tuple[str, ...], now: datet
             outlook = "Nothing is left. Jobs that need more of it stay in the queue."
         else:
             outlook = "Nothing is left. Jobs still start."
-        renewal = words.renewal(balance, now)
         use = (
             f"The Slurm account {key.account} on {key.cluster} has an allocation of {words.hours(tres, amounts.total)} "
             f"of {tres} for the period that began on {words.start(balance.period.start, now)}. "
@@ -54,7 +76,8 @@ def _of_balance(key: Key, balance: Balance, contact: tuple[str, ...], now: datet
         )
         paragraphs = (
             use,
-            f"{outlook} {renewal[0].upper()}{renewal[1:]}.",
+            f"{outlook} {words.sentence(words.renewal(balance, now))}",
+            *(words.sentence(limit.message) for limit in above if limit.may_cut_short(tres)),
             f"To see who used what, run: sacctsync usage {key.account}",
         )
         subject = f"Account {key.account} on {key.cluster} has used {int(amounts.percent)}% of its {tres} allocation"

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from sacctsync.allocations import words
 from sacctsync.allocations.above import LimitAbove, limits_above
-from sacctsync.allocations.account_usage import AccountUsage, Enforced, Use
+from sacctsync.allocations.account_usage import AccountUsage, Use
 from sacctsync.allocations.balance import Balance, balance, counted_periods
 from sacctsync.allocations.checked_usage import checked_charges
-from sacctsync.allocations.enforcement import enforcements
-from sacctsync.allocations.running import held_by_running_jobs, possible_overdraft
+from sacctsync.allocations.running import Enforced, held_by_running_jobs, how_enforced, possible_overdraft
 from sacctsync.config.allocation import Allocation, Period
 from sacctsync.config.dates import When
 from sacctsync.errors import SyncError
@@ -93,7 +92,7 @@ class _Cluster:
         self._name, self._question, self._live = name, question, live
         here = {key: allocation for key, allocation in allocations.items() if key.cluster == name}
         self._charges = checked_charges(live, name, here)
-        self._enforcements = enforcements(here, live.state, live)
+        self._enforced = how_enforced(here, live)
         self._held = held_by_running_jobs(live, name)
         self._balances: dict[str, Balance] = {}
         self.allocations = {key.account: allocation for key, allocation in here.items()}
@@ -129,7 +128,7 @@ class _Cluster:
         if own and own.period:
             period, extras = own.period, own.allocation.extras_in(own.period)
             if self._is_present(own):
-                enforced = self._enforced(account)
+                enforced = self._enforced.get(Key(self._name, account))
         elif own:
             note = f"its allocation {words.outside_its_dates(own.allocation, self._question.at)}"
         unknown = charges.usage.why_unknown(*period)
@@ -179,16 +178,6 @@ class _Cluster:
     def _title(self, account: str) -> str:
         description: str = self._live.state.accounts.get(account, {}).get("description", "")
         return "" if description == account else description
-
-    def _enforced(self, account: str) -> Enforced | None:
-        controller = self._live.controllers.get(self._name)
-        if not self.allocations[account].stops:
-            return Enforced("nothing", "it has used_up: warn")
-        if controller and not controller.enforces_limits:
-            return Enforced("nothing", "AccountingStorageEnforce lacks limits")
-        if enforcement := self._enforcements.get(Key(self._name, account)):
-            return Enforced("limit" if enforcement.by_limit else "stopping", enforcement.cause)
-        return None
 
     def _granted_use(self, account: str, tres: str, granted: float, own: Balance, enforced: Enforced | None) -> Use:
         amounts = own.tres.get(tres)

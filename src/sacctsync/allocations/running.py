@@ -1,11 +1,14 @@
-"""What running jobs hold of an allocation: the use that is still to come if each runs to its time limit."""
+"""How far an allocation can be overdrawn. That depends on how it is enforced, and on what running jobs hold."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from math import inf
+from typing import Literal, NamedTuple
 
 from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.steered import tolerance
+from sacctsync.config.allocation import Allocation
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Live
 from sacctsync.model.qos_reach import usage_factor
@@ -14,9 +17,32 @@ from sacctsync.model.state import Key
 _ENDING = {"completing", "stage_out"}  # still in the queue, but no longer charged
 
 
-def held_by_running_jobs(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
-    """TRES-minutes by account and TRES, with those of the accounts below it, at each QOS's usage factor.
+class Enforced(NamedTuple):
+    """How an allocation keeps its account from using more."""
 
+    by: Literal["limit", "stopping", "nothing"]
+    cause: str = ""  # why not by the limit
+
+
+def how_enforced(allocations: Mapping[Key, Allocation], live: Live) -> dict[Key, Enforced]:
+    """There is no entry where it cannot be told: without the controller, or before the account is added."""
+    chosen = enforcements(allocations, live.state, live)
+    found = {}
+    for key, allocation in allocations.items():
+        controller = live.controllers.get(key.cluster)
+        if not allocation.stops:
+            found[key] = Enforced("nothing", "it has used_up: warn")
+        elif controller and not controller.enforces_limits:
+            found[key] = Enforced("nothing", "AccountingStorageEnforce lacks limits")
+        elif key in chosen:
+            found[key] = Enforced("limit" if chosen[key].by_limit else "stopping", chosen[key].cause)
+    return found
+
+
+def held_by_running_jobs(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
+    """The use that is still to come if each running job reaches its time limit, at its QOS's usage factor.
+
+    In TRES-minutes, by account and TRES, with the jobs of the accounts below.
     A job without a time limit holds `inf`. Accounts that hold nothing are left out.
     """
     own: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))

@@ -1,7 +1,7 @@
 """An account's `allocation`: so many hours of each TRES for each period."""
 
 from calendar import monthrange
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import NamedTuple
@@ -106,8 +106,9 @@ def resolve_allocation(
     problems: list[Problem],
 ) -> Allocation | None:
     """`layers` are the account and its override, whose dates are the defaults. `fields` are the account's."""
-    dated = [record, *reversed(layers)]
-    first, last = (next(filter(None, ends), None) for ends in zip(*(layer.span for layer in dated), strict=True))
+    first, last = record.span
+    for layer in reversed(layers):
+        first, last = first or layer.span[0], last or layer.span[1]
     extras = [
         Extra(extra.date.start(zone), extra.amounts, extra.reason, extra.place("date"))
         for extra in record.extra
@@ -128,14 +129,21 @@ def resolve_allocation(
     )
     found = _problems(allocation, record) or _extra_problems(allocation, record)
     problems += [Problem(place, f"allocation: {message}") for place, message in found]
+    problems += _rival_limits(allocation, record, layers, fields)
+    return None if found else allocation
+
+
+def _rival_limits(
+    allocation: Allocation, record: records.Allocation, layers: Sequence[records.Override], fields: Declarations
+) -> Iterator[Problem]:
+    """An allocation owns the grptresmins of its TRES, so the account must not declare one, not even for a while."""
     temporary = next((layer.temporary for layer in reversed(layers) if "temporary" in layer.model_fields_set), [])
     quotas = [(fields["grptresmins"].value, fields["grptresmins"].place)] if "grptresmins" in fields else []
     quotas += [(getattr(item, "grptresmins", None), item.place("grptresmins")) for item in temporary]
     for amounts, place in quotas:
         for tres in sorted(allocation.minutes.keys() & (amounts or {}).keys()):
             message = f"grptresmins: the allocation at {allocation.place} covers {tres}; remove it here"
-            problems.append(Problem(place or record.place(), message))
-    return None if found else allocation
+            yield Problem(place or record.place(), message)
 
 
 def _problems(allocation: Allocation, record: records.Allocation) -> list[tuple[Place, str]]:

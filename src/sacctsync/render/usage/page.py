@@ -6,6 +6,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from sacctsync.allocations.report import UsageReport
+from sacctsync.allocations.words import sentence
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.usage import words
 from sacctsync.render.usage.chart import chart_of
@@ -16,7 +17,7 @@ _NAMES = {"cpu": "CPU", "gres/gpu": "GPU", "mem": "Memory", "node": "Node", "bil
 def usage_html(report: UsageReport) -> str:
     """In ASCII, so that it survives any locale and any mail program."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["printable"] = printable
+    environment.filters.update(printable=printable, sentence=sentence)
     environment.globals.update(
         words=words, chart_of=chart_of, largest_first=_largest_first, name_of=lambda tres: _NAMES.get(tres, tres)
     )

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 
 from sacctsync.allocations.account_usage import AccountUsage, Use
 from sacctsync.allocations.report import UsageReport
+from sacctsync.allocations.words import sentence
 from sacctsync.model.names import some
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.status.formats import text_table
@@ -82,7 +83,7 @@ def _paragraphs(remarks: Sequence[str], terminal: bool) -> Iterator[str]:
     if remarks:
         yield ""
     for remark in remarks:
-        line = f"  {printable(words.sentence(remark))}"
+        line = f"  {printable(sentence(remark))}"
         yield from textwrap.wrap(line, _TEXT_WIDTH, subsequent_indent="    ") if terminal else [line]
 
 

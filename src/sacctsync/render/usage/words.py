@@ -3,8 +3,9 @@
 from datetime import datetime, time, timedelta, tzinfo
 from math import inf
 
-from sacctsync.allocations.account_usage import AccountUsage, Enforced
+from sacctsync.allocations.account_usage import AccountUsage
 from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.running import Enforced
 from sacctsync.allocations.words import extra_terms
 from sacctsync.config.allocation import Period
 from sacctsync.model.units import counts_mebibytes
@@ -79,7 +80,3 @@ def enforcement(enforced: Enforced) -> str:
             "Running jobs finish, so it can overdraw by all that they still use then"
         )
     return f"not enforced, because {enforced.cause}. It can overdraw without bound"
-
-
-def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
