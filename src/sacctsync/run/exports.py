@@ -33,8 +33,10 @@ def checked_exports(site: Site) -> dict[str, Export]:
 
 
 def remember_exports(site: Site) -> None:
+    """Not one that is held: a file that is being written may end in a line break by chance."""
     for generator in site.entries.generators:
-        if isinstance(generator.export, Export) and generator.export.ends_in_a_line_break:
+        export = generator.export
+        if isinstance(export, Export) and export.ends_in_a_line_break and generator not in site.generated.failures:
             create_for_owner(_record_of(site, generator))
 
 

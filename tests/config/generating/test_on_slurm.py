@@ -65,7 +65,7 @@ def test_an_export_that_never_ends_in_a_line_break_is_an_ordinary_one(site, lab,
 
 
 def test_an_export_that_is_still_being_written_is_held(site, lab, export):
-    export("g1,One,alice,5")
+    export("g0,Zero,bob,1\n")
     # Slurm is read after the export, so the portal goes on writing in the middle of the run.
     site.wrap("sacctmgr", f'printf 1 >>{site.folder}/grants.csv; exec $REAL "$@"')
     assert "grants.csv is still being written" in site.run("apply", "--yes", code=3).stdout
