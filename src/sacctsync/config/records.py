@@ -155,7 +155,7 @@ class _Hours(Model):
             hint = kinds.nearest_tres(key) if ":" not in key else ""
             return f"unknown key {key!r}{hint}" if hint else cls.unknown_key(key)
         if value is None:
-            return f"{key}: the amount is empty; write one such as 1000h, or unlimited"
+            return f"{key}: the amount is empty; expected one amount, such as 1000h or unlimited"
         if not isinstance(value, str):
             return f"{key}: expected one amount, such as 1000h"
         if is_unlimited(value) and issubclass(cls, Allocation):
