@@ -54,7 +54,14 @@ class Site:
         return []
 
     def generating(self, groups: Groups | None) -> "Site":
-        made = generate(self.entries, groups, self.settings, self.now)
+        site = self._with_generated(generate(self.entries, groups, self.settings, self.now, check_each=False))
+        try:
+            refuse_wrong_trees(site, ())
+        except FileError:  # one odd row or group must not stop the site, so find it
+            return self._with_generated(generate(self.entries, groups, self.settings, self.now, check_each=True))
+        return site
+
+    def _with_generated(self, made: Generated) -> "Site":
         accounts = {**self.entries.plain, **made.accounts}
         places = {**self.entries.places, **{name: origin.generator.place for name, origin in made.origins.items()}}
         return replace(self, accounts=accounts, places={**self.places, "accounts": places}, generated=made, _trees={})

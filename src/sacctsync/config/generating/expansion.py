@@ -23,7 +23,6 @@ from sacctsync.model.names import NAME_PATTERN, ROOT, checked_name
 from sacctsync.model.plan import Notice
 
 MAX_ACCOUNTS = 200_000
-_INDEPENDENT = {"", "parent", "description", "organization", "groups", "users", "users_file"}  # clash with no other key
 _NOT_LISTED = (
     "the name service does not list the groups {}, so a new one would go unnoticed; "
     "read the groups from LDAP or a group file, or set enumerate = true in sssd"
@@ -85,8 +84,9 @@ class Generated:
         return account in self.left_out or any(generator.could_make(account) for generator in unsure)
 
 
-def generate(entries: Entries, groups: Groups | None, settings: Settings, now: Now) -> Generated:
-    expansion = _Expansion(entries, Generated(groups), settings, now)
+def generate(entries: Entries, groups: Groups | None, settings: Settings, now: Now, *, check_each: bool) -> Generated:
+    """`check_each` also leaves out the accounts whose keys contradict each other, which takes as long as a tree."""
+    expansion = _Expansion(entries, Generated(groups), settings, now, check_each)
     active = [generator for generator in entries.generators if groups is not None or generator.kind == ROW]
     for generator in active:
         expansion.add(generator)
@@ -105,8 +105,9 @@ def parents_of(record: records.Account) -> Iterator[tuple[str, Place]]:
 
 
 class _Expansion:
-    def __init__(self, entries: Entries, result: Generated, settings: Settings, now: Now) -> None:
+    def __init__(self, entries: Entries, result: Generated, settings: Settings, now: Now, check_each: bool) -> None:
         self.entries, self.result, self.settings, self.now = entries, result, settings, now
+        self._check_each = check_each
         self._groups = result.groups or Groups()
         self._reading = replace(entries.reading, problems=[])
         self._givers: dict[str, Origin] = {}  # the first to give each name, whether or not it made a valid account
@@ -228,8 +229,7 @@ class _Expansion:
         layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
         node = merged([*layers, *self.entries.overrides.get(name, ())])
         record = check(records.Account, node, generator.place, self._reading)
-        # The check of the whole tree would stop the site for one odd group or row.
-        if not problems and any(use.key not in _INDEPENDENT for use in generator.uses):
+        if self._check_each and not problems:
             problems += own_problems(name, record, self.now)
         return None if problems else record
 
