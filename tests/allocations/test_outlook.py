@@ -119,6 +119,7 @@ def with_template(cluster, own, **keys):
         ({"extra": [REFUND, DEADLINE]}, 157),
         (quarterly("200h", extra=[DEADLINE]), 257),
         (quarterly("200h"), 250),
+        (quarterly("200h", node="unlimited"), 250),
         ({"extra": []}, 100),
     ],
 )

@@ -197,7 +197,9 @@ def test_nothing_is_carried_into_a_new_accounts_first_period(asking, site, lab):
     yearly = {"cpu": "1000h", "every": "year", "carry_over": "100%"}
     site.accounts({name: {"share": 2, "allocation": dict(yearly)} for name in ("new", "old")})
     assert (carried("new"), carried("old")) == (0, 1000)
-    assert "leaves 1,000 h of cpu" in site.apply().stdout
+    planned = site.apply().stdout
+    if lab.slurmdbd >= (23, 2):  # without comments, an allocation that sets no limit is no change
+        assert "leaves 1,000 h of cpu" in planned
     assert (carried("new"), carried("old")) == (0, 1000)
     asking.rows.sql("delete from txn_table")  # as PurgeTXNAfter does
     assert (carried("new"), carried("old")) == (0, 1000)

@@ -27,8 +27,6 @@ def hours(tres: str, minutes: float) -> str:
 def terms(allocation: Allocation) -> str:
     """Such as "1,000 h of cpu, every year, from 2026-10-01"."""
     parts = [f"{hours(tres, minutes)} of {tres}" for tres, minutes in allocation.minutes.items()]
-    if not parts:
-        parts.append("unlimited")
     parts += [f"every {name}" for name, months in MONTHS.items() if months == allocation.months]
     if allocation.first:
         parts.append(f"from {allocation.first}")
@@ -87,8 +85,6 @@ def summary(balance: Balance, now: datetime) -> str:
     """What follows "the allocation"."""
     if not balance.period:
         return outside_its_dates(balance.allocation, now)
-    if not balance.allocation.minutes:
-        return "is unlimited"
     text = "leaves " + ", and ".join(leaves(tres, amounts, now) for tres, amounts in balance.tres.items())
     extras = balance.allocation.extras_in(balance.period)
     if reasons := _reasons(extras):

@@ -175,9 +175,9 @@ def _extra_problems(allocation: Allocation, record: records.Allocation) -> list[
         if not any(map(kinds.is_tres, extra.written)):
             found.append((extra.place(), "an extra needs an amount such as cpu: 500h"))
         for tres in extra.amounts:
-            if tres not in allocation.minutes:
+            if tres not in record.written:
                 found.append((extra.place(tres), f"the extra has {tres}, which the allocation does not grant"))
-            elif period and allocation.granted(tres, period) < 0:
+            elif period and tres in allocation.minutes and allocation.granted(tres, period) < 0:
                 found.append((extra.place(tres), f"the extras take away more {tres} than the period has"))
     return found
 
