@@ -53,6 +53,21 @@ def test_counts_come_first_then_removals_and_impact_and_the_rest_is_folded(files
     assert "\n+ user carol in physics" in folded
 
 
+def test_closings_and_suspensions_stand_beside_removals(files, offline):
+    files.settings(prune=["users"])
+    files.accounts("physics: {users: [alice, bob]}\nchemistry: {users: [carol]}\noptics: {share: 1}")
+    write_snapshot(files)
+    files.accounts("physics: {users: [alice]}\nchemistry: {users: [carol], closed: true}\noptics: {maxjobs: 5}")
+    files.users("alice: {closed: true}")
+    shown, _, folded = offline("plan", "--state", "snapshot.json", "--format", "markdown").stdout.partition("<details>")
+    removals, closings = shown.split("#### ")[1:3]
+    assert "\n- user bob in physics" in removals
+    assert closings.startswith("Closings and blocks (2)")
+    assert "\n~ account chemistry" in closings
+    assert "\n~ user alice in physics" in closings
+    assert ("~ account optics" in folded, "~ account chemistry" in folded) == (True, False), folded
+
+
 def test_a_huge_plan_fits_in_a_comment_and_says_what_is_missing():
     many = [
         Change(action, Key("alpha", f"{action}-é{n}"), {"share": (None, n)} if action == "add" else {}, "é" * 40)

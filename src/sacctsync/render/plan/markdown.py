@@ -42,10 +42,19 @@ def plan_markdown(plan: Plan, before: State, *, unfolded: bool = False) -> str:
     """`before` is the state that the plan was made from."""
     gaining = Gains(before, plan)
     removals: list[Change] = []
+    closings: list[Change] = []
     gains: list[Change] = []
     rest: list[Change] = []
     for change in plan.changes:
-        (removals if change.action == "remove" else gains if change in gaining else rest).append(change)
+        if change.action == "remove":
+            removals.append(change)
+        elif _is_closing(change):
+            closings.append(change)
+        elif change not in gaining:
+            rest.append(change)
+        # A closing that also grants something is listed twice.
+        if change.action != "remove" and change in gaining:
+            gains.append(change)
 
     def listed(title: str, items: Sequence[Change | Waiting], every_name: bool = False) -> _Section:
         lines = _change_lines(entries(items, unfolded=unfolded, every_name=every_name))
@@ -58,20 +67,32 @@ def plan_markdown(plan: Plan, before: State, *, unfolded: bool = False) -> str:
     ]
     losses = [
         listed("Removals", removals),
+        listed("Closings and blocks", closings, every_name=True),
         listed("Held: a person has to look", _by_key(plan.held))._replace(note=how_to_release(plan)),
-        listed("Deferred: a later run removes these", _by_key(plan.deferred)),
+        listed("Deferred: left to a later run", _by_key(plan.deferred)),
     ]
     others = [
         listed("New roles, QOS access and raised limits", gains, every_name=True),
         _Section("Impact", impact),
         _Section(f"Warnings ({len(plan.warnings):,})", [f"! {printable(str(words))}" for words in plan.warnings], True),
-        listed("Other additions and changes" if gains else "Additions and changes", rest)._replace(folded=True),
+        listed("Other additions and changes" if gains or closings else "Additions and changes", rest)._replace(
+            folded=True
+        ),
         _Section("Left in place", [f"# {line}" for line in left_lines(plan, unfolded=unfolded)], folded=True),
     ]
-    # Removals and holds have the first claim on the room, but leave the others a quarter.
+    # Removals, closings and holds have the first claim on the room, but leave the others a quarter.
     losses = _fitted(losses, _MOST_BYTES - min(_size(others), _MOST_BYTES // 4))
     blocks = map(_block, [*losses, *_fitted(others, _MOST_BYTES - _size(losses))])
     return "\n\n".join(filter(None, [f"### {counts(plan)}", *blocks, left_in_place(plan)]))
+
+
+def _is_closing(change: Change) -> bool:
+    """Whether it stops all submitting or all starts, whatever asks for that."""
+    if change.action != "modify":
+        return False
+    limits = [change.fields.get(name, (None, None)) for name in ("grpsubmitjobs", "grpjobs")]
+    old_tres, new_tres = (amounts or {} for amounts in change.fields.get("grptres", (None, None)))
+    return any(new == 0 and old != 0 for old, new in [*limits, (old_tres.get("node"), new_tres.get("node"))])
 
 
 def _by_key(items: Sequence[Waiting]) -> list[Waiting]:
