@@ -39,7 +39,13 @@ class Forge:
         git(self.site.folder, "clone", "-q", self.repository, folder / "files")
         git(folder / "files", "checkout", "-q", commit)
         path = [self.tools, *([self.site.lab.bin] if on_slurm else []), "/usr/bin", "/bin"]
-        return folder, {"PATH": ":".join(map(str, path)), "STATE_DIRECTORY": str(self.site.folder / "state")}
+        lock = {"SACCTSYNC_LOCK_DIR": self.site.env["SACCTSYNC_LOCK_DIR"]}
+        return folder, {"PATH": ":".join(map(str, path)), "HOME": str(folder), **lock}
+
+    def on_this_runner(self, variables):
+        """The one folder that outlasts a job is the test's own."""
+        (state := self.site.folder / "state").mkdir(exist_ok=True)
+        return {key: value.replace("/var/lib/sacctsync", str(state)) for key, value in variables.items()}
 
     def shell(self, script, folder, env, *flags):
         command = ["bash", *flags, "-c", script]
@@ -66,7 +72,7 @@ class GitHub(Forge):
         def expanded(text):
             return re.sub(r"\$\{\{ (.+?) \}\}", lambda match: context[match[1]], text)
 
-        env |= {key: expanded(value) for key, value in job.get("env", {}).items()}
+        env |= {key: expanded(value) for key, value in self.on_this_runner(job.get("env", {})).items()}
         env |= {"RUNNER_TEMP": str(folder), "GITHUB_SHA": commit, "GITHUB_REPOSITORY": "site/accounts"}
         env |= {"GITHUB_WORKSPACE": str(folder / "files"), "GITHUB_STEP_SUMMARY": str(folder / "summary")}
         (self.store / "forge.json").write_text(json.dumps({"runs": self.runs, "merged": self.merged}))
@@ -104,6 +110,7 @@ class GitLab(Forge):
         env |= {"CI_API_V4_URL": f"http://127.0.0.1:{self.server.server_port}/api/v4", "CI_PROJECT_ID": "1"}
         env |= {"CI_PROJECT_DIR": str(folder / "files"), "CI_COMMIT_SHA": commit, "CI_MERGE_REQUEST_IID": "1"}
         env |= {"CI_JOB_TOKEN": "job", "REVIEW_TOKEN": "review"}
+        env |= self.on_this_runner(pipeline[job["extends"]].get("variables", {}))
         variables = [f'export {key}="{value}"' for key, value in pipeline["variables"].items()]
         script = "\n".join([*variables, 'mkdir "$WORK"', *job["script"]])  # the install would make that folder
         done = self.shell(script, folder, env, "-e", "-o", "pipefail")

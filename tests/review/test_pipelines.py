@@ -13,6 +13,12 @@ from tests.usage.asking import ago, day
 DUMP = "assoc format=cluster,account,user,fairshare"
 
 
+@pytest.fixture
+def lab(lab_with):
+    """Under `safe` an allocation sets a limit, which needs routine corrections."""
+    return lab_with("AccountingStorageEnforce=associations,limits,qos,safe")
+
+
 @pytest.fixture(params=[GitHub, GitLab])
 def forge(request, site):
     settings = {"groups": {"source": "file", "path": str(site.folder / "group")}, "prune": ["users"]}
@@ -55,6 +61,7 @@ def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab
     tree = "physics:\n  share: {}\n  groups: [{}]\n\n\n\noptics:\n  share: {}\n"
     main = commit(forge, tree.format(10, "phys", 5))
     run(forge, "snapshot", main)
+    assert "no commit was reviewed yet" in forge.run("scheduled", main)[1]
 
     log = run(forge, "review", propose(forge, "physics:\n  shaer: 10\n"), code=1)
     assert "accounts.yaml:2: unknown key 'shaer'" in log
@@ -81,6 +88,12 @@ def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab
     assert lab.show(DUMP) == before
     assert "mallory" in run(forge, "drift", main, code=2)
 
+    # Between merges the groups are followed, by the files that last passed a review.
+    site.groups(phys="alice,bob,carol", admins="mallory")
+    run(forge, "scheduled", main)
+    assert lab.show(DUMP) == sorted([*before, "alpha|physics|bob|1"])
+    assert (site.folder / "state/history.db").exists()
+
     head = propose(forge, tree.format(20, "phys", 6))
     run(forge, "review", head)
     main = merge(forge, head)
@@ -88,12 +101,11 @@ def test_review_merge_apply_and_an_unreviewed_change_is_refused(forge, site, lab
     assert "No changes" in run(forge, "drift", main)
 
 
-def test_the_review_of_a_new_allocation_shows_what_it_leaves(forge, site, lab, request):
+def test_the_review_of_a_new_allocation_shows_what_it_leaves_and_its_corrections_are_no_drift(forge, site, lab):
     site.groups()
     lab.sacctmgr("add account physics cluster=alpha")
     lab.sacctmgr("add user alice account=physics cluster=alpha")
     rows = JobRows(lab)
-    request.addfinalizer(rows.clear)
     rows.add(job(ago(300), ago(300, 7)))
     run(forge, "snapshot", commit(forge, "physics: {users: [alice]}\n"))
 
@@ -105,6 +117,14 @@ def test_the_review_of_a_new_allocation_shows_what_it_leaves(forge, site, lab, r
     main = merge(forge, head)
     run(forge, "apply", main)
     assert lab.show("assoc account=physics,optics format=grptresmins") == sorted(["", "cpu=5580", "cpu=6000"])
+    assert "No changes" in run(forge, "drift", main)
+
+    # The controller has not counted this job, as after decay, so the limit needs a routine correction.
+    rows.add(job(ago(1), ago(1, 3)))
+    (site.folder / "state/usage-alpha.cache").unlink()  # it has that day already
+    assert "routine correction" in run(forge, "drift", main)
+    run(forge, "scheduled", main)
+    assert lab.show("assoc account=physics format=grptresmins") == ["", "cpu=5400"]
     assert "No changes" in run(forge, "drift", main)
 
 

@@ -19,7 +19,7 @@ def plan_options(command: options.F) -> options.F:
     """Those that `apply --dry-run` shares."""
     for option in (
         click.option("-v", "--verbose", is_flag=True, help="List every name, reason and shift in shares."),
-        click.option("--exit-code", is_flag=True, help="Exit 2 if changes are pending."),
+        click.option("--exit-code", is_flag=True, help="Exit 2 if changes are pending, other than routine ones."),
         click.option("--out", type=options.PATH, help="Also save the plan to this file, for apply --plan."),
         options.output_format("text", "json", "markdown", "commands"),
         options.allow_removals,
@@ -123,4 +123,5 @@ def reviewer(
 def plan_exit_code(plan: "Plan", pending_counts: bool) -> int:
     if plan.held:
         return exit_codes.HELD
-    return exit_codes.PENDING if pending_counts and plan.changes else exit_codes.DONE
+    is_pending = any(not change.is_routine for change in plan.changes)
+    return exit_codes.PENDING if pending_counts and is_pending else exit_codes.DONE

@@ -17,6 +17,8 @@ jobs:
     runs-on: [self-hosted, slurm]
     env:
       GH_TOKEN: ${{ github.token }}
+      # It must outlast a job: it holds the history and what was last applied.
+      STATE_DIRECTORY: /var/lib/sacctsync
     steps:
       - uses: actions/checkout@v4
       - name: Install sacctsync
@@ -33,4 +35,10 @@ jobs:
             --status success --limit 1 --json databaseId --jq '.[].databaseId')
           gh run download "${run:?the pull request has no plan}" --name plan --dir "$RUNNER_TEMP"
       - name: Apply
-        run: sacctsync apply -c sacctsync.yaml --plan "$RUNNER_TEMP/plan.json" --yes --exit-code
+        # Once a commit has passed the comparison, the scheduled runs follow it. Exit code 3 means that something is held.
+        run: |
+          exec 9> "$STATE_DIRECTORY/pipeline.lock"
+          flock 9
+          sacctsync apply -c sacctsync.yaml --plan "$RUNNER_TEMP/plan.json" --dry-run > /dev/null || [ $? -eq 3 ]
+          echo "$GITHUB_SHA" > "$STATE_DIRECTORY/reviewed-commit"
+          sacctsync apply -c sacctsync.yaml --plan "$RUNNER_TEMP/plan.json" --yes --exit-code

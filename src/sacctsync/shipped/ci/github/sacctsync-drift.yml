@@ -12,6 +12,8 @@ permissions:
 jobs:
   drift:
     runs-on: [self-hosted, slurm]
+    env:
+      STATE_DIRECTORY: /var/lib/sacctsync
     steps:
       - uses: actions/checkout@v4
       - name: Install sacctsync

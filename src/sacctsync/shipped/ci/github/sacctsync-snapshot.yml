@@ -15,6 +15,8 @@ permissions:
 jobs:
   snapshot:
     runs-on: [self-hosted, slurm]
+    env:
+      STATE_DIRECTORY: /var/lib/sacctsync
     steps:
       - uses: actions/checkout@v4
       - name: Install sacctsync

@@ -1,7 +1,7 @@
 # Copy to .gitlab-ci.yml, in a private project: a snapshot names every user and job.
 #
 # CI/CD variables: SACCTSYNC_GIT_URL, and REVIEW_TOKEN, an access token (role Reporter, scope api) for merge requests.
-# Schedules: an hourly one for the snapshot, and a nightly one with the variable CHECK=drift.
+# Schedules: one every 15 minutes, which applies and takes a snapshot, and a nightly one with the variable CHECK=drift.
 # Snapshots and plans pass between pipelines through the project's package registry.
 
 stages: [review, apply, observe]
@@ -19,6 +19,9 @@ variables:
 .on_slurm:
   extends: .install
   tags: [slurm]
+  variables:
+    # It must outlast a job: it holds the history and what was last applied.
+    STATE_DIRECTORY: /var/lib/sacctsync
 
 review:
   extends: .install
@@ -55,7 +58,24 @@ apply:
     - |
       curl -fsSL -H "JOB-TOKEN: $CI_JOB_TOKEN" -o "$WORK/plan.json" \
         "$PROJECT_API/packages/generic/sacctsync-plan/${head:?this commit came from no merge request}/plan.json"
+    # Once a commit has passed the comparison, the scheduled runs follow it.
+    - sacctsync apply -c sacctsync.yaml --plan "$WORK/plan.json" --dry-run > /dev/null || [ $? -eq 3 ]
+    - echo "$CI_COMMIT_SHA" > "$STATE_DIRECTORY/reviewed-commit"
     - sacctsync apply -c sacctsync.yaml --plan "$WORK/plan.json" --yes --exit-code
+
+# Applies the last reviewed commit again, so that groups, dates and allocations take effect between merges.
+scheduled:
+  extends: .on_slurm
+  stage: apply
+  resource_group: sacctsync
+  variables:
+    GIT_DEPTH: "0"
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CHECK != "drift"
+  script:
+    - commit=$(cat "$STATE_DIRECTORY/reviewed-commit" || true)
+    - 'git checkout --quiet "${commit:?no commit was reviewed yet: merge a merge request}"'
+    - sacctsync apply -c sacctsync.yaml --yes
 
 snapshot:
   extends: .on_slurm
