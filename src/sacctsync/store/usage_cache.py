@@ -71,7 +71,7 @@ def save_sums(path: Path, sums: DailySums) -> None:
         "latest_end": sums.latest_end,
         "series": [(payer, count, list(series.seconds)) for payer, series, count in kept],
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o755, parents=True, exist_ok=True)
     with replacing(path, 0o600) as file, gzip.GzipFile("", "wb", 1, file) as stream:
         give_to_owner(file.fileno(), path.parent)
         stream.write(json.dumps(index).encode() + b"\n")

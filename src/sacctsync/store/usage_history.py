@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from sacctsync.errors import SyncError
 from sacctsync.model.usage_history import UsageHistory
-from sacctsync.store.files import give_to_owner, read_stored, replacing
+from sacctsync.store.files import read_stored, replace_private
 
 _KIND, _FORMAT = "usage history", 1
 
@@ -45,7 +45,4 @@ def load_history(path: Path) -> UsageHistory:
 
 
 def save_history(path: Path, history: UsageHistory) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, 0o600) as file:
-        give_to_owner(file.fileno(), path.parent)
-        file.write(json.dumps({"format": _FORMAT, "kind": _KIND, **history_document(history)}).encode())
+    replace_private(path, json.dumps({"format": _FORMAT, "kind": _KIND, **history_document(history)}))
