@@ -4,11 +4,14 @@ from datetime import UTC, datetime
 import pytest
 
 from sacctsync.groups.lookup import look_up
+from sacctsync.model.applied import Applied
 from sacctsync.model.controller import Controller, Enforced, SlurmConf
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.job_usage import JobUsage, Sums
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key
+from sacctsync.planning.remembering import record_after
+from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
@@ -27,6 +30,7 @@ class Cluster:
         self.now, self.first_day = moment("2027-02-15"), "2026-01-01"  # of the job records
         self.counts, self.jobs, self.failure, self.enforce = {}, (), "", ("limits", "safe")
         self._uses = []
+        self.applied, self.keeps_record = Applied(), True
         files.settings(timezone="UTC", state_dir="state")
 
     def without_comments(self):
@@ -72,6 +76,7 @@ class Cluster:
             time=self.now,
             release=self.release,
             state=self.state,
+            applied=self.applied,
             tres=EMPTY.tres | {"gres/gpu", "billing"},
             controllers={"alpha": Controller(enforced, qos, jobs=self.jobs, usage_rules=conf)},
             job_usage={"alpha": JobUsage(edges, sums, failure=self.failure)},
@@ -86,6 +91,10 @@ class Cluster:
 
     def apply(self):
         plan = self.plan()
+        if self.keeps_record:
+            site = self.site.with_groups(self.groups(self.site)).at(self.now)
+            wanted = make_wanted(site, self.groups(site), plan.clusters)
+            self.applied = record_after(plan, site, wanted, self.live)
         self.state = plan.after
         assert self.plan().changes == ()
         return plan
@@ -103,8 +112,9 @@ def cluster(files):
     return Cluster(files)
 
 
-@pytest.fixture(params=["with marks", "without marks"])
+@pytest.fixture(params=["with marks", "without marks", "without marks or record"])
 def any_cluster(cluster, request):
-    if request.param == "without marks":
+    if request.param != "with marks":
         cluster.without_comments()
+    cluster.keeps_record = "record" not in request.param
     return cluster

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sacctsync.adopt.files import adopt
 from sacctsync.allocations.balance import balances
 from sacctsync.model.controller import Job, SlurmConf
 from sacctsync.model.job_usage import Runaway
@@ -79,7 +78,7 @@ def test_running_out_lifts_the_limit_and_keeps_declared_values(any_cluster, prun
     plan = cluster.apply()
     assert cluster.values("grptresmins", "grpjobs", "grpsubmitjobs") == [{"node": 5}, 0, None]
     assert plan.changes[0].why.endswith("leaves no cpu, with 1,000 h of 1,000 h used")
-    assert cluster.plan().left == ()
+    assert cluster.plan().unpruned == ()
     cluster.at("2027-04-01")
     cluster.apply()
     assert cluster.values("grptresmins", "grpjobs") == [{"cpu": 120_000, "node": 5}, 7]
@@ -188,15 +187,14 @@ def test_a_review_without_the_usage_does_not_stop_the_apply(any_cluster, offline
     assert "leaves 1,000 h of cpu" in done.stdout
 
 
-@pytest.mark.parametrize("code", ["usage-unknown", "controller-down", "unstoppable"])
+@pytest.mark.parametrize("code", ["usage-unknown", "controller-down"])
 def test_no_account_moves_in_under_a_limit_that_cannot_be_raised(any_cluster, code):
     cluster = any_cluster
-    cluster.files.qos({"wide": {"grpjobs": 9, "grptres": {"node": 2}}})
-    lab = {"share": 5, "qos": ["normal", "wide"], "allocation": {"cpu": "1000h", "every": "quarter"}}
+    lab = {"share": 5, "allocation": {"cpu": "1000h", "every": "quarter"}}
     accounts = {"lab": lab, "team": {"parent": "lab"}, "guest": {"share": 3}}
     cluster.files.accounts(accounts)
     cluster.apply()
-    cluster.use(5000, day="2027-02-01" if code == "unstoppable" else "2026-02-01", account="guest")
+    cluster.use(5000, day="2026-02-01", account="guest")
     cluster.failure = "sacct failed" if code == "usage-unknown" else ""
     live = {"controllers": {}, "outages": {"alpha": "no answer"}} if code == "controller-down" else {}
 
@@ -242,23 +240,25 @@ def test_only_a_large_correction_asks_the_log_and_no_fault_there_stops_the_plan(
 
 
 @pytest.mark.parametrize("used", [0, 1000])
-def test_the_limit_leaves_with_the_allocation(cluster, used):
+def test_the_limit_leaves_with_the_allocation_and_one_set_by_hand_returns(cluster, used):
     cluster.use(used)
-    cluster.files.accounts({"lab": {"share": 5, "comment": "ours", "grptresmins": {"cpu": 9, "node": 5}}})
+    cluster.files.accounts({"lab": {"share": 5}})
     cluster.apply()
+    by_hand(cluster, comment="ours", grptresmins={"cpu": 9, "node": 5})
     cluster.grant()
     cluster.apply()
     cluster.files.accounts({"lab": {"share": 5}})
     cluster.apply()
-    assert cluster.values("grptresmins", "grpjobs", "comment") == [{"node": 5}, None, "ours"]
+    assert cluster.values("grptresmins", "grpjobs", "comment") == [{"cpu": 9, "node": 5}, None, "ours"]
 
 
-def test_without_marks_the_limit_is_named_as_left_in_place(cluster):
+def test_without_marks_or_record_the_limit_is_named_as_left_in_place(cluster):
     cluster.without_comments()
+    cluster.keeps_record = False
     cluster.grant()
     cluster.apply()
     cluster.files.accounts({"lab": {"share": 5}})
-    assert [list(item.change.fields) for item in cluster.apply().left] == [["grptresmins"]]
+    assert [list(item.change.fields) for item in cluster.apply().unpruned] == [["grptresmins"]]
 
 
 def test_without_marks_an_undeclared_value_is_not_overwritten(cluster):
@@ -277,8 +277,12 @@ def test_warn_sets_no_limit(any_cluster):
     cluster.use(10, tres="gres/gpu")
     cluster.apply()
     cluster.grant(used_up="warn", **GPU)
-    cluster.apply()
-    assert cluster.values("grptresmins", "grptres", "grpjobs") == [None, None, None]
+    plan = cluster.apply()
+    assert cluster.values("grptres", "grpjobs") == [None, None]
+    if cluster.keeps_record:
+        assert cluster.values("grptresmins") == [None]
+    else:  # nothing tells the limit from one that was set by hand
+        assert [list(item.change.fields) for item in plan.unpruned] == [["grptresmins"]]
 
 
 @pytest.mark.parametrize(
@@ -320,13 +324,6 @@ def test_a_limit_that_would_end_jobs_is_lifted_even_while_the_use_is_unknown(any
     assert cluster.values("grptresmins", "grpjobs") == [None, 0]
 
 
-def test_an_import_names_the_allocation_that_it_cannot_restore(cluster):
-    cluster.grant()
-    cluster.apply()
-    notes = adopt(cluster.live, cluster.groups(cluster.site), cluster.site.settings).notes
-    assert any(note.startswith("account lab on alpha has an allocation") for note in notes)
-
-
 def test_a_pull_request_says_what_a_change_leaves(cluster, offline):
     cluster.grant(cpu="10000h")
     cluster.use(2100)
@@ -336,12 +333,12 @@ def test_a_pull_request_says_what_a_change_leaves(cluster, offline):
     assert "leaves 1,200 h of cpu; runs out about 3 March" in comment
 
 
-def test_a_new_usage_factor_shows_its_effect(cluster):
+def test_a_new_usage_factor_leaves_the_balance_as_it_is(cluster):
     cluster.grant()
     cluster.use(100)
     cluster.apply()
     cluster.files.qos({"normal": {"usagefactor": 2}})
-    assert cluster.apply().changes[-1].why.endswith("leaves 800 h of cpu (before this plan: 900 h of cpu)")
+    assert [change.subject.kind for change in cluster.plan().changes] == ["qos"]
 
 
 def test_routine_corrections_are_one_line(cluster, offline):

@@ -1,19 +1,16 @@
 """Properties of the parsers of times, amounts, TRES, marks and sacctmgr's rows."""
 
 import contextlib
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.errors import SlurmError
-from sacctsync.model import kinds, marks, units
+from sacctsync.model import kinds, units
 from sacctsync.model.fields import ASSOCIATION_FIELDS, TABLE
-from sacctsync.model.marks import Mark, Purpose
 from sacctsync.slurm.read import tables
 from sacctsync.slurm.write.commands import as_input
-from sacctsync.slurm.write.edits import detour
 
 small = st.integers(0, 999)
 tres = st.dictionaries(
@@ -78,32 +75,3 @@ def test_a_row_is_read_or_refused_in_words(cells):
         assert columns.values((cells + [""] * width)[:width]).keys() <= ASSOCIATION_FIELDS.keys()
     with pytest.raises(SlurmError):
         columns.values([""] * (width + 1))
-
-
-@given(
-    st.fixed_dictionaries({}, optional={"grpsubmitjobs": small, "comment": st.from_regex(r"\A[a-z=|]+( [a-z=]+)*\Z")})
-)
-def test_a_block_remembers_its_time_and_what_it_replaced(values):
-    now = datetime(2026, 3, 1, 2, 3, 4, tzinfo=UTC)
-    blocked = marks.add(values, Purpose.BLOCK, {"grpsubmitjobs": 0}, now)
-    assert (blocked["grpsubmitjobs"], marks.blocked_since(blocked)) == (0, now)
-    assert marks.without(blocked, Purpose.BLOCK) == values
-
-
-def test_the_marks_that_are_stored_in_slurm_keep_their_meaning():
-    block = {"grpsubmitjobs": 0, "comment": "sacctsync blocked since=2026-03-01t02:03:04z grpsubmitjobs=7 comment=a b"}
-    assert marks.blocked_since(block) == datetime(2026, 3, 1, 2, 3, 4, tzinfo=UTC)
-    assert marks.without(block, Purpose.BLOCK) == {"grpsubmitjobs": 7, "comment": "a b"}
-    aside = {"parent": "root", "maxjobs": 6, "comment": "sacctsync detour maxjobs= parent=old%20lab comment=a b"}
-    assert marks.without(aside, Purpose.DETOUR) == {"parent": "old lab", "comment": "a b"}
-    assert (str(Mark(Purpose.STAND_IN)), str(Mark(Purpose.NEWCOMER))) == (
-        "sacctsync stand-in",
-        "sacctsync added during a hold",
-    )
-
-
-def test_a_mark_keeps_only_what_a_command_can_carry_of_a_comment():
-    values = {"parent": "old", "comment": 'pi\'s "own"\\\n'}
-    blocked = marks.add(values, Purpose.BLOCK, {"grpsubmitjobs": 0}, datetime(2026, 3, 1, tzinfo=UTC))
-    assert blocked["comment"].endswith(" comment=pi s  own")
-    assert detour(values, ["parent"]) == ("sacctsync detour parent=old comment=pi s  own", "pi s  own")

@@ -114,14 +114,12 @@ def test_a_temporary_value_goes_back_without_prune(files):
     ]
 
 
-def test_a_temporary_item_that_is_deleted_in_force_leaves_nothing_unnamed(files):
+def test_a_temporary_item_that_is_deleted_in_force_ends(files):
     files.accounts("lab: {grpjobs: 7, temporary: [{until: 2026-03-15, grpjobs: 70, maxjobs: 9}]}")
     snapshot(files)
     files.accounts("lab: {grpjobs: 7}")
     plan = planned(files)
-    assert (fields(plan), [list(item["fields"]) for item in plan["left"]]) == ({"grpjobs": 7}, [["maxjobs"]])
-    files.settings(prune=["values"])
-    assert fields(planned(files)) == {"grpjobs": 7, "maxjobs": None}
+    assert (fields(plan), plan["left"]) == ({"grpjobs": 7, "maxjobs": None}, [])
 
 
 def test_a_plan_for_another_time_cannot_be_saved_or_applied(files, offline):

@@ -101,7 +101,7 @@ def test_without_prune_it_is_closed_and_stays(files, cluster):
     cluster.apply()
     cluster.wait(days=400)
     plan = cluster.plan()
-    assert (plan.changes, [item.change.subject for item in plan.left]) == ((), [P2])
+    assert (plan.changes, [item.change.subject for item in plan.unpruned]) == ((), [P2])
     assert cluster.associations[P2]["grpsubmitjobs"] == 0
 
 

@@ -101,6 +101,12 @@ CASES = {
         [("held", "reservation", OLD)],
         controller={"reservations": (Reservation("r", ("old", "big")),)},
     ),
+    "a maxwall that no job without --time fits": case(
+        "free:",
+        "free:\nnew: {share: 2}",
+        [("held", "maxwall", "account new")],
+        controller={"partitions": (Partition("short", max_time=60),)},
+    ),
     "a like account": case("lab_1:\nlab11:", "lab11:", [("held", "bystander", "account lab_1")]),
     "a like user": case(
         "lab: {users: [j_doe, j.doe]}", "lab: {users: [j.doe]}", [("held", "namesake", "user j_doe in lab")]

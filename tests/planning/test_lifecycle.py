@@ -5,13 +5,16 @@ import random
 from datetime import timedelta
 
 import pytest
+import yaml
 
 from sacctsync.adopt.files import adopt
 from sacctsync.config.settings import Settings
 from sacctsync.groups.for_site import groups_for
+from sacctsync.model.causes import Why
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Groups
 from sacctsync.model.state import Key
+from sacctsync.model.stops import is_closed
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import plan_for
 from tests.allocations.conftest import Cluster
@@ -114,19 +117,30 @@ def test_without_marks_the_way_back_restores_everything(files, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_plan_after_an_import_is_empty(files, tmp_path, seed):
+def test_the_plan_after_an_import_changes_only_what_its_notes_name(files, tmp_path, seed):
     life = Life(files)
     (out := tmp_path / "out").mkdir()
     for _ in walk(life, seed):
-        for name, text in adopt(life.live, Groups({}), Settings()).files.items():
+        adoption = adopt(life.live, Groups({}), Settings())
+        for name, text in adoption.files.items():
             (out / name).write_text(text)
         site = Inputs(config=out / "sacctsync.yaml", prune=True).site()
-        assert plan_for(site, life.live, Groups({})).changes == ()
+        changes = plan_for(site, life.live, Groups({})).changes
+        assert "sacctsync " not in adoption.files["accounts.yaml"]
+        # The files cannot say that something is passing, so its end is in the plan, and in the notes.
+        for why, note in ((Why.TEMPORARY_OVER, "the temporary values of"), (Why.UNBLOCKED, "the block on")):
+            if any(change.is_because(why) for change in changes):
+                assert any(words.startswith(note) for words in adoption.notes)
+                changes = [change for change in changes if not change.is_because(why)]
+        # A closed orphan may get another stop for its allocation, which was not looked at while it was an orphan.
+        assert [change for change in changes if change.fields and not is_closed(change.layers.after.resolved())] == []
 
 
-def test_an_import_keeps_an_allocations_limits_and_says_so(files):
+def test_an_import_rebuilds_an_allocation_and_not_its_limits(files):
     life = Life(files)
     life.say(allocation="10h")
     adoption = adopt(life.live, Groups({}), Settings())
-    assert "grpjobs: 0" in adoption.files["accounts.yaml"]
-    assert any(note.startswith("account p-1 on alpha has an allocation; declare it") for note in adoption.notes)
+    account = yaml.safe_load(adoption.files["accounts.yaml"])["p-1"]
+    assert (account["grpjobs"], account["comment"]) == (7, "hi")
+    assert account["allocation"] == {"cpu": "10h", "from": "2027-01-01 00:00Z"}
+    assert any(note.startswith("the allocation of account p-1 beyond") for note in adoption.notes)

@@ -66,6 +66,7 @@ def test_the_plan_warns_of_an_exclusion_that_has_only_one_of_the_names(files, re
     assert any(f"the name {other} is not, so exclude it too" in words for words in planned(files)["warnings"])
 
 
-def test_the_plan_names_a_closing_that_waits_for_the_rename(renamed):
+def test_a_closing_binds_the_old_name_too(renamed):
     found = renamed("lab: {users: [bo]}", "lab: {users: {bea: {until: 2026-01-01}}}")
-    assert any("user bea in lab on alpha is closed only once the rename" in words for words in found["warnings"])
+    [closing] = [change for change in found["changes"] if change["kind"] == "user"]
+    assert (closing["user"], closing["fields"]["grpjobs"]["to"]) == ("bo", 0)

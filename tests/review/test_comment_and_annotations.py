@@ -4,6 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from sacctsync.model.causes import stated
 from sacctsync.model.change import AccountRecord, Change
 from sacctsync.model.controller import Job
 from sacctsync.model.plan import Code, Impact, Notice, Plan, Waiting
@@ -17,11 +18,11 @@ def outside_code(markdown):
 
 
 def plan_with(text):
-    change = Change("modify", Key(text, text), {"comment": (text, text)}, text)
-    members = [Change("remove", Key(text, text, f"{text}{n}"), {}, text) for n in range(9)]
+    change = Change("modify", Key(text, text), {"comment": (text, text)}, stated(text))
+    members = [Change("remove", Key(text, text, f"{text}{n}"), {}, stated(text)) for n in range(9)]
     waiting, impact = (Waiting(members[0], Code.JOBS, text),), (Impact("job-stranded", change.subject, f"job {text}"),)
-    gain = Change("modify", AccountRecord(text), {"coordinators": ((), (text,))}, text)
-    accounts = [Change("add", Key(text, f"{text}{n}"), {}, text) for n in range(9)]
+    gain = Change("modify", AccountRecord(text), {"coordinators": ((), (text,))}, stated(text))
+    accounts = [Change("add", Key(text, f"{text}{n}"), {}, stated(text)) for n in range(9)]
     return Plan(
         (text,),
         State(),
@@ -70,7 +71,9 @@ def test_closings_and_suspensions_stand_beside_removals(files, offline):
 
 def test_a_huge_plan_fits_in_a_comment_and_says_what_is_missing():
     many = [
-        Change(action, Key("alpha", f"{action}-é{n}"), {"share": (None, n)} if action == "add" else {}, "é" * 40)
+        Change(
+            action, Key("alpha", f"{action}-é{n}"), {"share": (None, n)} if action == "add" else {}, stated("é" * 40)
+        )
         for action in ("add", "remove")
         for n in range(5000)
     ]

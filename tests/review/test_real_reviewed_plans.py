@@ -49,8 +49,7 @@ def test_a_block_an_unblock_a_removal_come_due_and_a_repair_pass(site, lab):
     site.accounts(tree.format(10, ""))
     site.groups(phys="alice")
     reviewed = json.loads(site.run("plan", "--out", "plan.json", "--format", "json").stdout)
-    marks = [change["fields"]["comment"]["to"] for change in reviewed["changes"] if change["user"]]
-    assert len(marks) == 2
+    assert [change["why"].partition(":")[0] for change in reviewed["changes"] if change["user"]] == ["blocked"] * 2
     wait_until(lambda: site.plan()["deferred"] != reviewed["deferred"], "a block would bear another time")
     # This move leaves the controller with free's maxnodes.
     lab.sacctmgr("modify account physics set parent=root")
@@ -58,7 +57,8 @@ def test_a_block_an_unblock_a_removal_come_due_and_a_repair_pass(site, lab):
 
     apply_reviewed(site)
     assert lab.show("assoc user=bob,carol format=grpsubmitjobs") == ["0", "0"]
-    assert not set(marks) & set(lab.show("assoc user=bob,carol format=comment"))
+    reviewed_at = reviewed["deferred"][0]["blocked_since"][:19].lower()
+    assert not any(reviewed_at in comment for comment in lab.show("assoc user=bob,carol format=comment"))
     assert lab.enforced()["physics", "alice", ""]["MaxTRESPJ"] == ""
 
     site.groups(phys="alice,bob")

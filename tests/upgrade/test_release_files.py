@@ -1,11 +1,13 @@
 """What a released sacctsync wrote opens whole, and its sites give the same plans. record.py made the files."""
 
 import json
+import re
 import shutil
 
 import pytest
 
-from sacctsync.model import marks
+from sacctsync.model.codec import IN_COMMENT
+from sacctsync.model.overlays import Kind
 from sacctsync.store.snapshot import read_snapshot, snapshot_text
 from tests.upgrade.recordings import RECORDINGS, cut_to, recorded, restore_history, scenes_with
 
@@ -16,6 +18,14 @@ WITHOUT_SAFE = {"0.2.0/without_safe", "0.2.0/example"}
 
 def fields_of(changes):
     return [change["fields"] for change in changes]
+
+
+def without_marks(change):
+    """A plan now shows only the person's words of a comment."""
+    if pair := change["fields"].pop("comment", None):
+        words = {end: IN_COMMENT.decode({"comment": text}).own.get("comment") for end, text in pair.items()}
+        if words["from"] != words["to"]:
+            change["fields"]["comment"] = words
 
 
 def copy_scene(scene, files):
@@ -33,6 +43,8 @@ def test_a_site_gives_the_same_plan(scene, files, offline):
     old, new = recorded(scene, "plan.json"), json.loads((files.folder / "new.json").read_text())
     assert old["changes"] or old["held"]
     old["warnings"] = [words.replace("its jobs and", "its jobs, reservations and") for words in old["warnings"]]
+    for change in (*old["changes"], *old["held"]):
+        without_marks(change)
     assert cut_to(old, new) == old
     assert fields_of(new["changes"]) == fields_of(old["changes"])
     assert new["declarations"] == old["declarations"]
@@ -41,7 +53,10 @@ def test_a_site_gives_the_same_plan(scene, files, offline):
 @pytest.mark.parametrize("scene", [scene for scene in scenes_with("commands.txt") if scene not in WITHOUT_SAFE])
 def test_a_site_gets_the_same_commands_and_the_same_changes_wait(scene, files, offline):
     def commands(text):
-        return [line for line in text.splitlines() if not line.startswith("#")]
+        """A temporary value now gets a mark, and an allocation's names its limits. Their order means nothing."""
+        text = re.sub(r" (grptresmins:cpu=|limit=none)", "", text)
+        lines = (line for line in text.splitlines() if not line.startswith("#") and "sacctsync temporary" not in line)
+        return [sorted(re.split(r" ?'?comment=", line.rstrip("'"))) for line in lines]
 
     def waiting(items):
         keys = "action", "cluster", "account", "user", "partition", "code", "blocked_since"
@@ -97,19 +112,19 @@ def marked_comment(scene):
 
 
 @pytest.mark.parametrize(
-    ("name", "purpose", "replaced", "own"),
+    ("name", "kind", "replaced", "own"),
     [
-        ("everyday", marks.Purpose.BLOCK, {"grpsubmitjobs": 7}, "ask the head"),
-        ("held", marks.Purpose.NEWCOMER, {}, ""),
-        ("detour", marks.Purpose.DETOUR, {"parent": "host"}, "not yours"),
-        ("stand_in", marks.Purpose.STAND_IN, {}, ""),
+        ("everyday", Kind.BLOCKED, {"grpsubmitjobs": 7}, "ask the head"),
+        ("held", Kind.NEWCOMER, {}, ""),
+        ("detour", Kind.DETOUR, {"parent": "host"}, "not yours"),
+        ("stand_in", Kind.STAND_IN, {}, ""),
     ],
 )
-def test_a_mark_keeps_its_meaning(name, purpose, replaced, own):
+def test_a_mark_keeps_its_meaning(name, kind, replaced, own):
     comment = marked_comment(name)
-    [mark], words = marks.parse(comment)
-    assert (mark.purpose, mark.replaced, words) == (purpose, replaced, own)
-    assert comment.startswith(str(mark))
+    layered = IN_COMMENT.decode({"comment": comment})
+    assert (list(layered.overlays), layered.own) == ([kind], replaced | ({"comment": own} if own else {}))
+    assert IN_COMMENT.encode(layered)["comment"] == comment
 
 
 def test_an_old_block_and_an_old_detour_are_undone(site, lab):

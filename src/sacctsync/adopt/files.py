@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sacctsync.adopt.closings import closings_in
 from sacctsync.adopt.inexpressible import inexpressible
 from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
+from sacctsync.adopt.overlays import OverlayKeys
 from sacctsync.adopt.templates import with_templates
 from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
 from sacctsync.model.live import Groups, Live
-from sacctsync.model.names import ROOT, is_addressable, is_name, some
+from sacctsync.model.names import DEFAULT_QOS, ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.defaults import default_by_rule
-from sacctsync.planning.diff.records import DEFAULT_QOS, without_slurms_defaults
+from sacctsync.planning.diff.records import without_slurms_defaults
 from sacctsync.quirks.roles import given_roles, stray_roles
 
 
@@ -64,7 +64,7 @@ def _is_key(name: str) -> bool:
 class _Importer:
     def __init__(self, live: Live, groups: Groups, settings: Settings) -> None:
         self._live, self._settings = live, settings
-        self._state, self._closed, self._suspended = closings_in(live.state)
+        self._state, self._overlays = live.decoded.own, OverlayKeys(live.decoded)
         self.notes: list[str] = []
         self.near_misses: list[str] = []
         served = [key for key in live.state.associations if key.cluster in live.clusters]
@@ -85,7 +85,7 @@ class _Importer:
         self.clusters = tuple(cluster for cluster in live.clusters if cluster in in_use) or live.clusters
         self._keys = [key for key in fitting if key.cluster in self.clusters]
         self._finder = GroupFinder(groups, ignore.user)
-        self._rules = _best_rules(live.state, [key for key in self._keys if not key.user and key.account != ROOT])
+        self._rules = _best_rules(self._state, [key for key in self._keys if not key.user and key.account != ROOT])
 
     def _fits(self, key: Key) -> bool:
         ignore = self._settings.ignore
@@ -145,7 +145,7 @@ class _Importer:
 
     def _written(self, key: Key) -> dict[str, Any]:
         keys = written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
-        return keys | {"closed": True} if key._replace(partition="") in self._closed else keys
+        return keys | self._overlays.of(key)
 
     def _own_root_keys(self, key: Key) -> dict[str, Any]:
         return {name: value for name, value in self._written(key).items() if (name, value) != ("qos", [DEFAULT_QOS])}
@@ -180,7 +180,7 @@ class _Importer:
         for user in sorted(accounts):
             variants = {cluster: self._default(cluster, user, names) for cluster, names in accounts[user].items()}
             level = written(f"user {user}", self._state.users.get(user, {}), FIELDS[On.USER_RECORD], self.notes)
-            level |= {"closed": True} if user in self._suspended else {}
+            level |= {"closed": True} if user in self._overlays.suspended else {}
             body = Block(level | (with_overrides(variants) if variants else {}))
             if body and _is_key(user):
                 users[self._spelled(user)] = body
@@ -225,6 +225,7 @@ class _Importer:
             yield f"ignored, by the settings or because no file can hold the name: {listed}"
         if names := self._unwritable["qos"]:
             yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
+        yield from self._overlays.lost(self._keys)
         yield from inexpressible(self._state, self._keys, self._live.clusters)
 
 

@@ -2,24 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sacctsync.allocations.steered import is_marked
-from sacctsync.model import marks
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.names import ROOT, some
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, State
 
 
 def inexpressible(state: State, imported: Iterable[Key], clusters: Sequence[str]) -> Iterator[str]:
-    effective, generated = Effective(state), set()
+    effective = Effective(state)
     for key in imported:
-        if marks.purposes(state.associations[key]) == {marks.Purpose.GENERATED}:
-            generated.add(key.account)
-        elif state.associations[key].get("comment", "").startswith("sacctsync "):
-            yield f"{key} on {key.cluster} {_marked_note(state.associations[key])}"
         if (default := effective[key].get("defaultqos")) and default not in effective[key].get("qos", ()):
             yield f"{key} on {key.cluster} lacks its default QOS {default}, so could not be created again"
-    if generated:
-        yield f"the for_each entry that made {some('account', sorted(generated))}: the files name each account"
     for cluster in clusters:
         if state.associations.get(Key(cluster, ROOT, ROOT)):
             yield f"the limits of the user root on {cluster}, who is never changed"
@@ -32,9 +24,3 @@ def inexpressible(state: State, imported: Iterable[Key], clusters: Sequence[str]
     ):
         if unused := sorted(records.keys() - used):
             yield f"records without an association: {some(noun, unused, most=50)}"
-
-
-def _marked_note(values: Values) -> str:
-    if is_marked(values):
-        return "has an allocation; declare it in place of the limits and the comment"
-    return "has a passing mark of sacctsync's, which the files would keep for good"

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from sacctsync.allocations.steered import split, tolerance
+from sacctsync.allocations.limits import steered_limits, tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.job_usage import NOT_READ, Charges, Gap, JobUsage
 from sacctsync.model.live import Live
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State
 
 _NOT_RECORDED = "Slurm records no jobs, since AccountingStorageEnforce has nojobs"
@@ -45,21 +46,21 @@ def _contradicts_no_use(live: Live, cluster: str, allocations: Mapping[Key, Allo
         period = allocation.period(live.time)
         if key.cluster != cluster or not period or usage.why_unknown(period.start):
             continue
-        if _limits_show_use(live, key, allocation, period.start):
+        if _limits_show_use(live, key, period.start):
             return True
     return False
 
 
-def _limits_show_use(live: Live, key: Key, allocation: Allocation, since: datetime) -> bool:
+def _limits_show_use(live: Live, key: Key, since: datetime) -> bool:
     """Whether an earlier run found use in the period that began then, going by what that run set in Slurm."""
-    _, steered = split(live.state.associations.get(key, {}), allocation.minutes, {}, can_mark=True)
-    if steered.since != since:
+    overlay = live.decoded.overlay(key, Kind.ALLOCATION)
+    if overlay is None or overlay.since != since:
         return False
     controller = live.controllers.get(key.cluster)
     counts = controller.counted_minutes(key) if controller else {}
-    for tres, total in steered.total.items():
-        count, limit = counts.get(tres), steered.limits.get(tres)
-        if limit is None and steered.stops and total > 0:  # it was used up
+    for tres, total in overlay.total.items():
+        count, limit = counts.get(tres), steered_limits(overlay).get(tres)
+        if limit is None and live.decoded.has(key, Kind.USED_UP) and total > 0:  # it was used up
             return True
         if count and limit and total - (limit - count) > tolerance(total):  # the limit leaves less than the total
             return True

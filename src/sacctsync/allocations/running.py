@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from sacctsync.allocations.balance import Amounts
 from sacctsync.allocations.enforcement import enforcements
-from sacctsync.allocations.steered import tolerance
+from sacctsync.allocations.limits import tolerance
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Live

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sacctsync.model.change import AccountRecord, Change, ControllerCopy, DefaultAccount, Subject, UserRecord
+from sacctsync.model.change import AccountRecord, Change, ControllerCopy, DefaultAccount, Qos, Subject, UserRecord
 from sacctsync.model.edits import Edit, Shift
 from sacctsync.model.names import ROOT
 from sacctsync.model.state import Key
@@ -99,6 +99,8 @@ class _Run:
             passing |= _QOS_FIELDS
         if isinstance(subject, Key) and (passing or subject in self._changes):
             passing.add("comment")  # it holds our marks
+        if isinstance(subject, Qos) and subject in self._changes:
+            passing.add("description")  # and so does this
         if any("preempt" in change.fields for change in self._changes.get(subject, ())):
             passing.add("preempt")
         if passing & _ONE_COLUMN:

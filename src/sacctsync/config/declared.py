@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 from sacctsync.config.base import Model
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import FIELDS, On
+from sacctsync.model.overlays import Slot
 from sacctsync.model.state import Values
+
+
+class Temporary(NamedTuple):
+    """What `temporary` items say of one field. Values are by TRES, or under "" for the whole field."""
+
+    lasting: "Declared | None"  # what is declared beside them
+    now: Mapping[str, Any]  # of the items in force
+    over: tuple[tuple[str, Any], ...] = ()  # of those that have ended
 
 
 class Declared(NamedTuple):
@@ -15,6 +24,7 @@ class Declared(NamedTuple):
     place: Place | None  # None: a rule gave it
     note: str = ""
     lifted: tuple[str, ...] = ()  # TRES written as unlimited
+    temporary: Temporary | None = None  # `value` has the items in force laid over the lasting one
 
     def __str__(self) -> str:
         return ", ".join(str(part) for part in (self.place, self.note) if part)
@@ -47,6 +57,29 @@ def declared(record: Model | None, on: On, problems: list[Problem], note: str = 
 
 def values_of(declarations: Declarations) -> Values:
     return {name: item.value for name, item in declarations.items()}
+
+
+def without_temporaries(declarations: Declarations) -> Declarations:
+    lasting = {name: item.temporary.lasting if item.temporary else item for name, item in declarations.items()}
+    return {name: item for name, item in lasting.items() if item is not None}
+
+
+def lasting_values(declarations: Declarations) -> Values:
+    return values_of(without_temporaries(declarations))
+
+
+def temporary_values(declarations: Declarations) -> dict[Slot, Any]:
+    """Of the items in force."""
+    return {Slot(name, tres): value for name, it in _temporaries(declarations) for tres, value in it.now.items()}
+
+
+def past_and_present_temporaries(declarations: Declarations) -> Iterator[tuple[Slot, Any]]:
+    for name, temporary in _temporaries(declarations):
+        yield from ((Slot(name, tres), value) for tres, value in (*temporary.over, *temporary.now.items()))
+
+
+def _temporaries(declarations: Declarations) -> Iterator[tuple[str, Temporary]]:
+    return ((name, item.temporary) for name, item in declarations.items() if item.temporary)
 
 
 _EXCLUSIVE_MODES = {"cancel", "requeue", "suspend"}

@@ -66,6 +66,16 @@ class Site:
         places = {**self.entries.places, **{name: origin.generator.place for name, origin in made.origins.items()}}
         return replace(self, accounts=accounts, places={**self.places, "accounts": places}, generated=made, _trees={})
 
+    def without(self, causes: Mapping[str, str]) -> "Site":
+        """With these accounts left out, and held for these causes."""
+        origins = {name: origin for name, origin in self.generated.origins.items() if name not in causes}
+        generated = replace(self.generated, origins=origins, left_out={**self.generated.left_out, **causes})
+        accounts = {name: record for name, record in self.accounts.items() if name not in causes}
+        trees: dict[str, Tree] = {
+            cluster: {n: it for n, it in tree.items() if n not in causes} for cluster, tree in self._trees.items()
+        }
+        return replace(self, accounts=accounts, generated=generated, _trees=trees)
+
     def may_be_generated(self, account: str) -> bool:
         return self.generated.may_lack(account, self.entries.generators)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sacctsync.config import records
 from sacctsync.config.base import Model
-from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.config.declared import Declarations, Declared, Temporary, declared
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import On
 
@@ -70,7 +70,7 @@ def reason_of(closed: str | bool) -> str | bool:
 def with_temporary(
     fields: Declarations, items: Sequence[records.Temporary], on: On, now: Now, problems: list[Problem]
 ) -> Declarations:
-    """A field that an item names is ours outside its dates too, so that it goes back by itself."""
+    """The fields as they stand now. Each that an item names also says what lies under it."""
     result = dict(fields)
     for item in items:
         first, last = item.span
@@ -78,19 +78,34 @@ def with_temporary(
             fault = f"until: {last} is before from, {first}" if last else "temporary: each item needs an until"
             problems.append(Problem(item.place("until"), fault))
             continue
-        holds = (not first or first.start(now.zone) <= now.time) and now.time < last.end(now.zone)
+        is_over = last.end(now.zone) <= now.time
+        is_in_force = not is_over and (not first or first.start(now.zone) <= now.time)
         note = f"temporary until {last}" + (f": {item.reason}" if item.reason else "")
         for name, value in declared(item, on, problems, note).items():
-            if holds:
-                result[name] = _merged(result.get(name), value)
+            below, parts = result.get(name), _parts(value, getattr(item, name, None))
+            temporary = (below and below.temporary) or Temporary(below, {})
+            if is_in_force:
+                earlier = {} if "" in parts else temporary.now
+                result[name] = _merged(below, value, parts)._replace(
+                    temporary=temporary._replace(now={**earlier, **parts})
+                )
             else:
-                result.setdefault(name, Declared(None, value.place, "outside the dates of its temporary value"))
+                over = (*temporary.over, *parts.items()) if is_over else temporary.over
+                shown = below or Declared(None, value.place, "outside the dates of its temporary value")
+                result[name] = shown._replace(temporary=temporary._replace(over=over))
     return result if items else fields
 
 
-def _merged(below: Declared | None, above: Declared) -> Declared:
+def _parts(value: Declared, written: object) -> dict[str, Any]:
+    """By TRES where the item names some, so that a boost of one leaves the others alone."""
+    if isinstance(written, Mapping) and written:
+        return {**dict.fromkeys(value.lifted), **(value.value or {})}
+    return {"": value.value}
+
+
+def _merged(below: Declared | None, above: Declared, parts: Mapping[str, Any]) -> Declared:
     """TRES merge by type."""
-    if not (below and isinstance(below.value, Mapping) and (above.value or above.lifted)):
+    if "" in parts or not (below and isinstance(below.value, Mapping)):
         return above
     amounts = {tres: amount for tres, amount in below.value.items() if tres not in above.lifted} | (above.value or {})
     return above._replace(value=dict(sorted(amounts.items())) or None)

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from sacctsync.impact.limits import Holder, Limit, Limits, measures
-from sacctsync.model import marks
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.fields import LIMITS, QUOTAS
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Impact, Plan
 from sacctsync.model.state import Key
 from sacctsync.model.units import format_hours
-from sacctsync.planning.stopping import is_closed
 
 _GROUP_LIMITS = {name for name, limit in LIMITS.items() if limit.per == "group" and limit.counts != "accruing jobs"}
 
@@ -25,7 +23,7 @@ def limits_below_use(before: Limits, after: Limits, edits: Sequence[Change]) -> 
             limit = Limit(holder, *measure, amount)
             known = limits_before.get(measure) == amount and _is_over(limit, used_before[measure])
             # A block or a closing is meant to be below the jobs, which the plan names already.
-            is_block = not amount and (is_closed(values) or marks.blocked_since(values))
+            is_block = not amount and values.get("grpsubmitjobs") == 0
             if _is_over(limit, used[measure]) and not known and not is_block:
                 yield _impact(after.cluster, limit, used[measure])
 

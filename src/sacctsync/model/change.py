@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple
 
 from typing_extensions import TypeVar
 
+from sacctsync.model.causes import Causes, Why
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, Field, On
+from sacctsync.model.overlays import Layered
 from sacctsync.model.state import Key
 
 Action = Literal["add", "modify", "remove"]
 ACTIONS: tuple[Action, ...] = ("add", "modify", "remove")
-ROUTINE = "a routine correction for its allocation"  # the `why` of a change that is no news to anyone
 FieldChanges = Mapping[str, tuple[Any, Any]]  # name to (from, to)
 
 
@@ -113,6 +114,7 @@ class Unnamed(_Thing):
     account: str  # such as #26
 
 
+Row = Key | Qos  # what can have overlays
 InController = ControllerCopy | ControllerUser
 Subject = (
     Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
@@ -132,20 +134,39 @@ class HandEdit(NamedTuple):
     number: int = 0  # of its row in the log
 
 
+class Layers(NamedTuple):
+    before: Layered
+    after: Layered
+    written: FieldChanges
+
+
 class Change(NamedTuple, Generic[S_co]):
     action: Action
     subject: S_co
-    fields: FieldChanges
-    why: str
+    fields: FieldChanges  # of a comment, only the person's words
+    causes: Causes
     hand_edits: tuple[HandEdit, ...] = ()  # looked up only for a plan that is shown
+    layers: Layers | None = None  # where the subject has overlays
+
+    @property
+    def written(self) -> FieldChanges:
+        """The fields as Slurm gets them, with the marks."""
+        return self.layers.written if self.layers else self.fields
+
+    @property
+    def why(self) -> str:
+        return "; ".join(dict.fromkeys(map(str, self.causes)))
+
+    def is_because(self, why: Why) -> bool:
+        return any(cause.why == why for cause in self.causes)
 
     @property
     def is_routine(self) -> bool:
-        return self.why == ROUTINE and not self.hand_edits
+        return len(self.causes) == 1 and self.is_because(Why.ROUTINE) and not self.hand_edits
 
     @property
     def names(self) -> Names:
-        return Names(*self.subject) if isinstance(self.subject, Key) else Names(**vars(self.subject))
+        return names_of(self.subject)
 
     @property
     def table(self) -> Mapping[str, Field]:
@@ -154,6 +175,10 @@ class Change(NamedTuple, Generic[S_co]):
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject}" + (f" on {self.names.cluster}" if self.names.cluster else "")
+
+
+def names_of(subject: Subject) -> Names:
+    return Names(*subject) if isinstance(subject, Key) else Names(**vars(subject))
 
 
 def changes_to(kind: type[S], changes: Iterable[Change[Any]], *actions: Action) -> list[Change[S]]:

@@ -25,7 +25,7 @@ class Edit(NamedTuple):
 
     @property
     def change(self) -> Change:
-        return Change(self.action, self.subject, {name: (None, new) for name, new in self.values.items()}, "")
+        return Change(self.action, self.subject, {name: (None, new) for name, new in self.values.items()}, ())
 
 
 class Log(NamedTuple):

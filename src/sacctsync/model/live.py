@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
+from sacctsync.model.applied import Applied
+from sacctsync.model.codec import has_comments
 from sacctsync.model.controller import Controller
-from sacctsync.model.job_usage import NOT_READ, Charges, JobUsage
+from sacctsync.model.decoded import Decoded, decode
+from sacctsync.model.job_usage import JobUsage
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 
@@ -38,10 +42,16 @@ class Live:
     refused: Mapping[Key, tuple[str, ...]] = field(default_factory=dict)
     job_usage: Mapping[str, JobUsage] = field(default_factory=dict)  # by cluster; read only where allocations need it
     first_reading: "Live | None" = None  # in a run that has written and read again
+    applied: Applied = field(default_factory=Applied)
 
-    def charges(self, cluster: str, *planned: State) -> Charges:
-        """What each account has used, under today's tree and usage factors or those of a planned state."""
-        return Charges.of(self.job_usage.get(cluster, NOT_READ), cluster, self.state, *planned)
+    @cached_property
+    def decoded(self) -> Decoded:
+        return decode(self.state, self.applied, self.time)
+
+    @property
+    def has_comments(self) -> bool:
+        """Whether associations can hold marks. Not on Slurm 22.05."""
+        return has_comments(self.release)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 
 ROOT = "root"
+DEFAULT_QOS = "normal"
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.@+$-]{0,199}"
 _NAME = re.compile(NAME_PATTERN)
 _LONGEST_NAME = 200
@@ -68,5 +69,9 @@ def counted(count: int, noun: str) -> str:
 
 def some(noun: str, names: Sequence[str], most: int = 5) -> str:
     """Such as "job 7", or "jobs 7, 8, 9, 10, 11 and 3 more"."""
+    return f"{noun}{'' if len(names) == 1 else 's'} {listed(names, most)}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return f"{noun}{'' if len(names) == 1 else 's'} {', '.join(names[:most])}{more}"
+    return ", ".join(names[:most]) + more

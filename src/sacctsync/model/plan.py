@@ -8,7 +8,8 @@ from enum import StrEnum
 from typing import Any, Literal, NamedTuple, ParamSpec
 
 from sacctsync.errors import Place
-from sacctsync.model.change import Action, Change
+from sacctsync.model.change import Action, Change, Row
+from sacctsync.model.overlays import Layered
 from sacctsync.model.state import Key, State
 
 
@@ -22,6 +23,7 @@ class Code(StrEnum):
     OVERDUE = "overdue"
     UNSTOPPABLE = "unstoppable"
     CLOSED_JOBS = "closed-jobs"
+    MAXWALL = "maxwall"
     NO_MARK = "no-mark"
     USAGE_UNKNOWN = "usage-unknown"
     NO_UID = "no-uid"
@@ -42,7 +44,7 @@ class Code(StrEnum):
     STRAY_ROLE = "stray-role"
 
 
-class Cause(NamedTuple):
+class Obstacle(NamedTuple):
     code: Code
     words: str
 
@@ -97,7 +99,7 @@ class Part:
     deferred: tuple[Waiting, ...] = ()
     held: tuple[Waiting, ...] = ()
     warnings: tuple[Notice, ...] = ()
-    left: tuple[Unpruned, ...] = ()
+    unpruned: tuple[Unpruned, ...] = ()
 
     def __add__(self, other: "Part") -> "Part":
         return Part(**{name: items + getattr(other, name) for name, items in vars(self).items()})
@@ -107,17 +109,17 @@ class Part:
         return self.deferred + self.held
 
 
+def part_of(items: Iterable[Item]) -> Part:
+    found: dict[type, list[Any]] = {kind: [] for kind in (Change, Deferred, Held, Notice, Unpruned)}
+    for item in items:
+        found[type(item)].append(item)
+    changes, deferred, held, warnings, unpruned = map(tuple, found.values())
+    return Part(changes=changes, deferred=deferred, held=held, warnings=warnings, unpruned=unpruned)
+
+
 def stage(find: Callable[P, Iterable[Item]]) -> Callable[P, Part]:
     """Lets a stage yield its changes, holds and notices in any order."""
-
-    def sort(*args: P.args, **kwargs: P.kwargs) -> Part:
-        found: dict[type, list[Any]] = {kind: [] for kind in (Change, Deferred, Held, Notice, Unpruned)}
-        for item in find(*args, **kwargs):
-            found[type(item)].append(item)
-        changes, deferred, held, warnings, left = map(tuple, found.values())
-        return Part(changes=changes, deferred=deferred, held=held, warnings=warnings, left=left)
-
-    return sort
+    return lambda *args, **kwargs: part_of(find(*args, **kwargs))
 
 
 # Worst first.
@@ -163,11 +165,13 @@ class Plan(Part):
     # Members' plain associations that must go before their partitions' are added, since Slurm would delete those too.
     replaced: frozenset[Key] = frozenset()
     steered: frozenset[Key] = frozenset()  # the accounts with an allocation
+    overlaid: Mapping[Row, Layered] = field(default_factory=dict)  # the rows of `after` that have overlays
+    roles: Mapping[str, frozenset[str]] = field(default_factory=dict)  # the coordinators that accounts are given
     impact: tuple[Impact, ...] = ()  # worked out only for a plan that is shown
 
     @property
-    def left_counts(self) -> dict[Prune, int]:
-        counts = Counter(item.word for item in self.left for _ in item.change.fields or [None])
+    def unpruned_counts(self) -> dict[Prune, int]:
+        counts = Counter(item.word for item in self.unpruned for _ in item.change.fields or [None])
         return dict(sorted(counts.items()))
 
     def count(self, action: Action) -> int:

@@ -1,6 +1,7 @@
 """What is wrong with the files in the light of this Slurm."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.records import Qos
@@ -21,6 +22,35 @@ def refuse_unfit(site: Site, wanted: Wanted, live: Live, as_asked: State) -> Non
         raise FileError(problems)
 
 
+def set_unfit_rows_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wanted]:
+    """A fault in one cell of an export holds that account, and any that cannot be made without it."""
+    generated, qos = site.generated, _known_qos(site, live)
+    held: dict[str, str] = {}
+    if not generated.origins and not generated.left_out:
+        return site, wanted
+    for key, fields in association_declarations(site, live.clusters):
+        for name, item in fields.items():
+            if item.place and item.place.column and name in ASSOCIATION_FIELDS:
+                for words in _unfit(ASSOCIATION_FIELDS[name], item, live, qos):
+                    held.setdefault(key.account, f"{item.place}: {name}: {words}")
+    for cluster in live.clusters:
+        for name, account in site.tree(cluster).items():  # parents come first
+            is_parent_held = account.parent in held or account.parent in generated.left_out
+            if is_parent_held and Key(cluster, str(account.parent)) not in live.state.associations:
+                held.setdefault(name, f"its parent {account.parent} is held, and is not in Slurm yet")
+    if not held:
+        return site, wanted
+    sources = {key: source for key, source in wanted.sources.items() if key.account not in held}
+    records = {name: values for name, values in wanted.state.accounts.items() if name not in held}
+    closed = {key: said for key, said in wanted.closed.items() if key.account not in held}
+    rest = replace(wanted, sources=sources, closed=closed, state=replace(wanted.state, accounts=records))
+    return site.without(held), rest
+
+
+def _known_qos(site: Site, live: Live) -> set[str]:
+    return live.state.qos.keys() | (site.qos.keys() if site.settings.shared_records else ())
+
+
 def association_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[Key, Declarations]]:
     """Every set of association fields in the files, with its account. A member's has some user's name."""
     for cluster in clusters:
@@ -33,7 +63,7 @@ def association_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[
 
 
 def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
-    qos = live.state.qos.keys() | (site.qos.keys() if site.settings.shared_records else ())
+    qos = _known_qos(site, live)
     records = [(fields, ASSOCIATION_FIELDS) for _, fields in association_declarations(site, live.clusters)]
     records += [(fields, QOS_FIELDS) for fields in site.qos.values()]
     for on, models in ((On.ACCOUNT_RECORD, site.accounts), (On.USER_RECORD, site.users)):
@@ -49,9 +79,9 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
         yield Problem(site.settings.guards.place("grace"), f"grace needs the association comment of {lack}")
     for cluster in live.clusters:
         for name, account in site.tree(cluster).items():
-            for tres in account.allocation.minutes.keys() - live.tres if account.allocation else ():
-                place = (account.allocation and account.allocation.places[tres]) or Place("")
-                yield Problem(place, f"allocation: {_untracked(tres, live)}")
+            if account.allocation:
+                for tres in account.allocation.minutes.keys() - live.tres:
+                    yield Problem(account.allocation.places[tres], f"allocation: {_untracked(tres, live)}")
             if account.parent and account.parent not in site.tree(cluster):
                 place, key = account.fields["parent"].place or account.place or Place(""), Key(cluster, name)
                 lineage = [link.account for link in as_asked.lineage(key)]
@@ -63,16 +93,19 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
 
 
 def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[str]:
-    words = item.value if isinstance(item.value, tuple) else (item.value,) if isinstance(item.value, str) else ()
+    words: tuple[str, ...] = ()
+    if isinstance(item.value, tuple):
+        words = item.value
+    elif isinstance(item.value, str):
+        words = (item.value,)
     since = max([field.since, *(WORD_SINCE.get((field.name, word), ()) for word in words)])
     if item.value is not None and (lack := lacks(live.release, since)):
         yield f"this needs {lack}"
-    for tres in item.value if isinstance(item.value, Mapping) else ():
-        if tres not in live.tres:
-            yield _untracked(tres, live)
-    for name in (word.lstrip("+-") for word in words) if field.name in {"qos", "defaultqos", "preempt"} else ():
-        if name not in qos:
-            yield f"there is no QOS {name!r}{nearest(name, qos)}"
+    if isinstance(item.value, Mapping):
+        yield from (_untracked(tres, live) for tres in item.value if tres not in live.tres)
+    if field.name in {"qos", "defaultqos", "preempt"}:
+        names = (word.lstrip("+-") for word in words)
+        yield from (f"there is no QOS {name!r}{nearest(name, qos)}" for name in names if name not in qos)
 
 
 def _untracked(tres: str, live: Live) -> str:

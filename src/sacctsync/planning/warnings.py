@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence, Set
 
+from sacctsync.allocations.extras import extra_warnings
 from sacctsync.config.site import Site
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Groups, Live
-from sacctsync.model.names import nearest, some
+from sacctsync.model.names import DEFAULT_QOS, nearest, some
 from sacctsync.model.plan import Notice, Part
 from sacctsync.model.state import Key, State
 from sacctsync.planning.checks import association_declarations
 from sacctsync.planning.diff.coordinators import stray_role_words
-from sacctsync.planning.diff.records import DEFAULT_QOS
 from sacctsync.planning.diff.stale import missing_associations
 from sacctsync.planning.guards.slips import known_partitions
 from sacctsync.planning.wanted import Wanted, make_wanted
@@ -25,6 +25,7 @@ def plan_warnings(site: Site, wanted: Wanted, live: Live, after: State, roles: R
     removed = {change.subject for change in changes_to(Key, found.changes, "remove")}
     yield from (*wanted.warnings, *found.warnings, *still_binding(site, live.clusters, after))
     yield from map(Notice, _about_slurm(wanted, live, found.changes))
+    yield from extra_warnings(site, live.clusters)
     yield from _unknown_names(site, live)
     yield from _about_access(site, live, after, roles)
     yield from map(Notice, _dangling_names(live, after, removed))
@@ -46,6 +47,8 @@ def still_binding(site: Site, clusters: tuple[str, ...], tree: State) -> Iterato
 
 def _about_slurm(wanted: Wanted, live: Live, changes: Sequence[Change]) -> Iterator[str]:
     yield from untried_warning(live.release)
+    if live.applied.failure:
+        yield f"no deleted line is undone, since the last apply is unknown: {live.applied.failure}"
     blind = Quirk.PATHS.applies(live.release) and not Quirk.LINEAGE_COLUMN.applies(live.release)
     if blind and changes_to(Key, changes, "remove"):
         yield (
@@ -53,7 +56,8 @@ def _about_slurm(wanted: Wanted, live: Live, changes: Sequence[Change]) -> Itera
             "by hand has left under an old one"
         )
     added = {change.subject.user for change in changes_to(Key, changes, "add")}
-    for user in () if live.slurmdbd.preserves_case else sorted(added & wanted.spellings.keys()):
+    respelled = set() if live.slurmdbd.preserves_case else added & wanted.spellings.keys()
+    for user in sorted(respelled):
         yield (
             f"Slurm stores {wanted.spellings[user]} as {user} unless slurmdbd has PreserveCaseUser; "
             "their jobs are refused if that spelling has no uid"
@@ -98,19 +102,31 @@ def offline_warnings(site: Site) -> list[Notice]:
     """The warnings that need neither Slurm nor the groups."""
     tree = make_wanted(site, Groups(), site.offline_clusters).state
     over = [
-        Notice(f"this temporary item ended on {item.until}, and can be deleted once a run has undone it", item.place())
+        Notice(f"this temporary item ended on {item.until}, and can be deleted", item.place())
         for _, part in site.dated
         for item in getattr(part, "temporary", ())
         if item.until.end(site.now.zone) <= site.now.time
     ]
     generated = site.generated
     unread = [Notice(f"{g}: {cause}", g.place) for g, cause in (generated.failures | generated.barren).items()]
-    return list(dict.fromkeys([*still_binding(site, site.offline_clusters, tree), *over, *generated.warnings, *unread]))
+    return list(
+        dict.fromkeys(
+            [
+                *still_binding(site, site.offline_clusters, tree),
+                *over,
+                *extra_warnings(site, site.offline_clusters),
+                *generated.warnings,
+                *unread,
+            ]
+        )
+    )
 
 
 def _dangling_names(live: Live, after: State, gone: Set[Key]) -> Iterator[str]:
     """Names that stay behind in the controller, where they do less harm."""
-    for cluster, controller in live.controllers.items() if gone else ():
+    if not gone:
+        return
+    for cluster, controller in live.controllers.items():
         for partition in controller.partitions:
             for name in (*partition.allowed_accounts, *partition.denied_accounts):
                 if Key(cluster, name) in gone:
@@ -118,9 +134,9 @@ def _dangling_names(live: Live, after: State, gone: Set[Key]) -> Iterator[str]:
         for reservation in controller.reservations:
             users = set(reservation.users)
             had = {key[1:3] for key in gone if key.cluster == cluster and key.user in users}
-            has = (
-                {key[1:3] for key in after.associations if key.user in users and key.cluster == cluster} if had else had
-            )
+            if not had:
+                continue
+            has = {key[1:3] for key in after.associations if key.user in users and key.cluster == cluster}
             for account, user in sorted(had - has):
                 if account in reservation.accounts or user not in {name for _, name in has}:
                     effect = "it works for the others, but cannot be updated until they are taken out of it"

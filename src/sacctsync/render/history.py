@@ -7,6 +7,7 @@ from typing import Any
 from click import style
 
 from sacctsync.authors.timeline import ByHand, Event
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, Names
 from sacctsync.render.plan.entries import Entry, entries, printable, shown_value
 from sacctsync.render.plan.hand_edits import shown_author, shown_time, undone
@@ -92,7 +93,7 @@ def _rows(event: Event) -> Iterator[Sequence[str]]:
     else:
         origin = event.time, event.who, "hand", "", ""
         why = event.unless and f"or by {event.unless}"
-        changes = [(change._replace(why=why), "made") for change in event.changes]
+        changes = [(change._replace(causes=stated(why)), "made") for change in event.changes]
     for change, outcome in changes:
         has_old = isinstance(event, PastRun) and change.action != "add"
         values = [

@@ -7,11 +7,13 @@ from typing import Any
 from sacctsync.config.site import Site
 from sacctsync.groups.for_site import group_patterns
 from sacctsync.groups.reading import matching
-from sacctsync.model import marks
+from sacctsync.model.causes import Why
 from sacctsync.model.change import Change, DefaultAccount, InController, Names, UnknownLeavers, UserRecord
 from sacctsync.model.live import Groups, Live
+from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
+from sacctsync.planning.diff.values import without_overlays
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.review.allocations import AllocationReview
@@ -38,7 +40,7 @@ def _refused(review: "_Review", plan: Plan) -> list[Change]:
     leaving = {change.subject for change in waiting if change.action == "remove"}
     # A block is the first step of a removal, and is judged as that removal.
     asked = [change for change in plan.changes if change.subject not in leaving] + waiting
-    return [change for change in asked if not review.passes(_without_mark(review.allocations.without_steering(change)))]
+    return [change for change in asked if not review.passes(change)]
 
 
 class _Review:
@@ -48,8 +50,8 @@ class _Review:
         self._held = {change.subject: change for change in saved.held}
         self._held_now = {item.change.subject for item in plan.held}
         self._digests_then, self._digests_now = saved.declarations, digests(site, plan.clusters)
-        self.allocations = AllocationReview(self._digests_then, self._digests_now, site, live)
-        self._approved = {change.subject: self.allocations.saved_without_steering(change) for change in saved.changes}
+        self._allocations = AllocationReview(self._digests_then, self._digests_now)
+        self._approved = {change.subject: change for change in saved.changes}
         self._unedited = self._digests_then == self._digests_now
         self._groups_then = saved.groups
         self._groups_now = {name: frozenset(map(str.lower, users)) for name, users in groups.members.items()}
@@ -68,7 +70,12 @@ class _Review:
         # A new user's default account comes with their associations, not as a change of its own.
         if change.action == "add" and not same_default:
             return False
-        only_a_mark = change.action == "modify" and not change.fields
+        if self._allocations.is_reviewed(change.subject):
+            change = without_overlays(change, FOR_ALLOCATIONS)
+        elif change.is_because(Why.ALLOCATION):
+            return False
+        # A closing that shows no values is held, or lies over a stop that will end. Either way it needs a review.
+        only_a_mark = change.action == "modify" and not change.fields and not change.is_because(Why.CLOSED)
         if isinstance(change.subject, InController) or only_a_mark or self._was_reviewed(change):
             return True
         if self._same(SETTINGS) and self._generators.passes(change):
@@ -76,7 +83,7 @@ class _Review:
         match change.subject:
             case Key() as member if member.user:
                 is_leaving = change.action == "remove"
-                if is_leaving and marks.find(self._live.state.associations[member], marks.Purpose.STAND_IN):
+                if is_leaving and self._live.decoded.has(member, Kind.STAND_IN):
                     return True
                 was, now = (self._is_member(member, groups) for groups in (self._groups_then, self._groups_now))
                 return self._same_membership(key) and ((was and not now) if is_leaving else (now and not was))
@@ -101,7 +108,10 @@ class _Review:
 
     def _was_reviewed(self, change: Change) -> bool:
         subject = change.subject
-        if _covers(self._approved.get(subject), change):
+        approved = self._approved.get(subject)
+        if approved and self._allocations.is_reviewed(subject):
+            approved = approved.without_allocations()
+        if _covers(approved, change):
             return True
         # What was shown as waiting may go ahead because time passed or a person allowed it, never because of an edit.
         # The guards on size count across accounts, so any edit could be what lifted a hold.
@@ -134,22 +144,7 @@ def _covers(saved: SavedChange | None, change: Change) -> bool:
     if saved is None or "remove" in (saved.action, change.action):
         return saved is not None and saved.action == change.action
     reviewed = saved.targets
-    if (comment := reviewed.pop("comment", False)) is not False and (_unmarked(comment) or not comment):
-        reviewed["comment"] = _unmarked(comment)
     targets: dict[str, Any] = json.loads(json.dumps({name: new for name, (_, new) in change.fields.items()}))
     if change.action == "add":  # an addition that has lost a limit is another addition
         return saved.action == "add" and targets == reviewed
     return all(name in reviewed and reviewed[name] == value for name, value in targets.items())
-
-
-def _unmarked(comment: str | None) -> str | None:
-    """Of a mark, only its purpose is compared: its time and the values that it keeps are not from the files."""
-    found, own = marks.parse(comment or "")
-    return " ".join([*(mark.purpose for mark in found if mark.purpose != marks.Purpose.NEWCOMER), own]).strip() or None
-
-
-def _without_mark(change: Change) -> Change:
-    """Whether an addition is marked depends on the holds at the time, not on the files."""
-    fields = dict(change.fields)
-    old, new = map(_unmarked, fields.pop("comment", (None, None)))
-    return change._replace(fields=fields if old == new else fields | {"comment": (old, new)})

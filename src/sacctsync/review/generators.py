@@ -7,10 +7,9 @@ from typing import Any
 from sacctsync.config.generating.generator import ROW
 from sacctsync.config.records import Account
 from sacctsync.config.site import Site
-from sacctsync.model import marks
 from sacctsync.model.change import AccountRecord, Change, UnknownAccounts
 from sacctsync.model.live import Live
-from sacctsync.model.marks import Purpose
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
 
 
@@ -65,14 +64,15 @@ class GeneratorReview:
             and self._same(f"override {name}")
             and set(_users_files(self._site.accounts[name])) <= set(_users_files(origin.generator.sample))
             and not any(map(self._was_wanted, keys))
-            and all(marks.find(have[key], Purpose.GENERATED) for key in keys if key in have)
+            and all(self._live.decoded.has(key, Kind.GENERATED) for key in keys if key in have)
         )
 
     def _has_gone(self, key: Key) -> bool:
         """Its group has gone since the review, or it was an orphan already."""
         makers = [generator for generator in self._site.entries.generators if generator.could_make(key.account)]
         return (
-            bool(makers and marks.find(self._live.state.associations.get(key, {}), Purpose.GENERATED))
+            bool(makers)
+            and self._live.decoded.has(key, Kind.GENERATED)
             and self._all_reviewed
             and (f"from a group {key.account}" in self._then or not self._was_wanted(key))
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
 from sacctsync.allocations.balance import allocations_of
 from sacctsync.config.declared import declared, values_of
@@ -16,11 +16,14 @@ from sacctsync.config.timing import dated_parts
 from sacctsync.config.tree import Rows
 from sacctsync.errors import SyncError
 from sacctsync.model.change import Action, Names, Subject, subject_named
+from sacctsync.model.codec import IN_COMMENT
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
+from sacctsync.model.overlays import FOR_ALLOCATIONS
 from sacctsync.model.plan import Plan
-from sacctsync.model.state import Key
-from sacctsync.render.plan.json import FORMAT, plan_document
+from sacctsync.planning.diff.values import without_overlays
+from sacctsync.render.plan.json import FORMAT, change_document, plan_document
+from sacctsync.review.allocations import allocation_name
 from sacctsync.review.generators import generator_declarations
 from sacctsync.store.files import read_stored
 
@@ -52,6 +55,7 @@ class SavedChange(BaseModel):
     partition: str | None
     qos: str | None
     fields: dict[str, _Pair]
+    besides_allocations: dict[str, _Pair] | None = None  # its fields without the limits that allocations set
 
     @property
     def subject(self) -> Subject:
@@ -61,8 +65,28 @@ class SavedChange(BaseModel):
     def targets(self) -> dict[str, Any]:
         return {name: pair.to for name, pair in self.fields.items()}
 
-    def with_targets(self, targets: Mapping[str, Any]) -> "SavedChange":
-        return self.model_copy(update={"fields": {name: _Pair(to=value) for name, value in targets.items()}})
+    def without_allocations(self) -> "SavedChange":
+        if self.besides_allocations is None:
+            return self
+        return self.model_copy(update={"fields": self.besides_allocations})
+
+    @model_validator(mode="after")
+    def _decode_marks(self) -> "SavedChange":
+        """Plans of 0.1.0 and 0.2.0 have the comment as Slurm gets it, with marks."""
+        targets = self.targets
+        if self.kind not in {"account", "user"} or not isinstance(targets.get("comment"), str):
+            return self
+        layered = IN_COMMENT.decode(targets)
+        if not layered.overlays:
+            return self
+
+        def pairs(values: Mapping[str, Any]) -> dict[str, _Pair]:
+            kept = [name for name in targets if self.action != "add" or values.get(name) is not None]
+            return {name: _Pair(to=values.get(name)) for name in kept}
+
+        self.fields = pairs(layered.resolved())
+        self.besides_allocations = pairs(layered.without(FOR_ALLOCATIONS).resolved())
+        return self
 
 
 class SavedPlan(BaseModel):
@@ -77,7 +101,10 @@ class SavedPlan(BaseModel):
 def save_plan(path: Path, plan: Plan, site: Site, groups: Groups) -> None:
     members = {name: sorted({user.lower() for user in users}) for name, users in sorted(groups.members.items())}
     made_from = {"groups": members, "declarations": digests(site, plan.clusters), "time": site.now.time.isoformat()}
-    document = plan_document(plan) | made_from
+    document: dict[str, Any] = {**plan_document(plan), **made_from}
+    for change, saved in zip(plan.changes, document["changes"], strict=True):
+        if (rest := without_overlays(change, FOR_ALLOCATIONS)).fields != change.fields:
+            saved["besides_allocations"] = change_document(rest)["fields"]
     try:
         if path.is_file():
             with path.open("rb") as stream:
@@ -142,10 +169,6 @@ def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[
         extras = sorted([extra.time.date().isoformat(), sorted(extra.minutes.items())] for extra in it.extras)
         dates = [str(it.first), str(it.last), str(site.settings.timezone)]
         yield allocation_name(key), [it.minutes, it.months, dates, float(it.carry_over), extras, it.stops]
-
-
-def allocation_name(key: Key) -> str:
-    return f"allocation {key.cluster} {key.account}"
 
 
 def _plain(rows: Rows) -> dict[str, Any]:

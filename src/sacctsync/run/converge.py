@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from sacctsync.model.causes import Why
 from sacctsync.model.change import Change, DefaultAccount, InController, Qos, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
-from sacctsync.planning.diff.values import INTERRUPTED
 from sacctsync.run.losses import losses
 from sacctsync.run.outcome import Ending, Outcome
 from sacctsync.run.read_back import ask_controllers_again, deletes, read_back
@@ -61,7 +61,7 @@ def _follow_ups(approved: Plan, tried: Sequence[list[Change]]) -> tuple[Change, 
             continue
         results = {name: new for name, (_, new) in planned.fields.items()} if planned else {}
         if more := {name: pair for name, pair in change.fields.items() if (name, pair[1]) not in results.items()}:
-            found.setdefault((change.subject, *more), change._replace(fields=more))
+            found.setdefault((change.subject, *more), change._replace(fields=more, layers=None))
     return tuple(found.values())
 
 
@@ -79,9 +79,8 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
 
     def in_scope(change: Change) -> bool:
         if change.action == "remove":
-            return change.subject in removals or (
-                change.why == INTERRUPTED and change.names.user in users
-            )  # a stand-in
+            is_our_stand_in = change.is_because(Why.INTERRUPTED) and change.names.user in users
+            return change.subject in removals or is_our_stand_in
         return (
             change.subject in subjects
             or isinstance(change.subject, InController)

@@ -4,17 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sacctsync.allocations.steered import is_slight
+from sacctsync.allocations.limits import is_slight
 from sacctsync.authors.ours import CLOCK_SKEW, LONGEST_KILLED_RUN, without_ours
 from sacctsync.authors.undone import with_hand_edits
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
-from sacctsync.model import marks
 from sacctsync.model.change import Change, DefaultAccount, InController, UnknownAccounts, UnknownLeavers
 from sacctsync.model.edits import Edit, Log
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
+from sacctsync.model.overlays import Kind
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
 from sacctsync.run.observe import slurm_of
@@ -55,10 +55,10 @@ def _may_undo_an_edit(change: Change, live: Live) -> bool:
     """Nearly every run corrects some allocation's limit for decay, and need not read the log for that."""
     if not (change.is_routine and isinstance(change.subject, Key)):
         return not isinstance(change.subject, _NEVER_BY_HAND)
-    mark = marks.find(live.state.associations[change.subject], marks.Purpose.ALLOCATION)
-    old, new = change.fields["grptresmins"]
-    # On Slurm 22.05, which has no marks, only slight corrections are routine.
-    return mark is not None and not is_slight(old, new, mark.total)
+    overlay = live.decoded.overlay(change.subject, Kind.ALLOCATION)
+    old, new = change.fields.get("grptresmins", (None, None))
+    # Where neither a mark nor the record has the amount, only slight corrections are routine.
+    return overlay is not None and not is_slight(old or {}, new or {}, overlay.total)
 
 
 def edits_by_hand(settings: Settings, asked: Filter) -> list[Edit]:

@@ -8,6 +8,7 @@ from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.impact.usage import raw_usage
 from sacctsync.log import logger
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, Qos
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
@@ -59,4 +60,4 @@ class HistoryEntry:
             if used := raw_usage(self._before, subject):
                 values["rawusage"] = used
         gone = {name: (value, None) for name, value in values.items()}
-        return change._replace(fields=change.fields or gone, why=printable(change.why))
+        return change._replace(fields=change.fields or gone, causes=stated(printable(change.why)))

@@ -7,6 +7,7 @@ from sacctsync.adopt.files import Adoption, adopt
 from sacctsync.errors import SyncError
 from sacctsync.model.plan import Plan
 from sacctsync.run.inputs import SETTINGS_FILE, Inputs
+from sacctsync.run.job_usage import period_bounds, with_job_usage
 from sacctsync.run.observe import observe_everything, slurm_of
 from sacctsync.run.reconcile import plan_for
 from sacctsync.slurm.read.database import unmanaged_settings
@@ -25,4 +26,6 @@ def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
         with (folder / name).open("x", encoding="utf-8") as file:
             file.write(text)
     site = Inputs(config=folder / SETTINGS_FILE, prune=True).site()
-    return replace(adoption, notes=notes), plan_for(site, replace(live, clusters=adoption.clusters), groups)
+    live = replace(live, clusters=adoption.clusters)
+    live = with_job_usage(slurm_of(settings), settings, live, period_bounds(site, live.clusters, live.time))
+    return replace(adoption, notes=notes), plan_for(site, live, groups)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from sacctsync.model.causes import stated
 from sacctsync.model.change import AccountRecord, Change, Qos, Subject, UserRecord, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.values import differences
 from sacctsync.quirks.roles import given_roles
 
-_WHY = "not in the plan"
+_WHY = stated("not in the plan")
 
 
 def losses(approved: Sequence[Change], batch: Sequence[Change], before: Live, after: Live) -> tuple[Change, ...]:

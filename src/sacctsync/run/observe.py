@@ -21,6 +21,7 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.controller import unresolved, with_new_uids
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.rights import require_whole_view
+from sacctsync.store.applied import load_applied
 from sacctsync.store.snapshot import read_snapshot
 
 
@@ -30,7 +31,8 @@ def slurm_of(settings: Settings) -> Slurm:
 
 def _read_slurm(settings: Settings, detail: bool) -> Live:
     require_whole_view(slurm_of(settings))
-    return read_live(slurm_of(settings), settings.clusters, detail=detail)
+    live = read_live(slurm_of(settings), settings.clusters, detail=detail)
+    return replace(live, applied=load_applied(settings.state_dir))
 
 
 def observe(

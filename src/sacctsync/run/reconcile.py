@@ -14,9 +14,11 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
+from sacctsync.model.applied import Applied
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.planning.planner import make_plan
+from sacctsync.planning.remembering import record_after
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.converge import converge
 from sacctsync.run.exports import remember_exports
@@ -29,6 +31,7 @@ from sacctsync.run.turn import Turn, moved_accounts
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.rights import may_write, require_rights
 from sacctsync.slurm.write.writer import Progress
+from sacctsync.store.applied import save_applied
 from sacctsync.store.files import make_private
 
 PAUSE_FILE = "paused"
@@ -108,6 +111,7 @@ def _reconcile(
     if not plan.changes:
         if not run.is_dry:
             remember_exports(site)
+            _remember(settings, live.applied, record_after(plan, site, goal, live))
         return planned
     if not approve(plan):
         return replace(planned, ending="declined")
@@ -115,10 +119,12 @@ def _reconcile(
     if moved_accounts(plan) and not slurm.turn.take_for(live):
         raise _TreeChangedError
     remember_exports(site)
+    # Before any write, since the run may be cut off at any point.
+    on_the_way = live.applied.or_else(record_after(plan, site, goal, live))
     ours = {change.subject for change in plan.changes} | {item.change.subject for item in plan.deferred} | plan.steered
 
     def replan(state: Live) -> Plan:
-        later = make_plan(site, goal, state, allow_removals)
+        later = make_plan(site, goal, replace(state, applied=on_the_way), allow_removals)
         # Someone else may have moved an account that this run only edits, and the run then moves it back.
         if moved_accounts(later) & ours and not slurm.turn.take_for(state):
             raise SyncError("someone else is moving accounts, so the rest is left to the next run")
@@ -126,12 +132,27 @@ def _reconcile(
 
     entry = HistoryEntry(settings, run.id, run.command, run.revision, live, plan)
     try:
+        save_applied(settings.state_dir, on_the_way)
         outcome = converge(slurm, planned, replan, progress)
     except BaseException as error:
         entry.abandon(error)
         raise
     entry.close(outcome)
-    return outcome
+    last_read = replace(outcome.live, applied=on_the_way)
+    reached = record_after(outcome.final, site, goal, last_read)
+    if outcome.final.changes:
+        reached = on_the_way.or_else(reached)
+    _remember(settings, on_the_way, reached)
+    return replace(outcome, live=replace(last_read, applied=reached))
+
+
+def _remember(settings: Settings, stored: Applied, applied: Applied) -> None:
+    """Slurm is as it should be, so a failure here is no failure of the run."""
+    try:
+        if applied != stored:
+            save_applied(settings.state_dir, applied)
+    except SyncError as error:
+        logger().warning("the record of this apply is not kept", problem=str(error))
 
 
 class _TreeChangedError(Exception):

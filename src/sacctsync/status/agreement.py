@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from sacctsync.config.site import Site
-from sacctsync.model import marks
 from sacctsync.model.change import FieldChanges, changes_to
 from sacctsync.model.controller import Controller
+from sacctsync.model.decoded import Decoded
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, TABLE, Field
 from sacctsync.model.kinds import Text
 from sacctsync.model.live import Live
 from sacctsync.model.names import counted
+from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
-from sacctsync.planning.diff.orphans import find_orphans
 from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
-from sacctsync.planning.diff.values import differences
-from sacctsync.planning.planner import association_edits
+from sacctsync.planning.diff.values import differences, without_overlays
+from sacctsync.planning.situation import Situation
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import given_roles, stray_roles
 from sacctsync.status import half_lives
@@ -56,25 +56,24 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
         yield about_user(user, "user-without-uid", "the controller finds no uid, and refuses all their jobs", cluster)
 
 
-def file_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
+def file_findings(situation: Situation) -> Iterator[Finding]:
     """The database against the files."""
-    facts, state = {}, live.state
-    orphans = find_orphans(site, wanted, live)
-    for change in changes_to(Key, association_edits(site, wanted, live, orphans).changes):
+    wanted, orphans = situation.wanted, situation.orphans
+    facts = {}
+    for change in situation.resolver.changes():
+        subject, fields = change.subject, without_overlays(change, FOR_ALLOCATIONS).fields
         if change.action == "add":
-            facts[change.subject] = ("association-not-applied", "wanted, but not in the database")
-        elif text := _pairs(change.fields, ASSOCIATION_FIELDS, "the database", "the files"):
-            facts[change.subject] = ("limit-not-applied", text)
+            code, text = "association-not-applied", "wanted, but not in the database"
+        else:
+            code, text = "limit-not-applied", _pairs(fields, change.table, "the database", "the files")
+        if not text and fields != change.fields and not change.is_routine:
+            text = f"its limits do not yet follow {'its allocation' if isinstance(subject, Key) else 'the allocations'}"
+        if text and isinstance(subject, Key):
+            facts[subject] = (code, text)
+        elif text:
+            yield Finding("limit-not-applied", f"QOS {change.names.qos}: {text}", qos=change.names.qos)
     yield from _by_account(facts)
 
-    for name, values in wanted.state.qos.items() if site.settings.shared_records else ():
-        text = "wanted, but not in the database"
-        if (stored := state.qos.get(name)) is not None:
-            text = _pairs(
-                differences(stored, {**stored, **values}, QOS_FIELDS), QOS_FIELDS, "the database", "the files"
-            )
-        if text:
-            yield Finding("limit-not-applied", f"QOS {name}: {text}", qos=name)
     for key, cause in wanted.unreadable.items():
         yield about(key, "group-failed", f"who should be in it is unknown: {cause}")
     for held in orphans.remarks.held:
@@ -93,18 +92,20 @@ def stray_role_findings(live: Live, declared: State) -> Iterator[Finding]:
             yield Finding("stray-role", stray_role_words(account, user, unmeant), user=user)
 
 
-def block_findings(cluster: str, state: State) -> Iterator[Finding]:
-    for key, values in state.associations.items():
-        if key.cluster == cluster and (since := marks.blocked_since(values)):
+def block_findings(cluster: str, decoded: Decoded) -> Iterator[Finding]:
+    for key in decoded.associations_with(Kind.BLOCKED):
+        if key.cluster == cluster and (since := decoded.since(key, Kind.BLOCKED)):
             yield about(
                 key, "association-blocked", f"takes no new jobs: to be removed, since {since:%Y-%m-%d %H:%M} UTC"
             )
 
 
-def not_wanted(site: Site, wanted: Wanted, live: Live) -> dict[Key, str]:
+def not_wanted(situation: Situation) -> dict[Key, str]:
     """The associations of people and accounts that --prune would remove, each with the reason."""
-    prune, orphans = {Prune.USERS, Prune.ACCOUNTS}, find_orphans(site, wanted, live)
-    removals = changes_to(Key, unwanted_associations(site, wanted, live.state, prune, orphans.staying).changes)
+    site, wanted, prune = situation.site, situation.wanted, {Prune.USERS, Prune.ACCOUNTS}
+    removals = changes_to(
+        Key, unwanted_associations(site, wanted, situation.live, prune, situation.orphans.staying).changes
+    )
     return {change.subject: change.why for change in removals if not stays_a_member(site, wanted, change.subject)}
 
 

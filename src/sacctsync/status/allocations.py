@@ -6,21 +6,19 @@ from datetime import datetime
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.endings import endings
-from sacctsync.allocations.steered import Steered
 from sacctsync.config.site import Site
-from sacctsync.model import marks
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
-from sacctsync.model.state import Key, Values
+from sacctsync.model.overlays import Overlay
+from sacctsync.model.state import Key
 from sacctsync.status.findings import Finding, about
 from sacctsync.status.report import AllocationQuota
 
 
-def allocation_quotas(balance: Balance | None, stored: Values) -> tuple[AllocationQuota, ...]:
+def allocation_quotas(balance: Balance | None, overlay: Overlay | None) -> tuple[AllocationQuota, ...]:
     """Without the files, the account's mark still tells the amount."""
     if balance is None:
-        mark = marks.find(stored, marks.Purpose.ALLOCATION)
-        return tuple(AllocationQuota("allocation", *pair, None) for pair in (mark.total if mark else {}).items())
+        return tuple(AllocationQuota("allocation", *pair, None) for pair in (overlay.total if overlay else {}).items())
     allocation, period = balance.allocation, balance.period
     quotas = []
     for tres in allocation.minutes:
@@ -42,17 +40,13 @@ def allocation_quotas(balance: Balance | None, stored: Values) -> tuple[Allocati
     return tuple(quotas)
 
 
-def allocation_findings(
-    site: Site, live: Live, balances: Mapping[Key, Balance], steered: Mapping[Key, Steered]
-) -> Iterator[Finding]:
+def allocation_findings(site: Site, live: Live, balances: Mapping[Key, Balance]) -> Iterator[Finding]:
     now, unknown = site.now.time, dict[tuple[str, str], list[str]]()
     for key, balance in balances.items():
         if balance.unknown:
             unknown.setdefault((key.cluster, balance.unknown), []).append(key.account)
             continue
         yield from _of_balance(key, balance, now)
-        if key in steered and not _is_applied(balance, steered[key]):
-            yield about(key, "limit-not-applied", "its limits do not yet follow its allocation")
     for (cluster, cause), names in unknown.items():
         message = f"what was used of the allocation of {some('account', names)} is unknown: {cause}"
         yield Finding("allocation-unknown", message, cluster)
@@ -72,10 +66,3 @@ def _of_balance(key: Key, balance: Balance, now: datetime) -> Iterator[Finding]:
         elif balance.level(tres):
             fact = f"{use}, which leaves {words.leaves(tres, amounts, now)}; {renewal}"
             yield about(key, "allocation-nearly-used", fact, tres)
-
-
-def _is_applied(balance: Balance, steered: Steered) -> bool:
-    if not balance.allocation.stops:
-        return not (steered.limits or steered.stops)
-    with_room = {tres for tres, amounts in balance.tres.items() if not amounts.is_used_up}
-    return with_room == steered.limits.keys() and (steered.stops or with_room == balance.allocation.minutes.keys())

@@ -10,7 +10,8 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
-from sacctsync.planning.diff.steering import set_steering_aside
+from sacctsync.planning.checks import set_unfit_rows_aside
+from sacctsync.planning.proposal import resolve
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.status import agreement, buffers, drained, queue
 from sacctsync.status.allocations import allocation_findings
@@ -34,27 +35,28 @@ def compute_status(
     if site := site and site.with_groups(groups).at(live.time, live.timezone):
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
-        granted, unsteered = balances(site, live), set_steering_aside(site, wanted, live)
-        findings += allocation_findings(site, live, granted, unsteered.steered)
-        findings += agreement.file_findings(site, wanted, unsteered.live)
-        findings += zero_findings(wanted, live.state, granted)
+        granted = balances(site, live)
+        situation, _ = resolve(*set_unfit_rows_aside(site, wanted, live), live)
+        findings += allocation_findings(site, live, granted)
+        findings += agreement.file_findings(situation)
+        findings += zero_findings(wanted, situation.before)
         findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
-            unwanted = agreement.not_wanted(site, wanted, live)
+            unwanted = agreement.not_wanted(situation)
     findings += agreement.stray_role_findings(live, declared)
     selection = Selection(scope, live, declared) if scope else None
 
     clusters = []
     for name in live.clusters:
         controller = live.controllers.get(name)
-        usage = Usage(name, live.state, declared, controller or Controller(), live.time, granted)
+        usage = Usage(name, live.state, declared, controller or Controller(), live.time, granted, live.decoded)
         cluster = ClusterStatus(
             name,
             "up" if controller else "down" if name in live.outages else "absent",
             usage.associations(selection.keys if selection else None),
             usage.qos(selection.qos if selection else None),
         )
-        findings += [*usage.findings, *agreement.block_findings(name, live.state)]
+        findings += [*usage.findings, *agreement.block_findings(name, live.decoded)]
         if controller:
             cluster = _with_resources(cluster, controller, live.state)
             findings += _controller_findings(cluster, controller, live, settings, unwanted)

@@ -7,8 +7,10 @@ from datetime import datetime
 
 from sacctsync.allocations.balance import Balance
 from sacctsync.model.controller import Controller, Enforced
+from sacctsync.model.decoded import Decoded
 from sacctsync.model.fields import QUOTAS
 from sacctsync.model.names import some
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State, Values
 from sacctsync.status import half_lives, quotas
 from sacctsync.status.allocations import allocation_quotas
@@ -28,7 +30,8 @@ class Usage:
     wanted: State
     controller: Controller  # an empty one if it did not answer
     now: datetime
-    balances: Mapping[Key, Balance] = field(default_factory=dict)
+    balances: Mapping[Key, Balance]
+    decoded: Decoded
     findings: list[Finding] = field(default_factory=list)
 
     def associations(self, only: Collection[Key] | None) -> tuple[AssociationUse, ...]:
@@ -74,7 +77,7 @@ class Usage:
         ]
         own = levels[0]
         found, lives = quotas.quotas_of(levels, self.controller.conf, self.now)
-        granted = allocation_quotas(self.balances.get(key), own.stored)
+        granted = allocation_quotas(self.balances.get(key), self.decoded.overlay(key, Kind.ALLOCATION))
         steered = {("grptresmins", quota.tres) for quota in granted}
         found = tuple(quota for quota in found if (quota.field, quota.tres) not in steered)
         shared_with = f" (shared with {some('account', below)})" if below else ""

@@ -1,11 +1,11 @@
 """Limits of 0 that stop an association which the files declare as open.
 
-No mark is consulted: a comment can be lost, and then such a zero is all that shows of a closing or a block.
+If a comment and the record of the last apply are both lost, such a zero is all that shows of a closing or a block.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from sacctsync.allocations.balance import Balance
+from sacctsync.model.decoded import Decoded
 from sacctsync.model.state import Key, State, Values
 from sacctsync.planning.wanted import Wanted
 from sacctsync.status.findings import Finding, about
@@ -20,13 +20,12 @@ _OF_TRES = ("grptres", "grptresrunmins")
 _FIELDS = {*_EFFECTS, *_OF_TRES}
 
 
-def zero_findings(wanted: Wanted, state: State, balances: Mapping[Key, Balance]) -> Iterator[Finding]:
+def zero_findings(wanted: Wanted, decoded: Decoded) -> Iterator[Finding]:
+    state = decoded.own
     for key, values in state.associations.items():
         if _FIELDS.isdisjoint(values):
             continue
         zeros = _zeros(values) - _zeros(wanted.state.associations.get(key, {}))
-        if _stops_jobs(balances.get(key)):
-            zeros = {(field, tres) for field, tres in zeros if not _is_allocations(field, tres, balances[key])}
         if not zeros or not _binds_an_open_association(key, wanted, state):
             continue
         for field, tres in sorted(zeros):
@@ -39,17 +38,6 @@ def _zeros(values: Values) -> set[tuple[str, str]]:
     for field in _OF_TRES:
         zeros |= {(field, tres) for tres, amount in (values.get(field) or {}).items() if amount == 0}
     return zeros
-
-
-def _stops_jobs(balance: Balance | None) -> bool:
-    """Also where it may, because the use is unknown. Each case has a finding of its own."""
-    if balance is None or not balance.allocation.stops:
-        return False
-    return not balance.tres or any(amounts.is_used_up for amounts in balance.tres.values())
-
-
-def _is_allocations(field: str, tres: str, balance: Balance) -> bool:
-    return field == "grpjobs" or tres == "node" or tres in balance.allocation.minutes
 
 
 def _binds_an_open_association(key: Key, wanted: Wanted, state: State) -> bool:

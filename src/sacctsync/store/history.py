@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sacctsync.errors import SyncError
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, HandEdit, Names, subject_named
 from sacctsync.store.files import create_for_owner
 from sacctsync.store.history_filter import Filter
@@ -206,4 +207,4 @@ def _recorded(undone: tuple[HandEdit, ...], action: Any, kind: Any, *columns: An
         return tuple(stored) if isinstance(stored, list) else stored
 
     fields = {name: (value(pair["from"]), value(pair["to"])) for name, pair in json.loads(text).items()}
-    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, why, undone), outcome)
+    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, stated(why), undone), outcome)

@@ -13,11 +13,13 @@ from pydantic import TypeAdapter
 
 from sacctsync.config.dates import parse_zone
 from sacctsync.errors import SyncError
+from sacctsync.model.applied import Applied
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
 from sacctsync.model.live import Export, Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values, once_per_record
+from sacctsync.store.applied import applied_document, applied_from, values_from
 from sacctsync.store.files import read_stored
 from sacctsync.store.snapshot_usage import usage_document, usage_from
 
@@ -78,6 +80,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         },
         "outages": live.outages,
         "without_controller": live.without_controller,
+        "applied": applied_document(live.applied),
         "job_usage": {cluster: usage_document(usage) for cluster, usage in live.job_usage.items()},
     }
     document["values"] = [json.loads(text) for text in positions]
@@ -107,10 +110,6 @@ def _export(stored: object) -> Export:
     return export
 
 
-def _values(stored: Mapping[str, Any]) -> Values:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
-
-
 def _check(records: Iterable[Values], table: Mapping[str, Field]) -> None:
     for values in records:
         for name in values.keys() & table.keys():
@@ -119,7 +118,7 @@ def _check(records: Iterable[Values], table: Mapping[str, Field]) -> None:
 
 
 def _live(document: dict[str, Any]) -> Live:
-    table, name = [_values(values) for values in document["values"]], sys.intern
+    table, name = [values_from(values) for values in document["values"]], sys.intern
 
     def enforced(limits: int, usage: int, raw_usage: float, share: float, *unknown: str) -> Enforced:
         return Enforced(table[limits], table[usage], raw_usage, share, unknown)
@@ -127,10 +126,10 @@ def _live(document: dict[str, Any]) -> Live:
     state = State(
         {Key(name(c), name(a), name(u), name(p)): table[at] for c, a, u, p, at in document["associations"]},
         {(name(cluster), name(user)): name(account) for cluster, user, account in document.pop("defaults")},
-        {account: _values(values) for account, values in document["accounts"].items()},
+        {account: values_from(values) for account, values in document["accounts"].items()},
         {name(user): table[at] for user, at in document.pop("users").items()},
         {account: frozenset(users) for account, users in document["coordinators"].items()},
-        {qos: _values(values) for qos, values in document["qos"].items()},
+        {qos: values_from(values) for qos, values in document["qos"].items()},
         {Key(*names): path for *names, path in document["misfiled"]},
         dict(document.get("spellings", {})),
     )
@@ -163,4 +162,5 @@ def _live(document: dict[str, Any]) -> Live:
         _adapter(SlurmdbdConf).validate_python(document.get("slurmdbd", {})),
         parse_zone(document["timezone"]).key if document.get("timezone") else "",
         job_usage={cluster: usage_from(stored) for cluster, stored in document.get("job_usage", {}).items()},
+        applied=applied_from(document["applied"]) if "applied" in document else Applied(),
     )

@@ -4,18 +4,17 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 
-from sacctsync.allocations.steered import split
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, Declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.timing import reason_of
 from sacctsync.impact.limits import Holder, Limit, measures
-from sacctsync.model import marks
+from sacctsync.model.change import Qos
 from sacctsync.model.fields import LIMITS
-from sacctsync.model.marks import Purpose
+from sacctsync.model.overlays import CLOSINGS, FOR_ALLOCATIONS, Kind, Slot
 from sacctsync.model.state import Key, Values
-from sacctsync.planning.stopping import is_closed
-from sacctsync.quirks.table import Quirk
+from sacctsync.model.stops import is_closed
+from sacctsync.planning.unmarked import with_allocation
 from sacctsync.why.answer import Clearing, Origin
 from sacctsync.why.in_force import InForce
 from sacctsync.why.words import holder_name, moment, number
@@ -27,6 +26,7 @@ _MOST_DATES = 20  # each one resolves the files again
 class Origins:
     def __init__(self, site: Site | None, limits: InForce) -> None:
         self._limits, live = limits, limits.view.live
+        self._decoded = live.decoded
         self.site = site and site.at(live.time, live.timezone)
         self.now = self.local(live.time)
 
@@ -65,6 +65,11 @@ class Origins:
         if item and item.place and (wanted is not None or not limit.tres):
             says = f"{item.place} has {_shown(limit, wanted)}"
             return Origin("hand", f"set by hand, or the files are not applied yet: {says}", item.place)
+        row = Qos(limit.holder) if isinstance(limit.holder, str) else limit.holder
+        if self._decoded[row].owner(Slot(limit.field, limit.tres)) in FOR_ALLOCATIONS:
+            return Origin("sacctsync", "set by sacctsync, so that no allocation holds up its free jobs")
+        if self._decoded.has(row if isinstance(row, Qos) else row.of_account, Kind.ORPHANED):
+            return Origin("sacctsync", "from when the account was generated")
         return Origin("hand", "set by hand")
 
     def _stored(self, holder: Holder) -> Values:
@@ -82,18 +87,18 @@ class Origins:
         return _is_stop(limit) and is_closed(self._limits.of(limit.holder)) and not self.is_block(limit)
 
     def is_block(self, limit: Limit) -> bool:
-        found = marks.purposes(self._stored(limit.holder))
-        is_leaver = Purpose.BLOCK in found and found.isdisjoint({Purpose.CLOSED, Purpose.SUSPENDED, Purpose.ORPHANED})
-        return _is_stop(limit) and is_leaver
+        holder = limit.holder
+        if isinstance(holder, str) or self._decoded.has(holder, *CLOSINGS, Kind.ORPHANED):
+            return False
+        return self._decoded[holder].owner(Slot(limit.field, limit.tres)) == Kind.BLOCKED
 
     def closing(self, holder: Key) -> Origin:
         if self.site and (item := self._closed(self.site, holder)):
             return Origin("file", f"{item.value} ({item.place})", item.place)
-        values = self._stored(holder)
-        if marks.find(values, Purpose.ORPHANED):
+        if self._decoded.has(holder, Kind.ORPHANED):
             return Origin("sacctsync", "the group or the row that it was generated from has gone")
-        if mark := marks.find(values, Purpose.CLOSED) or marks.find(values, Purpose.SUSPENDED):
-            since = f"sacctsync closed it on {moment(self.local(mark.since or self.now))}"
+        if time := self._decoded.since(holder, Kind.CLOSED) or self._decoded.since(holder, Kind.SUSPENDED):
+            since = f"sacctsync closed it on {moment(self.local(time))}"
             return Origin("sacctsync", since + (", and the next apply reopens it" if self._is_wanted(holder) else ""))
         return Origin("hand" if self.site else "unknown", "its limits allow no job")
 
@@ -120,19 +125,13 @@ class Origins:
 
     def is_steered(self, limit: Limit) -> bool:
         """Whether sacctsync has set the limit for an allocation. The marks tell, or on Slurm 22.05 the files."""
-        if isinstance(limit.holder, str) or limit.holder.user:
+        holder, live = limit.holder, self._limits.view.live
+        if isinstance(holder, str) or holder.user:
             return False
-        allocation, can_mark = self.allocation(limit.holder), Quirk.COMMENTS.applies(self._limits.view.live.release)
-        if not (allocation or can_mark):
-            return False
-        granted = allocation.minutes if allocation and allocation.stops and not can_mark else ()
-        declared = values_of(self._declared(self.site, limit.holder)) if self.site else {}
-        steered = split(self._stored(limit.holder), granted, declared, can_mark=can_mark)[1]
-        return {
-            "grptresmins": limit.tres in steered.limits,
-            "grptres": limit.tres in steered.no_tres,
-            "grpjobs": steered.no_jobs,
-        }.get(limit.field, False)
+        layered, allocation = self._decoded[holder], self.allocation(holder)
+        if self.site and allocation and not live.has_comments:
+            layered = with_allocation(holder, layered, allocation, values_of(self._declared(self.site, holder)), live)
+        return layered.owner(Slot(limit.field, limit.tres)) in FOR_ALLOCATIONS
 
     def raising(self, limit: Limit, needed: float) -> Clearing | None:
         """The first date on which the files give the limit enough room."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 from sacctsync.config.site import Site
 from sacctsync.impact.judging import binding
 from sacctsync.impact.limits import Limit, measures
-from sacctsync.model import marks
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups
 from sacctsync.model.names import some
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
-from sacctsync.planning.stopping import is_closed
+from sacctsync.model.stops import is_closed
 from sacctsync.planning.wanted import Wanted, make_wanted, why_not_admitted
 from sacctsync.why.answer import Barrier, LimitInUse, Membership, QosLimits, UserAnswer
 from sacctsync.why.in_force import InForce
@@ -117,7 +117,7 @@ def _barriers(
 
 def _stop(link: Key, limits: InForce, origins: Origins, absence: Barrier | None) -> Barrier | None:
     if origins.is_block(Limit(link, "grpsubmitjobs", "", 0)):
-        since = origins.local(marks.blocked_since(limits.state.associations[link]) or origins.now)
+        since = origins.local(limits.view.live.decoded.since(link, Kind.BLOCKED) or origins.now)
         message = f"{link} is being removed, and takes no new jobs since {moment(since)}"
         if link.user and absence and absence.code in {"excluded", "not-in-group"}:
             return absence._replace(message=f"{message}: {absence.message}")

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change
 from sacctsync.model.plan import Code, Held
 from sacctsync.model.state import Key
@@ -76,9 +77,11 @@ def test_each_lost_account_and_member_has_a_line(plan, form, allowed, code):
 
 
 def test_held_additions_blocks_and_other_clusters_do_not_fold():
-    additions = [Change("add", Key("alpha", name), {}, "why") for name in NAMES]
+    additions = [Change("add", Key("alpha", name), {}, stated("why")) for name in NAMES]
     assert len(entries(Held(change, Code.SLIP, "cause") for change in additions)) == 300
-    blocks = [Change("modify", Key("alpha", name, "bob"), {"grpsubmitjobs": (None, 0)}, "blocked") for name in NAMES]
+    blocks = [
+        Change("modify", Key("alpha", name, "bob"), {"grpsubmitjobs": (None, 0)}, stated("blocked")) for name in NAMES
+    ]
     assert len(entries(blocks)) == 300
     on_beta = [change._replace(subject=change.subject._replace(cluster="beta")) for change in additions]
     assert [(entry.cluster, entry.title) for entry in entries(additions + on_beta)] == [
@@ -89,7 +92,9 @@ def test_held_additions_blocks_and_other_clusters_do_not_fold():
 
 def test_closed_accounts_fold_by_their_reason_and_are_all_named():
     closings = [
-        Change("modify", Key("alpha", name), {"grpsubmitjobs": (None, 0)}, "misuse" if name == "p007" else "ended")
+        Change(
+            "modify", Key("alpha", name), {"grpsubmitjobs": (None, 0)}, stated("misuse" if name == "p007" else "ended")
+        )
         for name in NAMES
     ]
     many, one = entries(closings)

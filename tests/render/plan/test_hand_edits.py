@@ -1,3 +1,4 @@
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, HandEdit
 from sacctsync.model.state import Key
 from sacctsync.render.plan.entries import entries
@@ -5,7 +6,7 @@ from sacctsync.render.plan.entries import entries
 
 def repair(user, who, minute):
     edits = (HandEdit(who, f"2026-01-05T09:{minute:02}:00+00:00", "set", ("maxjobs",)),) if who else ()
-    return Change("modify", Key("alpha", "lab", user), {"maxjobs": (9, 2)}, "accounts.yaml:3", edits)
+    return Change("modify", Key("alpha", "lab", user), {"maxjobs": (9, 2)}, stated("accounts.yaml:3"), edits)
 
 
 def test_a_folded_entry_says_whose_edit_belongs_to_which_member():

@@ -3,12 +3,12 @@
 from collections.abc import Set
 
 from sacctsync.config.site import Site
+from sacctsync.model.causes import Causes, Why, because, stated
 from sacctsync.model.change import AccountRecord, Change
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, some
-from sacctsync.model.plan import Code, Held, Notice, Part, Prune, Unpruned
+from sacctsync.model.plan import Code, Held, Item, Notice, Part, Prune, Unpruned, part_of
 from sacctsync.model.state import State
-from sacctsync.planning.diff.values import UNDECLARED
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import Roles, given_roles, stray_roles
 
@@ -17,8 +17,10 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
     """The roles as the plan leaves them, and what there is to say of them."""
     before = given_roles(live.state, live.release)
     roles, ignored = dict(before), site.settings.ignore.user
-    left, warnings, held = [], [], []
-    for account in wanted.state.accounts if site.settings.shared_records else ():
+    if not site.settings.shared_records:
+        return roles, Part()
+    remarks: list[Item] = []
+    for account in wanted.state.accounts:
         have = before.get(account, frozenset())
         kept = frozenset(filter(ignored, have))
         if account in wanted.state.coordinators or (Prune.VALUES in site.settings.prune and account != ROOT):
@@ -26,9 +28,14 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
             roles[account] = kept | (named & with_additions.users.keys())
             place = site.accounts[account].place("coordinators")
             words = "is in no account, so Slurm cannot make them a coordinator"
-            warnings += [Notice(f"{user} {words}", place) for user in sorted(named - roles[account])]
+            remarks += [Notice(f"{user} {words}", place) for user in sorted(named - roles[account])]
         elif have - kept:
-            left.append(Unpruned(Prune.VALUES, _role_change(account, have, kept, UNDECLARED)))
+            versions = live.applied.values.get(AccountRecord(account), ())
+            by_a_deleted_line = {user for values in versions for user in values.get("coordinators", ())}
+            roles[account] = kept | (have - by_a_deleted_line)
+            if roles[account] - kept:
+                clearance = _role_change(account, roles[account], kept, because(Why.UNDECLARED))
+                remarks.append(Unpruned(Prune.VALUES, clearance))
     # A new role that would reach too far is not given. Holding one can make another stray.
     while strays := [
         (account, user, others)
@@ -39,12 +46,12 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
             roles[account] -= {user}
             old, why = before.get(account, frozenset()), f"declared at {site.accounts[account].place('coordinators')}"
             cause = f"Slurm would make {user} a coordinator of {some('account', others)} too; declare that, or drop it"
-            held.append(Held(_role_change(account, old, old | {user}, why), Code.STRAY_ROLE, cause))
-    return roles, Part(held=tuple(held), warnings=tuple(warnings), left=tuple(left))
+            remarks.append(Held(_role_change(account, old, old | {user}, stated(why)), Code.STRAY_ROLE, cause))
+    return roles, part_of(remarks)
 
 
-def _role_change(account: str, old: Set[str], new: Set[str], why: str) -> Change:
-    return Change("modify", AccountRecord(account), {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}, why)
+def _role_change(account: str, old: Set[str], new: Set[str], causes: Causes) -> Change:
+    return Change("modify", AccountRecord(account), {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}, causes)
 
 
 def stray_role_words(account: str, user: str, others: list[str]) -> str:

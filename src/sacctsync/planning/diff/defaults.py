@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, DefaultAccount
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Notice, Part
@@ -44,7 +45,7 @@ def settle_defaults(
             why = f"{lost}; {new} has the highest share" if old else "has none"
         defaults[who] = new
         if new != old and who in known:
-            changes.append(Change("modify", DefaultAccount(*who), {"defaultaccount": (old, new)}, why))
+            changes.append(Change("modify", DefaultAccount(*who), {"defaultaccount": (old, new)}, stated(why)))
     declared_pairs = {(who[1], account) for who, account in wanted.state.defaults.items() if who in open_accounts}
     warnings = tuple(
         Notice(f"{user} is not in {account}, so it cannot be their default account")

@@ -1,28 +1,35 @@
 """Changes to the records that all clusters share: of QOS, accounts and users."""
 
-from collections.abc import Collection, Iterable, Iterator, Set
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator
 
-from sacctsync.config.declared import Declarations, Declared, declared, values_of
+from sacctsync.config.declared import Declarations, Declared, declared, lasting_values
 from sacctsync.config.site import Site
+from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.change import AccountRecord, Change, FieldChanges, Qos, UserRecord
 from sacctsync.model.fields import On
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, some
+from sacctsync.model.overlays import NOTHING
 from sacctsync.model.plan import Code, Held, Item, Notice, Part, Prune, Unpruned, stage
 from sacctsync.model.state import Key, State, Values
-from sacctsync.planning.diff.values import UNDECLARED, clearing, differences, reason
+from sacctsync.planning.diff.values import causes_of, clearing, deleted_lines, differences
 from sacctsync.planning.wanted import Wanted, user_declarations
 from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 from sacctsync.quirks.roles import Roles, derived_roles, flag_strays, given_roles
 
-DEFAULT_QOS = "normal"
-
 
 @stage
-def qos_changes(site: Site, live: Live) -> Iterator[Item]:
-    for name, qos in site.qos.items() if site.settings.shared_records else ():
-        yield from _compare(site, set(), Qos(name), live.state.qos.get(name), qos, {})
+def qos_changes(site: Site, wanted: Wanted, live: Live, own: State) -> Iterator[Item]:
+    """`own` is the live state without its overlays."""
+    if not site.settings.shared_records:
+        return
+    for name, fields in site.qos.items():
+        if name in own.qos:
+            yield from _edit(site, live, Qos(name), own.qos[name], fields, parents=())
+        else:
+            values = differences({}, wanted.state.qos[name], Qos.table)
+            created = {field: (None, new) for field, (_, new) in values.items()}
+            yield Change("add", Qos(name), created, stated(f"declared at {site.places['qos'][name]}"))
 
 
 @stage
@@ -30,48 +37,56 @@ def record_changes(site: Site, wanted: Wanted, live: Live, with_additions: State
     """Of accounts and users. `roles` are the coordinators that accounts are to have."""
     if not site.settings.shared_records:
         return
-    ignored = filter(site.settings.ignore.account, live.state.accounts)
-    compare = partial(_compare, site, {*site.accounts, site.settings.rules.free, *ignored})
-    before, derived = given_roles(live.state, live.release), derived_roles(with_additions, live.release, roles)
-    for name in wanted.state.accounts:
-        fields = declared(site.accounts[name], On.ACCOUNT_RECORD, [])
-        old, new = before.get(name, frozenset()), roles.get(name, frozenset())
-        # One who coordinates an ancestor shows on this account whether or not they are set on it.
-        differs = old - new or new - old - derived.get(name, set())
-        if name in wanted.state.coordinators:
-            fields["coordinators"] = Declared(new, site.accounts[name].place("coordinators"))
-        more = {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))} if differs else {}
-        have = live.state.accounts.get(name, {})
-        is_flagged = "flags" in fields and fields["flags"].value and "flags" not in have
-        if is_flagged and (others := flag_strays(with_additions, live.release, name)):
-            flags = fields.pop("flags")
-            cause = f"Slurm would make the members of {some('account', others)} coordinators too"
-            flagging = Change("modify", AccountRecord(name), {"flags": (None, flags.value)}, str(flags))
-            yield Held(flagging, Code.STRAY_ROLE, cause)
-        yield from compare(AccountRecord(name), have, fields, more)
+    yield from _accounts(site, wanted, live, with_additions, roles)
     yield from _users(site, wanted, live, with_additions)
     yield from _demotions(site, wanted, live)
 
 
-def _compare(
+def _accounts(site: Site, wanted: Wanted, live: Live, with_additions: State, roles: Roles) -> Iterator[Item]:
+    parents = {*site.accounts, site.settings.rules.free, *filter(site.settings.ignore.account, live.state.accounts)}
+    before, derived = given_roles(live.state, live.release), derived_roles(with_additions, live.release, roles)
+    for name in wanted.state.accounts:
+        have, fields = live.state.accounts.get(name, {}), declared(site.accounts[name], On.ACCOUNT_RECORD, [])
+        gets_flag = "flags" in fields and fields["flags"].value and "flags" not in have
+        if gets_flag and (others := flag_strays(with_additions, live.release, name)):
+            flags = fields.pop("flags")
+            cause = f"Slurm would make the members of {some('account', others)} coordinators too"
+            flagging = Change("modify", AccountRecord(name), {"flags": (None, flags.value)}, stated(flags))
+            yield Held(flagging, Code.STRAY_ROLE, cause)
+        old, new = before.get(name, frozenset()), roles.get(name, frozenset())
+        if name in wanted.state.coordinators:
+            fields["coordinators"] = Declared(new, site.accounts[name].place("coordinators"))
+        role_change = {}
+        # One who coordinates an ancestor shows on this account whether or not they are set on it.
+        if old - new or new - old - derived.get(name, set()):
+            role_change = {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}
+        yield from _edit(site, live, AccountRecord(name), have, fields, parents, role_change)
+
+
+def _edit(
     site: Site,
-    parents: Set[str],
-    of: Qos | AccountRecord,
-    have: Values | None,
+    live: Live,
+    record: Qos | AccountRecord,
+    have: Values,
     fields: Declarations,
-    more: FieldChanges,
+    parents: Collection[str],
+    role_change: FieldChanges = NOTHING,
 ) -> Iterator[Item]:
-    name, own = of.qos if isinstance(of, Qos) else of.account, have or {}
-    undeclared = without_slurms_defaults(name, own, parents).keys() - fields.keys() if name != ROOT else set()
-    if undeclared and Prune.VALUES not in site.settings.prune:
-        yield Unpruned(Prune.VALUES, Change("modify", of, clearing(own, undeclared, of.table), UNDECLARED))
-        undeclared = set()
-    changes = differences(own, {**own, **dict.fromkeys(undeclared), **values_of(fields)}, of.table) | dict(more)
-    if have is None:
-        created = {field: (None, new) for field, (_, new) in changes.items()}
-        yield Change("add", of, created, f"declared at {site.places['qos'][name]}")
-    elif changes:
-        yield Change("modify", of, changes, reason(changes, fields))
+    name, values = record.qos if isinstance(record, Qos) else record.account, lasting_values(fields)
+    deleted = deleted_lines(live.applied.values.get(record, ()), have, values)
+    undeclared = without_slurms_defaults(name, have, parents).keys() - values.keys() - deleted
+    cleared = set(deleted)
+    if undeclared and name != ROOT:
+        if Prune.VALUES in site.settings.prune:
+            cleared |= undeclared
+        else:
+            clearance = Change("modify", record, clearing(have, undeclared, record.table), because(Why.UNDECLARED))
+            yield Unpruned(Prune.VALUES, clearance)
+    changes = differences(have, {**have, **dict.fromkeys(cleared), **values}, record.table) | dict(role_change)
+    if Prune.VALUES not in site.settings.prune:
+        deleted.add("coordinators")  # the only other reason for which undeclared ones go
+    if changes:
+        yield Change("modify", record, changes, causes_of(changes, fields, deleted))
 
 
 def _users(site: Site, wanted: Wanted, live: Live, with_additions: State) -> Iterator[Item]:
@@ -80,7 +95,7 @@ def _users(site: Site, wanted: Wanted, live: Live, with_additions: State) -> Ite
         if name not in with_additions.users:
             yield Notice(f"{name} is in no account, so is not in Slurm", site.places["users"][name])
         elif changes := differences(have, {**have, **wanted.state.users[name]}, UserRecord.table):
-            yield Change("modify", UserRecord(name), changes, reason(changes, user_declarations(site, name)))
+            yield Change("modify", UserRecord(name), changes, causes_of(changes, user_declarations(site, name), set()))
 
 
 def _demotions(site: Site, wanted: Wanted, live: Live) -> Iterator[Item]:
@@ -88,12 +103,16 @@ def _demotions(site: Site, wanted: Wanted, live: Live) -> Iterator[Item]:
     if Prune.ADMINS in prune and not site.settings.users:
         yield Notice("prune has admins, but no one is demoted: the settings name no users file")
     for name, level in undeclared_admins(site, wanted, live.state).items():
-        why = "in exclude_users" if name in site.settings.exclude_users else "not in the users file"
-        change = Change("modify", UserRecord(name), {"adminlevel": (level, "none")}, why)
+        was_granted = deleted_lines(live.applied.values.get(UserRecord(name), ()), live.state.users[name], {})
+        if name in site.settings.exclude_users:
+            causes = stated("in exclude_users")
+        else:
+            causes = because(Why.LINE_DELETED) if was_granted else stated("not in the users file")
+        change = Change("modify", UserRecord(name), {"adminlevel": (level, "none")}, causes)
         if name in live.slurmdbd.service_users:
             cure = "declare it in the users file, or ignore the user"
             yield Notice(f"{name} is an undeclared {level}, and stays one to run Slurm or sacctsync: {cure}")
-        elif Prune.ADMINS in prune or (Prune.VALUES in prune and name in site.users):
+        elif was_granted or Prune.ADMINS in prune or (Prune.VALUES in prune and name in site.users):
             yield change
         else:
             yield Unpruned(Prune.ADMINS, change)
@@ -111,9 +130,11 @@ def without_slurms_defaults(name: str, values: Values, parents: Collection[str])
 
 def undeclared_admins(site: Site, wanted: Wanted, state: State) -> dict[str, str]:
     """Users to their admin level. Only a site with a users file says who should have one."""
+    if not site.settings.users:
+        return {}
     return {
         user: values["adminlevel"]
-        for user, values in (state.users if site.settings.users else {}).items()
+        for user, values in state.users.items()
         if "adminlevel" in values
         and "adminlevel" not in wanted.state.users.get(user, {})
         and not site.settings.ignore.user(user)

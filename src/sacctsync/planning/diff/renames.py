@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from sacctsync.config.settings import Ignore
 from sacctsync.config.site import Site
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, UserRecord
 from sacctsync.model.live import Live
-from sacctsync.model.marks import Purpose
 from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, stage
 from sacctsync.model.state import Key
-from sacctsync.planning.stopping import is_closed
-from sacctsync.planning.wanted import Wanted
+from sacctsync.planning.wanted import Closing, Wanted
 from sacctsync.quirks.table import Quirk
 
 
@@ -38,15 +37,24 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
     )
     settings = site.settings.model_copy(update={"ignore": wider})
     others = replace(site, settings=settings, users={n: user for n, user in site.users.items() if n not in aside})
+    renames = _renames(site, live, due, stale)
     rest = replace(
         wanted,
         sources={key: source for key, source in wanted.sources.items() if key.user not in aside},
-        closed={key: closing for key, closing in wanted.closed.items() if key.user not in aside},
+        closed=_under_both_names(wanted.closed, due | stale),
         state=replace(
             wanted.state, defaults={who: a for who, a in wanted.state.defaults.items() if who[1] not in aside}
         ),
+        renaming=frozenset(aside),
+        unrenamed=frozenset(due.keys() - {change.names.user for change in renames.changes}),
     )
-    return others, rest, remarks + _renames(site, live, due, stale) + _about_closings(wanted, live, due | stale)
+    return others, rest, remarks + renames
+
+
+def _under_both_names(closed: Mapping[Key, Closing], pairs: Mapping[str, str]) -> dict[Key, Closing]:
+    other_name = {**pairs, **{new: old for old, new in pairs.items()}}
+    aliases = {key._replace(user=other_name[key.user]): said for key, said in closed.items() if key.user in other_name}
+    return {**aliases, **closed}
 
 
 @stage
@@ -55,7 +63,7 @@ def _renames(site: Site, live: Live, due: Mapping[str, str], stale: Mapping[str,
         words = f"{new} is left as they are while a group or an account still lists the old name {old}"
         yield Notice(words, site.users[new].place("renamed_from"))
     for old, new in due.items():
-        change = Change("modify", UserRecord(old), {"name": (old, new)}, str(site.users[new].place("renamed_from")))
+        change = Change("modify", UserRecord(old), {"name": (old, new)}, stated(site.users[new].place("renamed_from")))
         yield from _about_personal_accounts(site, live, old, new)
         if not site.settings.shared_records:
             yield Notice(f"{old} is left as they are until the process that has the shared records renames them")
@@ -78,17 +86,6 @@ def _about_exclusions(site: Site, pairs: Mapping[str, str], excluded: Set[str]) 
             yield Notice(words, site.users[new].place("renamed_from"))
 
 
-@stage
-def _about_closings(wanted: Wanted, live: Live, pairs: Mapping[str, str]) -> Iterator[Item]:
-    """A suspension binds both names at once. The closing of a member has to wait."""
-    other_name = {**pairs, **{new: old for old, new in pairs.items()}}
-    for key, closing in wanted.closed.items():
-        if key.user in other_name and closing.reason and closing.purpose == Purpose.CLOSED:
-            rows = (live.state.associations.get(key._replace(user=user)) for user in (key.user, other_name[key.user]))
-            if any(row is not None and not is_closed(row) for row in rows):
-                yield Notice(f"{key} on {key.cluster} is closed only once the rename is complete", closing.place)
-
-
 def _about_personal_accounts(site: Site, live: Live, old: str, new: str) -> Iterator[Notice]:
     accounts = {key.account for key in live.state.associations if key.user == old and old in key.account}
     for account in sorted(accounts):
@@ -99,5 +96,7 @@ def _about_personal_accounts(site: Site, live: Live, old: str, new: str) -> Iter
 
 def _with_garbled_path(live: Live, user: str) -> Key | None:
     """Slurm replaces the text 0-NAME wherever it stands in a path."""
-    rows = (key for key in live.state.associations if key.user == user) if Quirk.PATHS.applies(live.release) else ()
+    if not Quirk.PATHS.applies(live.release):
+        return None
+    rows = (key for key in live.state.associations if key.user == user)
     return next((key for key in rows if live.state.path(key).count(f"0-{user}") > 1), None)

@@ -17,7 +17,7 @@ Replacements = Mapping[Key, list[Change[Key]]]  # a plain association to the add
 
 
 def replacements(live: Live, changes: Sequence[Change], going: Set[Key]) -> Replacements:
-    if not (Quirk.MEMBERS_DELETED_BY_PREFIX.applies(live.release) and Quirk.COMMENTS.applies(live.release)):
+    if not (Quirk.MEMBERS_DELETED_BY_PREFIX.applies(live.release) and live.has_comments):
         return {}
     keeping = {key._replace(partition="") for key in live.state.associations if key.partition and key not in going}
     found: dict[Key, list[Change[Key]]] = {}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sacctsync.config.site import Site
+from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, ControllerCopy, ControllerUser, FieldChanges
 from sacctsync.model.controller import Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS
@@ -52,7 +53,7 @@ def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
             continue
         for user in sorted(live.controllers[cluster].users_with_new_uid):
             why = "the name resolves by now, but the controller has not looked it up again"
-            yield Change("modify", ControllerUser(cluster, user), {"uid": (None, "known")}, why)
+            yield Change("modify", ControllerUser(cluster, user), {"uid": (None, "known")}, stated(why))
         tree = site.tree(cluster)
         stale = dict(stale_limits(live.state, live.controllers[cluster].associations))
         for key, fields in stale.items():
@@ -66,6 +67,5 @@ def repairs(site: Site, live: Live, after: State) -> Iterator[Change]:
                 if _value(future[key], name) == pair[1] and not (name in covered and _COMPARED[name].inherited)
             }
             if due:
-                yield Change(
-                    "modify", ControllerCopy(*key), due, "the controller does not enforce the database's value"
-                )
+                why = "the controller does not enforce the database's value"
+                yield Change("modify", ControllerCopy(*key), due, stated(why))

@@ -3,31 +3,35 @@
 from collections.abc import Iterator, Set
 
 from sacctsync.config.site import Site
+from sacctsync.model.causes import Why, because
 from sacctsync.model.change import Change, Qos
 from sacctsync.model.live import Live
-from sacctsync.model.names import some
+from sacctsync.model.names import DEFAULT_QOS, some
 from sacctsync.model.plan import Code, Deferred, Item, Notice, Prune, Unpruned, stage
 from sacctsync.model.state import State
-from sacctsync.planning.diff.records import DEFAULT_QOS
-from sacctsync.planning.diff.values import UNDECLARED
 
 
 @stage
 def qos_removals(site: Site, live: Live, after: State) -> Iterator[Item]:
     settings = site.settings
+    if not (settings.qos and settings.shared_records):
+        return
     names = [name for name in after.qos if name not in (*site.qos, DEFAULT_QOS) and not settings.ignore.one_qos(name)]
-    users = _users_of_qos(live, after, set(names)) if names and Prune.QOS in settings.prune else {}
-    for name in names if settings.qos and settings.shared_records else ():
-        change = Change("remove", Qos(name), {}, UNDECLARED)
+    removals = {name: Change("remove", Qos(name), {}, because(Why.UNDECLARED)) for name in names}
+    if Prune.QOS not in settings.prune or not names:
+        yield from (Unpruned(Prune.QOS, change) for change in removals.values())
+        return
+    users = _users_of_qos(live, after, set(names))
+    for name, change in removals.items():
         jobs = [job.id for controller in live.controllers.values() for job in controller.jobs if name in job.qos_names]
-        if Prune.QOS not in settings.prune:
-            yield Unpruned(Prune.QOS, change)
-        elif name in users:
+        if name in users:
             yield Notice(f"qos {name} is not in the files, but stays: {users[name]} uses it")
         elif live.outages:
             yield Deferred(change, Code.CONTROLLER_DOWN, "a partition may use it, and no controller answers")
+        elif jobs:
+            yield Deferred(change, Code.JOBS, f"used by {some('job', jobs)}")
         else:
-            yield Deferred(change, Code.JOBS, f"used by {some('job', jobs)}") if jobs else change
+            yield change
 
 
 def _users_of_qos(live: Live, after: State, undeclared: Set[str]) -> dict[str, str]:

@@ -1,16 +1,16 @@
 """Compares one record's values, and carries changes out on a state."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
-from sacctsync.config.declared import Declarations
-from sacctsync.model import marks
+from sacctsync.config.declared import Declarations, without_temporaries
+from sacctsync.model.applied import Versions
+from sacctsync.model.causes import Cause, Causes, Why
 from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Qos, UserRecord
-from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
+from sacctsync.model.fields import Field
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State, Values, once_per_record
 
-UNDECLARED = "not in the files"
-INTERRUPTED = "left by an interrupted run"
 _NOTHING: Values = {}
 
 
@@ -21,30 +21,60 @@ def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[st
         changes["parent"] = (old.get("parent"), new.get("parent"))
     for name, field in table.items():
         if name in old or name in new:
-            pair = [field.default if (value := values.get(name)) is None else value for values in (old, new)]
-            if pair[0] != pair[1]:
-                changes[name] = (pair[0], pair[1])
+            before, after = _or_default(old.get(name), field), _or_default(new.get(name), field)
+            if before != after:
+                changes[name] = (before, after)
     return changes
 
 
-def marked_differences(old: Values, new: Values) -> dict[str, tuple[Any, Any]]:
-    """Of an association that can have several marks. Their order alone is no reason to write its comment."""
-    changes = differences(old, new, ASSOCIATION_FIELDS)
-    return {} if changes.keys() == {"comment"} and marks.same_but_for_order(old, new) else changes
+def _or_default(value: Any, field: Field) -> Any:
+    return field.default if value is None else value
 
 
 def clearing(values: Values, names: Iterable[str], table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:
     return differences(values, {**values, **dict.fromkeys(names)}, table)
 
 
-def reason(fields: FieldChanges, declarations: Declarations) -> str:
+def without_overlays(change: Change, kinds: Set[Kind]) -> Change:
+    """What the change would be if its subject had no such overlays, before or after."""
+    if change.layers is None:
+        return change
+    before, after, _ = change.layers
+    if kinds.isdisjoint({*before.overlays, *after.overlays}):
+        return change
+    old, new = before.without(kinds).resolved(), after.without(kinds).resolved()
+    if change.action == "add":
+        overlaid = differences(new, after.resolved(), change.table)
+        kept = {name: (None, new[name]) for name in overlaid if name in new}
+        return change._replace(
+            fields={name: pair for name, pair in change.fields.items() if name not in overlaid} | kept
+        )
+    return change._replace(fields=differences(old, new, change.table))
+
+
+def split_off(change: Change, field: str) -> tuple[Change, list[Change]]:
+    """The edit of this one field, and what remains of the change."""
+    others = {name: pair for name, pair in change.fields.items() if name != field}
+    edit = change._replace(action="modify", fields={field: change.fields[field]})
+    if others or change.action == "add":
+        return edit, [change._replace(fields=others)]
+    return edit, []
+
+
+def deleted_lines(applied: Versions, own: Values, declared: Values) -> set[str]:
+    """The fields that a line of the files has set, that still have its value, and that no line names now."""
+    return {name for values in applied for name, value in values.items() if own.get(name) == value} - declared.keys()
+
+
+def causes_of(fields: FieldChanges, declarations: Declarations, deleted: Set[str]) -> Causes:
     """Where the new values come from."""
-    reasons = (str(declarations.get(name, "not in the files, and prune has values")) for name in fields)
-    return "; ".join(dict.fromkeys(reasons))
-
-
-def joined(*reasons: str) -> str:
-    return "; ".join(dict.fromkeys(filter(None, reasons)))
+    causes, lasting = [], without_temporaries(declarations)
+    for name in fields:
+        if name in lasting:
+            causes.append(Cause(Why.STATED, str(lasting[name])))
+        else:
+            causes.append(Cause(Why.LINE_DELETED if name in deleted else Why.PRUNED_VALUE))
+    return tuple(dict.fromkeys(causes))
 
 
 def carry_out(state: State, changes: Sequence[Change]) -> State:
@@ -59,7 +89,7 @@ def carry_out(state: State, changes: Sequence[Change]) -> State:
         if change.action == "remove":
             del records[name]
         else:
-            records[name] = edited(records.get(name, _NOTHING), change.fields, change.table)
+            records[name] = edited(records.get(name, _NOTHING), change.written, change.table)
 
     for change in changes:
         match change.subject:

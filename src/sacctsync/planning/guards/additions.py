@@ -1,64 +1,33 @@
-"""What becomes of additions and edits while removals are held for their number.
-
-What is added meanwhile is marked. Unmarked, it would swell the base of the next run's percentages, and release the hold
-with no one having looked.
-"""
+"""Which additions and edits are made while removals are held for their number."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from sacctsync.model import marks
-from sacctsync.model.change import Change, FieldChanges, Subject, UnknownLeavers, UserRecord, changes_to
-from sacctsync.model.marks import Purpose
+from sacctsync.model.causes import Why, stated
+from sacctsync.model.change import Change, Subject, UnknownLeavers, UserRecord, changes_to
 from sacctsync.model.plan import Code, Held, Item, stage
-from sacctsync.model.state import Key, State, once_per_record
+from sacctsync.model.state import Key, State
 from sacctsync.planning.guards.case import Case
 from sacctsync.planning.guards.verdict import Verdict, judge
-from sacctsync.quirks.table import Quirk
 
 
 @stage
 def admit(changes: Sequence[Change], case: Case, verdict: Verdict) -> Iterator[Item]:
     for key, cause in case.wanted.unreadable.items():
-        yield Held(Change("remove", UnknownLeavers(*key[:2]), {}, "no one leaves"), Code.GROUP_UNREADABLE, cause)
+        unknown = Change("remove", UnknownLeavers(*key[:2]), {}, stated("no one leaves"))
+        yield Held(unknown, Code.GROUP_UNREADABLE, cause)
     items: Iterable[Change | Held] = changes
-    if Quirk.COMMENTS.applies(case.live.release):
-        items = _with_marks(changes, verdict, bool(case.wanted.unreadable))
-    elif _would_release_a_hold(case, verdict):
+    if not case.live.has_comments and _would_release_a_hold(case, verdict):
         items = _with_additions_held(changes, verdict, case.live.state)
     for item in items:
-        if verdict.freeze and isinstance(item, Change) and not _lets_in(item, case.live.state):
+        if verdict.freeze and isinstance(item, Change) and not _lets_in(item):
             yield Held(item, *verdict.freeze)
         else:
             yield item
 
 
-def _lets_in(change: Change, live: State) -> bool:
-    """An addition, or the return of a blocked member."""
-    key = change.subject
-    return change.action == "add" or (isinstance(key, Key) and bool(marks.blocked_since(live.associations[key])))
-
-
-def _with_marks(changes: Iterable[Change], verdict: Verdict, groups_failed: bool) -> Iterator[Change]:
-    """The changes come with every such mark cleared. It stays while a hold does, or a failed group could hide one."""
-    marked = once_per_record(_marked)
-    for change in changes:
-        held = isinstance(change.subject, Key) and verdict.on_additions_to(change.subject)
-        old = change.fields.get("comment", (None,))[0]
-        if not (held if change.action == "add" else (held or groups_failed) and _is_marked(old)):
-            yield change
-        elif fields := marked(change.fields):
-            yield change._replace(fields=fields)
-
-
-def _is_marked(comment: str | None) -> bool:
-    return bool(marks.find({"comment": comment}, Purpose.NEWCOMER))
-
-
-def _marked(fields: FieldChanges) -> FieldChanges:
-    old, new = fields.get("comment", (None, None))
-    new = new if _is_marked(new) else marks.add({"comment": new}, Purpose.NEWCOMER)["comment"]
-    return {name: pair for name, pair in {**fields, "comment": (old, new)}.items() if name != "comment" or old != new}
+def _lets_in(change: Change) -> bool:
+    return change.action == "add" or change.is_because(Why.UNBLOCKED)
 
 
 def _would_release_a_hold(case: Case, verdict: Verdict) -> bool:

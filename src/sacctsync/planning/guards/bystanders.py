@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from sacctsync.model.plan import Cause, Code
+from sacctsync.model.plan import Code, Obstacle
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.replacements import at_deletion
 from sacctsync.planning.guards.case import Case, Holds
@@ -25,7 +25,7 @@ def bystanders(case: Case, held: Set[Key]) -> Risks:
     if replaced:
         first = _risks(case, at_deletion(case.live.state, case.replaced), held, replaced)
         once_moved = _risks(case, case.at_deletion, held, replaced)
-        too_early = Cause(Code.BYSTANDER, "waits until the accounts have moved: Slurm would delete more with it now")
+        too_early = Obstacle(Code.BYSTANDER, "waits until the accounts have moved: Slurm would delete more with it now")
         risks.held.update({key: cause for key, cause in first.held.items() if key in once_moved.held})
         risks.waits.update(first.waits | dict.fromkeys(first.held.keys() - once_moved.held.keys(), too_early))
         risks.takes_along.update(first.takes_along)
@@ -46,9 +46,9 @@ def _risks(case: Case, state: State, held: Set[Key], judged: Set[Key]) -> Risks:
             risks.held[key] = _cause(state, key, min(staying), key.user in leavers)
         elif idle := effect.users - {key.user} - {other.user for other in others}:
             words = f"Slurm would delete user {min(idle)} too, who has no association"
-            risks.held[key] = Cause(Code.NAMESAKE, f"{words}; rename user {key.user} in Slurm first")
+            risks.held[key] = Obstacle(Code.NAMESAKE, f"{words}; rename user {key.user} in Slurm first")
         elif others - along:
-            risks.waits[key] = Cause(
+            risks.waits[key] = Obstacle(
                 Code.NAMESAKE, f"waits for {min(others - along)}, which Slurm would delete with it"
             )
         elif along:
@@ -56,7 +56,7 @@ def _risks(case: Case, state: State, held: Set[Key], judged: Set[Key]) -> Risks:
     return risks
 
 
-def _cause(state: State, key: Key, other: Key, leaves: bool) -> Cause:
+def _cause(state: State, key: Key, other: Key, leaves: bool) -> Obstacle:
     """Only a user who `leaves` Slurm can be renamed without harm."""
     is_namesake = key.user and other.user != key.user
     upgrade = "upgrade slurmdbd to 24.05.4 or later"
@@ -74,7 +74,9 @@ def _cause(state: State, key: Key, other: Key, leaves: bool) -> Cause:
     else:
         advice = f"it reads _ as any character; move account {key.account} under another parent first"
     where = f" on {other.cluster}" if is_namesake else ""
-    return Cause(Code.NAMESAKE if is_namesake else Code.BYSTANDER, f"Slurm would delete {other}{where} too: {advice}")
+    return Obstacle(
+        Code.NAMESAKE if is_namesake else Code.BYSTANDER, f"Slurm would delete {other}{where} too: {advice}"
+    )
 
 
 def _old_path(state: State, key: Key) -> str:

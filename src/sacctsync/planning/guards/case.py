@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sacctsync.config.site import Site
-from sacctsync.model import marks
 from sacctsync.model.change import Change
 from sacctsync.model.live import Live
-from sacctsync.model.marks import Purpose
-from sacctsync.model.plan import Cause
+from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Obstacle
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.replacements import Replacements, at_deletion
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import Roles
 
-Holds = dict[Key, Cause]
+Holds = dict[Key, Obstacle]
 
 
 @dataclass(frozen=True)
@@ -37,5 +36,6 @@ class Case:
     def excluded(self) -> frozenset[str]:
         return frozenset(self.site.settings.exclude_users)
 
-    def has_mark(self, key: Key, purpose: Purpose) -> bool:
-        return bool(marks.find(self.live.state.associations[key], purpose))
+    def has(self, key: Key, *kinds: Kind) -> bool:
+        """Whether the association has such an overlay now."""
+        return self.live.decoded.has(key, *kinds)

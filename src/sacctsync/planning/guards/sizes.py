@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from sacctsync.model import marks
-from sacctsync.model.marks import Purpose
 from sacctsync.model.names import counted
-from sacctsync.model.plan import Cause, Code
+from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Code, Obstacle
 from sacctsync.model.state import Key
 from sacctsync.planning.diff.leavers import stays_a_member
 from sacctsync.planning.guards.case import Case, Holds
@@ -15,32 +14,40 @@ from sacctsync.planning.guards.case import Case, Holds
 PERCENTAGES_FROM = 10
 
 
-def too_many(case: Case, new: Sequence[Key]) -> Cause | None:
+def too_many(case: Case, new: Sequence[Key]) -> Obstacle | None:
     guards = case.site.settings.guards
     if len(new) > guards.max_removals:
         amount = f"{len(new):,} associations would go or be closed" if case.orphaned else counted(len(new), "removal")
-        return Cause(Code.TOO_MANY, f"{amount}, over guards.max_removals ({guards.max_removals})")
+        return Obstacle(Code.TOO_MANY, f"{amount}, over guards.max_removals ({guards.max_removals})")
     for cluster, count in Counter(key.cluster for key in new).items():
-        size = sum(key.cluster == cluster for key in _established(case, new)) if count >= PERCENTAGES_FROM else 0
+        if count < PERCENTAGES_FROM:
+            continue
+        size = sum(key.cluster == cluster for key in _established(case, new))
         if size and count * 100 > size * guards.max_removal_percent:
             limit = f"guards.max_removal_percent ({guards.max_removal_percent:g}%)"
             fate = "go or be closed" if case.orphaned else "go"
-            return Cause(Code.TOO_MANY, f"{count:,} of {size:,} associations on {cluster} would {fate}, over {limit}")
+            return Obstacle(
+                Code.TOO_MANY, f"{count:,} of {size:,} associations on {cluster} would {fate}, over {limit}"
+            )
     return None
 
 
 def empty_group(case: Case, new: Sequence[Key]) -> Holds:
     emptied = case.wanted.emptied
-    return {k: Cause(Code.EMPTY_GROUP, emptied[k.of_account]) for k in _leavers(case, new) if k.of_account in emptied}
+    return {
+        k: Obstacle(Code.EMPTY_GROUP, emptied[k.of_account]) for k in _leavers(case, new) if k.of_account in emptied
+    }
 
 
 def account_loss(case: Case, new: Sequence[Key]) -> Holds:
     leavers = [key for key in _leavers(case, new) if key.of_account not in case.wanted.emptied]
     counts = {account: count for account, count in _people(leavers).items() if count >= PERCENTAGES_FROM}
-    sizes, limit = _people(_established(case, new) if counts else ()), case.site.settings.guards.max_account_percent
+    if not counts:
+        return {}
+    sizes, limit = _people(_established(case, new)), case.site.settings.guards.max_account_percent
     words = "{:,} of {:,} members would leave, over guards.max_account_percent ({:g}%)"
     causes = {
-        account: Cause(Code.ACCOUNT_LOSS, words.format(count, sizes[account], limit))
+        account: Obstacle(Code.ACCOUNT_LOSS, words.format(count, sizes[account], limit))
         for account, count in counts.items()
         if count * 100 > sizes[account] * limit
     }
@@ -58,5 +65,5 @@ def _people(keys: Iterable[Key]) -> Counter[tuple[str, str]]:
 
 def _established(case: Case, going: Iterable[Key]) -> list[Key]:
     """The associations that the percentages are of."""
-    going, every = set(going), case.live.state.associations
-    return [key for key, values in every.items() if key in going or not marks.find(values, Purpose.NEWCOMER)]
+    newcomers = set(case.live.decoded.associations_with(Kind.NEWCOMER)) - set(going)
+    return [key for key in case.live.state.associations if key not in newcomers]

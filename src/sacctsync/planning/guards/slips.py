@@ -4,29 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from sacctsync.config.site import Site
-from sacctsync.model import marks
 from sacctsync.model.live import Live
-from sacctsync.model.marks import Purpose
-from sacctsync.model.plan import Cause, Code
+from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Code, Obstacle
 from sacctsync.model.state import Key
 from sacctsync.planning.diff.leavers import stays_a_member
 from sacctsync.planning.guards.case import Case, Holds
 from sacctsync.planning.wanted import Wanted
-from sacctsync.quirks.table import Quirk
 
 
 def mistyped_place(case: Case, new: Iterable[Key]) -> Holds:
-    return {key: Cause(Code.SLIP, words) for key, words in _misplaced(case.site, case.wanted, case.live, new)}
+    return {key: Obstacle(Code.SLIP, words) for key, words in _misplaced(case.site, case.wanted, case.live, new)}
 
 
 def mistyped_account(case: Case, new: Sequence[Key]) -> tuple[Holds, Holds]:
     """Holds on the accounts that go while a new one gets most of their members, and the same for those new ones."""
-    is_on = case.site.settings.guards.max_account_percent < 100
     old_ones, new_ones = Holds(), Holds()
-    for old, successor in _successors(case.wanted, case.live, new).items() if is_on else ():
+    if case.site.settings.guards.max_account_percent >= 100:
+        return old_ones, new_ones
+    for old, successor in _successors(case.wanted, case.live, new).items():
         place = case.site.tree(successor.cluster)[successor.account].place
         words = f"the new account {successor.account} gets most members of {old.account}, but none of its usage"
-        old_ones[old] = new_ones[successor] = Cause(Code.SLIP, f"{place}: {words}; check its name")
+        old_ones[old] = new_ones[successor] = Obstacle(Code.SLIP, f"{place}: {words}; check its name")
     return {key: old_ones[key.of_account] for key in new if key.of_account in old_ones}, new_ones
 
 
@@ -48,12 +47,14 @@ def _misplaced(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) 
 
 def _successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
     members: dict[Key, set[str]] = {key: set() for key in removals if not key.user}
-    for key in live.state.associations if members else ():
+    new = _new_accounts(wanted, live) if members else set()
+    if not new:
+        return {}
+    for key in live.state.associations:
         if key.user and key.of_account in members:
             members[key.of_account].add(key.user)
     new_homes: dict[tuple[str, str], set[Key]] = {}
-    new = _new_accounts(wanted, live) if members else set()
-    for key in wanted.sources if new else ():
+    for key in wanted.sources:
         if key.user and key.of_account in new:
             new_homes.setdefault((key.cluster, key.user), set()).add(key.of_account)
     found = {}
@@ -67,9 +68,9 @@ def _successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key
 def _new_accounts(wanted: Wanted, live: Live) -> set[Key]:
     """An account stays new while the hold lasts: by its mark, or else by its members' waiting with the hold."""
     have, accounts = live.state.associations, {key for key in wanted.sources if not key.user}
-    if not Quirk.COMMENTS.applies(live.release):
+    if not live.has_comments:
         return accounts - {key.of_account for key in have if key.user}
-    return {key for key in accounts if key not in have or marks.find(have[key], Purpose.NEWCOMER)}
+    return {key for key in accounts if key not in have or live.decoded.has(key, Kind.NEWCOMER)}
 
 
 def known_partitions(live: Live) -> dict[str, set[str]]:

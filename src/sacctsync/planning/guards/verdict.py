@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from sacctsync.model.marks import Purpose
-from sacctsync.model.plan import Cause
+from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Obstacle
 from sacctsync.model.state import Key
-from sacctsync.planning.guards import in_use, sizes, slips
+from sacctsync.model.stops import in_closed_account
+from sacctsync.planning.guards import exports, in_use, sizes, slips
 from sacctsync.planning.guards.case import Case, Holds
-from sacctsync.planning.stopping import in_closed_account
 
 
 @dataclass(frozen=True)
 class Verdict:
     holds: Holds
     allowance_needed: int = 0  # the --allow-removals that lifts what it can lift; 0 once it has
-    freeze: Cause | None = None  # so much would go that only additions are made
+    freeze: Obstacle | None = None  # so much would go that only additions are made
     doubted: Holds = field(default_factory=dict)  # accounts whose additions would release a hold
 
-    def on_additions_to(self, key: Key) -> Cause | None:
+    def on_additions_to(self, key: Key) -> Obstacle | None:
         return self.freeze or (self.doubted.get(key.of_account) if self.doubted else None)
 
 
@@ -29,14 +29,15 @@ def judge(case: Case, allowance: int) -> Verdict:
     unliftable |= {
         k: unliftable[k.of_account] for k in case.removals if k.of_account in unliftable and k.user not in case.excluded
     }
+    unliftable |= exports.in_a_faulty_row(case)
     rest = [key for key in case.removals if key not in unliftable]
 
     # An exclusion is an order, and a stand-in is ours. What is blocked passed the guards when it was blocked.
-    guarded = [key for key in rest if key.user not in case.excluded and not case.has_mark(key, Purpose.STAND_IN)]
-    unblocked = [key for key in guarded if not case.has_mark(key, Purpose.BLOCK)]
+    guarded = [key for key in rest if key.user not in case.excluded and not case.has(key, Kind.STAND_IN)]
+    unblocked = [key for key in guarded if not case.has(key, Kind.BLOCKED)]
     # So did a generated account, when it was closed as an orphan.
-    expired = {key for key in case.removals if not key.user and case.has_mark(key, Purpose.ORPHANED)}
-    new = [key for key in unblocked if key.of_account not in expired] if expired else unblocked
+    expired = {key for key in case.removals if case.has(key, Kind.ORPHANED) and case.has(key, Kind.GENERATED)}
+    new = [key for key in unblocked if key.of_account not in expired]
     counted = [*new, *(key for key in case.orphaned if key not in case.removals)]
 
     freeze = sizes.too_many(case, counted)

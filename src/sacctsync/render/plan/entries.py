@@ -102,22 +102,22 @@ def counts(plan: Plan) -> str:
     """The closing line."""
     tail = waiting_counts(plan)
     if not plan.changes:
-        return "No changes." + (tail if tail or plan.left or plan.warnings else " Slurm matches the files.")
+        return "No changes." + (tail if tail or plan.unpruned or plan.warnings else " Slurm matches the files.")
     add, change, remove = plan.count("add"), plan.count("modify"), plan.count("remove")
     return f"Plan: {add:,} to add, {change:,} to change, {remove:,} to remove.{tail}"
 
 
 def left_in_place(plan: Plan) -> str:
     nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value", "admins": "admin"}
-    left = plan.left_counts
+    left = plan.unpruned_counts
     parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in left.items()]
     return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(left)}])." if parts else ""
 
 
 def left_lines(plan: Plan, *, unfolded: bool = False) -> list[str]:
     """What is left in place, by name. Every admin is shown, however long the list is."""
-    admins = [item.change for item in plan.left if item.word == Prune.ADMINS]
-    rest = entries((item.change for item in plan.left if item.word != Prune.ADMINS), unfolded=unfolded)
+    admins = [item.change for item in plan.unpruned if item.word == Prune.ADMINS]
+    rest = entries((item.change for item in plan.unpruned if item.word != Prune.ADMINS), unfolded=unfolded)
     shown = rest if unfolded else rest[:_LEFT_SHOWN]
     lines = []
     for entry in (*entries(admins), *shown):

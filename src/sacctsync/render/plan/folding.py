@@ -8,9 +8,9 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from sacctsync.model import marks
+from sacctsync.model.causes import Why
 from sacctsync.model.change import Change, DefaultAccount
-from sacctsync.model.names import counted
+from sacctsync.model.names import counted, listed
 
 _LISTED_SINGLY = 3
 _LINE_NUMBER = re.compile(r"(?<=\w):\d+(?=: )")
@@ -91,8 +91,7 @@ def _stops_jobs(change: Change) -> bool:
 
 
 def _closes(change: Change) -> bool:
-    comment = change.fields.get("comment", (None, None))[1]
-    return not marks.purposes({"comment": comment}).isdisjoint({marks.Purpose.CLOSED, marks.Purpose.SUSPENDED})
+    return change.is_because(Why.CLOSED)
 
 
 def _merged(group: Sequence[Fold]) -> Fold:
@@ -120,15 +119,11 @@ def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str
         members.setdefault(names.account, []).append(names.user)
     accounts, users = counted(len(members), "account"), counted(len(changes), "user")
     if not first.names.user:
-        return accounts, _listed(list(members), most)
+        return accounts, listed(list(members), most)
     partition = f" (partition {first.names.partition})" if first.names.partition else ""
     if len(members) > 1:
-        each = [f"{account} ({_listed(names, most)})" for account, names in members.items()]
-        return f"{counted(len(changes), 'member')} of {accounts}{partition}", _listed(each, most)
+        each = [f"{account} ({listed(names, most)})" for account, names in members.items()]
+        return f"{counted(len(changes), 'member')} of {accounts}{partition}", listed(each, most)
     is_default = isinstance(first.subject, DefaultAccount)
     title = f"default account of {users}" if is_default else f"{users} in {first.names.account}{partition}"
-    return title, _listed(members[first.names.account], most)
-
-
-def _listed(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return title, listed(members[first.names.account], most)

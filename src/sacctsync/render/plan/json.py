@@ -20,8 +20,8 @@ def plan_document(plan: Plan) -> dict[str, Any]:
         "held": [waiting_document(item) for item in plan.held],
         "impact": [_impact_document(impact) for impact in plan.impact],
         "warnings": list(map(str, plan.warnings)),
-        "left_in_place": plan.left_counts,
-        "left": [change_document(item.change) | {"prune": item.word} for item in plan.left],
+        "left_in_place": plan.unpruned_counts,
+        "left": [change_document(item.change) | {"prune": item.word} for item in plan.unpruned],
         "allow_removals_needed": plan.allowance_needed,
     }
 

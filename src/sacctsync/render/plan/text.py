@@ -55,7 +55,7 @@ def waiting_sections(plan: Plan, *, unfolded: bool = False) -> list[list[str]]:
         ]
 
     return [
-        *sections("Deferred{}: a later run removes these", plan.deferred),
+        *sections("Deferred{}: left to a later run", plan.deferred),
         *sections("Held{}: a person has to look", plan.held),
         [how_to_release(plan)],
     ]

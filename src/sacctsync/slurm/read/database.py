@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import NamedTuple
 
 from sacctsync.errors import SlurmError
 from sacctsync.model import kinds
@@ -25,9 +26,14 @@ def show(slurm: Slurm, entity: str, columns: str, *options: str) -> str:
     return slurm.read("sacctmgr", "-nP", "show", entity, *options, f"format={columns}")
 
 
-def read_clusters(slurm: Slurm) -> dict[str, bool]:
-    """Every cluster, and whether a controller is registered for it."""
-    return {name.lower(): bool(host) for name, host in tables.rows(show(slurm, "cluster", "cluster,controlhost"), 2)}
+class Registration(NamedTuple):
+    has_controller: bool
+    has_had_one: bool  # a controller that shuts down takes its address away, but its nodes stay
+
+
+def read_clusters(slurm: Slurm) -> dict[str, Registration]:
+    rows = tables.rows(show(slurm, "cluster", "cluster,controlhost,nodecount"), 3)
+    return {name.lower(): Registration(bool(host), bool(host) or nodes not in {"", "0"}) for name, host, nodes in rows}
 
 
 def read_tres(slurm: Slurm) -> frozenset[str]:

@@ -46,9 +46,11 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
         def controller(cluster: str) -> Controller | SlurmError:
             if cluster == local and isinstance(answer, SlurmError):
                 return answer
+            if cluster != local and not registered[cluster].has_controller:
+                return SlurmError("it has shut down")
             return _attempt(lambda: read_controller(slurm, cluster, local=cluster == local, detail=detail))
 
-        asked = [cluster for cluster in served if cluster == local or registered[cluster]]
+        asked = [cluster for cluster in served if cluster == local or registered[cluster].has_had_one]
         answers = dict(zip(asked, pool.map(controller, asked), strict=True))
         return Live(
             time,

@@ -232,5 +232,5 @@ class _Reader:
 
 def _may_be_marked(values: Values) -> bool:
     """Whether it has a limit of the kind that sacctsync sets by itself, and explains in the comment."""
-    stops = (values.get("grpsubmitjobs"), values.get("grpjobs"), *values.get("grptres", {}).values())
-    return 0 in stops or "grptresmins" in values
+    amounts = (*values.get("grptres", {}).values(), *values.get("grptresrunmins", {}).values())
+    return 0 in (values.get("grpsubmitjobs"), values.get("grpjobs"), *amounts) or "grptresmins" in values

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from sacctsync.model import kinds, marks
+from sacctsync.model import kinds
 from sacctsync.model.change import Change, FieldChanges
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.live import Live
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
 
@@ -17,9 +18,12 @@ _ROWS_PER_ADD = 1500
 _ADDS_ANYWHERE = 2
 
 
-def set_later(fields: FieldChanges) -> FieldChanges:
-    """What a load does not set. The values of a mark go in one command with it, or a run cut off would own neither."""
-    marked = {name for mark in marks.parse(fields.get("comment", ("", ""))[1])[0] for name in mark.replaced}
+def set_later(addition: Change) -> FieldChanges:
+    """What a load does not set. An overlay's values go with its mark, or a run that is cut off would own neither."""
+    fields, marked = addition.written, set()
+    if addition.layers and "comment" in fields:
+        overlays = addition.layers.after.without([Kind.ALLOCATION]).overlays  # its limit does no harm by itself
+        marked = {slot.field for overlay in overlays.values() for slot in overlay.sets}
     return {name: pair for name, pair in fields.items() if name in marked or not _fits_load_file(name, pair[1])}
 
 
@@ -55,7 +59,7 @@ class Load:
                 words.append(f"Partition='{partition}'")
             if user in self.first_defaults:
                 words.append(f"DefaultAccount='{self.first_defaults[user]}'")
-            lines.append(":".join([*words, *_settings(change.fields)]))
+            lines.append(":".join([*words, *_settings(change)]))
         return "\n".join(lines) + "\n"
 
     def commands(self) -> Iterator[Command]:
@@ -63,21 +67,19 @@ class Load:
         for change in self.changes:
             if not change.subject.user:
                 name, parent = select("name", change.subject.account), select("parent", change.fields["parent"][1])
-                yield ("add", "account", name, cluster, parent, *_settings(change.fields))
+                yield ("add", "account", name, cluster, parent, *_settings(change))
         # A user's first account becomes the default.
-        members = (
-            (
-                (self.first_defaults.get(key.user) != key.account, key.account, key.partition, _settings(fields)),
-                key.user,
-            )
-            for _, key, fields, *_ in self.changes
-            if key.user
-        )
+        members = []
+        for change in self.changes:
+            _, account, user, partition = change.subject
+            if user:
+                comes_later = self.first_defaults.get(user) != account
+                members.append(((comes_later, account, partition, _settings(change)), user))
         for (_, account, partition, settings), users in grouped(members):
             where = [select("partition", partition)] if partition else []
             yield from for_names(("add", "user"), users, cluster, select("account", account), *where, *settings)
 
 
-def _settings(fields: FieldChanges) -> Command:
-    later = set_later(fields)
-    return assignments({name: pair for name, pair in fields.items() if name not in later}, ASSOCIATION_FIELDS)
+def _settings(addition: Change) -> Command:
+    later = set_later(addition)
+    return assignments({name: pair for name, pair in addition.written.items() if name not in later}, ASSOCIATION_FIELDS)

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sacctsync.model.change import Change, Qos, changes_to
+from sacctsync.model.codec import STAND_IN_COMMENT
 from sacctsync.model.live import Live
-from sacctsync.model.marks import Mark, Purpose
 from sacctsync.model.names import ROOT
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
@@ -86,7 +86,7 @@ def making_room(replaced: Sequence[Key], live: Live) -> Iterator[Command]:
 
 def _add_stand_ins(users: Sequence[str], cluster: str, release: Release) -> Iterator[Command]:
     """The plan that follows the next reading removes them, under the same guards as any association."""
-    mark = [f"comment={Mark(Purpose.STAND_IN)}"] if Quirk.COMMENTS.applies(release) else []
+    mark = [f"comment={STAND_IN_COMMENT}"] if Quirk.COMMENTS.applies(release) else []
     return for_names(
         ("add", "user"), users, select("cluster", cluster), select("account", ROOT), "grpsubmitjobs=0", *mark
     )
@@ -95,7 +95,7 @@ def _add_stand_ins(users: Sequence[str], cluster: str, release: Release) -> Iter
 def stand_in_deletions(commands: Iterable[Command]) -> Iterator[Command]:
     """For a person who runs the commands, since no further plan follows then."""
     for command in commands:
-        if command[:2] == ("add", "user") and command[-1] == f"comment={Mark(Purpose.STAND_IN)}":
+        if command[:2] == ("add", "user") and command[-1] == f"comment={STAND_IN_COMMENT}":
             yield ("delete", "user", "where", *command[2:5], NO_PARTITION)
 
 

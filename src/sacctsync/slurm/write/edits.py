@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sacctsync.model import marks
 from sacctsync.model.change import FieldChanges
+from sacctsync.model.codec import detour_comments
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.release import Release
-from sacctsync.model.state import Key, State, Values
+from sacctsync.model.state import Key, State
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, member_rows, select
 
@@ -34,12 +34,6 @@ def set_default(users: Iterable[str], cluster: str, account: str) -> Iterator[Co
     return for_names(("modify", "user", "where"), users, *words)
 
 
-def detour(own: Values, names: Iterable[str]) -> tuple[str, str | None]:
-    """The comment while these fields are away from their own values, and the comment afterwards."""
-    marked = marks.add(own, marks.Purpose.DETOUR, dict.fromkeys(sorted(names)))
-    return marked["comment"], marks.writable_comment(own) or None
-
-
 def move(parents: Mapping[Key, str], tree: State, after: State, release: Release) -> Iterator[Command]:
     """From the top of the new tree down. A new parent is then already in its place, so it cannot be a descendant."""
     comments: dict[Key, tuple[str, str | None]] = {}
@@ -51,7 +45,9 @@ def move(parents: Mapping[Key, str], tree: State, after: State, release: Release
             if tops and tops[-1] != key:
                 resting[key] = tree.associations[tops[-1]]["parent"]
         if Quirk.COMMENTS.applies(release):
-            comments = {key: detour(tree.associations[key], ["parent"]) for key in resting if key not in parents}
+            comments = {
+                key: detour_comments(tree.associations[key], ["parent"]) for key in resting if key not in parents
+            }
         away = {key: mark for key, (mark, _) in comments.items()}
         yield from _set_parents(((-tree.depth(key), key, parent) for key, parent in resting.items()), away)
         homes = {**{key: tree.associations[key]["parent"] for key in resting}, **parents}

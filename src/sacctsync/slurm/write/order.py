@@ -37,10 +37,8 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     newcomers_defaults = yield from _loads(added, live, plan)
     yield from _without_defaults(added, before, after)
 
-    edits = [(c.subject, c.fields) for c in changes_to(Key, changes, "modify")]
-    for change in added:
-        late = set_later(change.fields)
-        edits += [(change.subject, late)] if late else []
+    edits = [(c.subject, c.written) for c in changes_to(Key, changes, "modify")]
+    edits += [(change.subject, late) for change in added if (late := set_later(change))]
     clearing, edits = _qos_cleared_first(edits, after)
     accounts = {key: values for key, values in before.associations.items() if not key.user}
     tree = State(accounts | {c.subject: {"parent": c.fields["parent"][1]} for c in added if not c.subject.user})
@@ -87,8 +85,8 @@ def _qos(changes: Sequence[Change]) -> Iterator[Command]:
         if old and new and set(new) - set(old):
             yield ("modify", "qos", "where", select("name", change.subject.qos), "set", "preempt=")
     for change in sorted(wanted, key=lambda change: _preempts_more(change.fields)):
-        if change.fields:
-            settings = assignments(change.fields, change.table)
+        if change.written:
+            settings = assignments(change.written, change.table)
             yield ("modify", "qos", "where", select("name", change.subject.qos), "set", *settings)
 
 
@@ -162,8 +160,10 @@ def _quotas_raised_first(edits: list[Edit]) -> tuple[list[Edit], list[Edit]]:
 def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key, list[str]]:
     """Own QOS lists below an account, each with the new default QOS from above that it shuts out."""
     defaults = {key: f["defaultqos"][1] for key, f in edits if not key.user and f.get("defaultqos", (0, 0))[1]}
-    lacking = {}
-    for key, values in before.associations.items() if defaults else ():
+    lacking: dict[Key, list[str]] = {}
+    if not defaults:
+        return lacking
+    for key, values in before.associations.items():
         if own := values.get("qos"):
             above = {defaults[link] for link in list(before.lineage(key))[1:] if link in defaults}
             if shut_out := sorted(q for q in above if (f"-{q}" in own if is_relative(own) else q not in own)):

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sacctsync.model.change import Change, ControllerCopy, ControllerUser, FieldChanges
+from sacctsync.model.codec import detour_comments
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import Effective, is_relative
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.commands import Command, grouped, select
-from sacctsync.slurm.write.edits import Edit, detour, set_default, set_fields
+from sacctsync.slurm.write.edits import Edit, set_default, set_fields
 
 _QOS_FIELDS = frozenset({"qos", "defaultqos"})
 
@@ -89,7 +90,7 @@ def _qos_steps(own: Values, effective: Values, *, may_clear: bool) -> list[Field
 def _marked(steps: list[FieldChanges], own: Values) -> list[FieldChanges]:
     if len(steps) < 2 or not steps[0]:
         return steps
-    mark, earlier = detour(own, steps[0])
+    mark, earlier = detour_comments(own, steps[0])
     return [{**steps[0], "comment": (earlier, mark)}, *steps[1:-1], {**steps[-1], "comment": (mark, earlier)}]
 
 

@@ -1,0 +1,51 @@
+"""Why a change is made. Code asks for a cause's kind, and only people read its sentence."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from sacctsync.errors import Place
+
+
+class Why(Enum):
+    STATED = "{detail}"  # a place in the files, a rule, or the words of a stored change
+    UNDECLARED = "not in the files"
+    PRUNED_VALUE = "not in the files, and prune has values"
+    LINE_DELETED = "its line has left the files"
+    INTERRUPTED = "left by an interrupted run"
+    COMMENT_LOST = "its comment was overwritten, so what sacctsync keeps there is put back"
+    CLOSED = "closed{by}: {detail}"
+    REOPENED = "reopened{by}"
+    BLOCKED = "blocked: {detail}"
+    UNBLOCKED = "wanted again, so unblocked: {detail}"
+    HOLD_OVER = "the hold is over"
+    NOW_GENERATED = "now {detail}"
+    NO_LONGER_GENERATED = "no longer generated"
+    TEMPORARY_OVER = "its temporary value has ended"
+    ALLOCATION = "the allocation{at} {detail}"
+    ALLOCATION_GONE = "its allocation has left the files"
+    ROUTINE = "a routine correction for its allocation"  # no news to anyone
+    FREE_QOS = "its jobs cost nothing, so no allocation holds them up"
+    DEAR_QOS = "{detail} has little left, and jobs must fit into that at their full price"
+    NOT_NEEDED = "no allocation needs that any more"
+
+
+class Cause(NamedTuple):
+    why: Why
+    detail: str = ""
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        if self.place is None:
+            return self.why.value.format(detail=self.detail, by="", at="")
+        return self.why.value.format(detail=self.detail, by=f" by {self.place}", at=f" at {self.place}")
+
+
+Causes = tuple[Cause, ...]
+
+
+def because(why: Why, detail: str = "", place: Place | None = None) -> Causes:
+    return (Cause(why, detail, place),)
+
+
+def stated(detail: object) -> Causes:
+    return because(Why.STATED, str(detail))

@@ -1,0 +1,41 @@
+"""The planner's last stage: what follows from the changes that are made."""
+
+from dataclasses import replace
+
+from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Part
+from sacctsync.model.state import Key, State
+from sacctsync.model.stops import is_closed, with_all_below
+from sacctsync.planning.diff.defaults import settle_defaults
+from sacctsync.planning.diff.records import unused_account_records
+from sacctsync.planning.diff.stale import repairs
+from sacctsync.planning.diff.unused_qos import qos_removals
+from sacctsync.planning.diff.values import carry_out
+from sacctsync.planning.guarding import Guarded
+from sacctsync.planning.proposal import Proposal
+
+
+def aftermath(proposal: Proposal, guarded: Guarded) -> tuple[Part, State]:
+    """The further changes, and the database once the whole plan is carried out."""
+    situation, after = proposal.situation, guarded.after
+    site, live, is_frozen = situation.site, situation.live, bool(guarded.verdict.freeze)
+
+    without_jobs = guarded.going | _taking_no_jobs(guarded, live.clusters)
+    defaults, part = settle_defaults(situation.wanted, live, after, guarded.removed, without_jobs, frozen=is_frozen)
+    cleanup = Part()
+    if not is_frozen:
+        cleanup = qos_removals(site, live, after) + repairs(site, live, after)
+    unused, about_unused = unused_account_records(site, live, after, guarded.removed)
+
+    accounts = {name: values for name, values in after.accounts.items() if name not in unused}
+    final = replace(carry_out(after, cleanup.changes), defaults=defaults, accounts=accounts)
+    return part + cleanup + about_unused, final
+
+
+def _taking_no_jobs(guarded: Guarded, clusters: tuple[str, ...]) -> set[Key]:
+    """What is blocked or closed, or lies in a closed account."""
+    rows = guarded.after.associations
+    blocked = {row for row, it in guarded.overlaid.items() if isinstance(row, Key) and Kind.BLOCKED in it.overlays}
+    closed = {key for key, values in rows.items() if "grpsubmitjobs" in values and is_closed(values)}
+    below = with_all_below(guarded.after, {key for key in closed if not key.user})
+    return {key for key in blocked | closed | below if key.cluster in clusters} - guarded.ignored

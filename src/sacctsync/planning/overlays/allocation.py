@@ -1,0 +1,204 @@
+"""Enforces allocations: by a steered limit where that is harmless, and by a stop once the hours are used up.
+
+grptresmins = what the controller counts as used + what is left
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping, Set
+
+from sacctsync.allocations import words
+from sacctsync.allocations.balance import Balance, balance
+from sacctsync.allocations.checked_usage import checked_charges
+from sacctsync.allocations.counts import Counts
+from sacctsync.allocations.enforcement import enforcements
+from sacctsync.allocations.limits import is_slight, steered_limits, tolerance
+from sacctsync.config.allocation import Allocation
+from sacctsync.model.causes import Causes, Why, because, stated
+from sacctsync.model.change import Change
+from sacctsync.model.names import some
+from sacctsync.model.overlays import Kind, Overlay, Slot
+from sacctsync.model.plan import Code, Held, Notice
+from sacctsync.model.qos_reach import overriding
+from sacctsync.model.state import Key
+from sacctsync.model.stops import Stops
+from sacctsync.planning.resolver import Lay, Lift, Wishes
+from sacctsync.planning.situation import Situation
+from sacctsync.planning.unmarked import why_irreversible
+
+_NOT_COUNTED = "the controller does not tell what it counts as used"
+
+
+def allocation(situation: Situation) -> Wishes:
+    for key in situation.before.associations_with(Kind.ALLOCATION, Kind.USED_UP):
+        if key in situation.wanted.sources and key not in situation.allocations:
+            yield Lift(key, Kind.ALLOCATION, because(Why.ALLOCATION_GONE))
+            yield Lift(key, Kind.USED_UP, because(Why.ALLOCATION_GONE))
+    for cluster in situation.wanted.clusters:
+        allocations = {key: it for key, it in situation.allocations.items() if key.cluster == cluster}
+        if allocations and cluster in (situation.live.first_reading or situation.live).controllers:
+            yield from _Cluster(cluster, allocations, situation).wishes()
+        elif allocations:
+            names = [key.account for key in allocations]
+            yield Notice(f"{_of(names, cluster)}: without its controller, the limits stay as they are")
+
+
+class _Cluster:
+    """The allocations of one cluster. What many accounts have in common is collected, and told once."""
+
+    def __init__(self, name: str, allocations: Mapping[Key, Allocation], situation: Situation) -> None:
+        live, planned = situation.live, situation.planned
+        # All through a run, the job records and the controller's counts are those of its first reading.
+        first = live.first_reading or live
+        self._name, self._allocations, self._situation = name, allocations, situation
+        self._now = situation.site.now.time
+        self._controller = first.controllers[name]
+        self._charges = checked_charges(first, name, allocations, planned)
+        self._charges_before = checked_charges(first, name, allocations)
+        self._has_moves = self._charges.parents != self._charges_before.parents
+        self._counts = Counts(live, name, planned)
+        self._enforcements = enforcements(allocations, planned, first)
+        self._stops = Stops(allocations.keys(), planned, live)
+        self._unknown: dict[str, list[str]] = defaultdict(list)  # cause to accounts
+        self._warnings: dict[str, list[str]] = defaultdict(list)
+
+    def wishes(self) -> Wishes:
+        for key, allocation in self._allocations.items():
+            found = balance(allocation, key.account, self._charges, self._now)
+            unknown = found.unknown
+            if not unknown and self._is_steered(key) and not self._counts.is_known(key):
+                unknown = _NOT_COUNTED
+            if unknown:
+                self._unknown[unknown].append(key.account)
+                yield from self._lift_harmful_limits(key)
+            else:
+                yield from self._enforce(key, found)
+        for cause, names in self._unknown.items():
+            asked = Change("modify", Key(self._name, names[0]), {}, stated("its allocation's limits stay as they are"))
+            yield Held(asked, Code.USAGE_UNKNOWN, f"{_of(names, self._name)}: what was used is unknown: {cause}")
+        yield from (Notice(f"{_of(names, self._name)}: {message}") for message, names in self._warnings.items())
+        yield from self._about_runaways()
+
+    def _enforce(self, key: Key, found: Balance) -> Wishes:
+        allocation, present = found.allocation, self._situation.before.overlay(key, Kind.ALLOCATION)
+        summary, effect = words.summary(found, self._now), self._effect_of_the_plan(key, found)
+        news = because(Why.ALLOCATION, summary + effect, allocation.place)
+        total = {tres: round(amounts.total) for tres, amounts in found.tres.items()}
+        wanted = Overlay({}, found.period.start if found.period else None, total)
+        # An overlay that only its limits have shown has no period to compare.
+        is_renewed = bool(present and present.since and (present.since, present.total) != (wanted.since, total))
+
+        old = steered_limits(present)
+        limits = {}
+        if self._is_steered(key):
+            limits = self._limits(key, found, {} if effect or is_renewed else old)
+        used_up = {tres for tres in allocation.minutes if tres not in found.tres or found.tres[tres].is_used_up}
+        if allocation.stops and used_up:
+            is_stopped = yield from self._stop(key, used_up, news)
+            if not is_stopped and self._is_steered(key):  # the old limit is then all that holds its jobs
+                limits |= {tres: limit for tres, limit in old.items() if tres in used_up}
+        else:
+            yield Lift(key, Kind.USED_UP, news)
+
+        causes = news
+        if old and not limits and allocation.stops and not self._is_steered(key):
+            causes = self._why_lifted(key)
+        elif present and not (effect or is_renewed) and _is_correction(present, limits, total):
+            causes = because(Why.ROUTINE)
+        if wanted.since or limits:
+            since = wanted.since or (present.since if present else None)
+            yield Lay(key, Kind.ALLOCATION, Overlay(_as_slots(limits), since, total), causes)
+        else:
+            yield Lift(key, Kind.ALLOCATION, causes)
+        self._warn(key, allocation, f"this plan {summary}{effect}" if effect else "")
+
+    def _limits(self, key: Key, found: Balance, old: Mapping[str, int]) -> dict[str, int]:
+        """For each TRES of which something is left. An `old` limit stays if it is close enough."""
+        limits = {}
+        for tres, amounts in found.tres.items():
+            if amounts.is_used_up:
+                continue
+            count, lag = self._counts.count(key, tres), self._counts.lag(key, tres)
+            limits[tres] = math.ceil(count + amounts.left + lag)
+            # The count is rounded to minutes, and moves in steps while jobs run. Neither is worth a write.
+            margin = tolerance(amounts.total) + math.ceil(lag)
+            if tres in old and old[tres] > count and abs(old[tres] - limits[tres]) <= margin:
+                limits[tres] = old[tres]
+        return limits
+
+    def _stop(self, key: Key, used_up: Set[str], causes: Causes) -> Generator[Lay | Held, None, bool]:
+        """Returns whether the stop holds."""
+        situation, stop = self._situation, self._stops.of_use(key, used_up)
+        asked = Change("modify", key, {}, causes)
+        if loss := why_irreversible(situation.wanted, situation.live, key, situation.resolver.layered(key), stop.sets):
+            yield Held(asked, Code.NO_MARK, f"its jobs can still start: {loss}")
+            return False
+        yield Lay(key, Kind.USED_UP, Overlay(stop.sets), causes)
+        if stop.leak:
+            yield Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {stop.leak}")
+        for name in self._stops.stopped_free_qos(key, stop):
+            self._warnings[f"the jobs of qos {name} cost nothing, but wait too"].append(key.account)
+        return not stop.leak
+
+    def _lift_harmful_limits(self, key: Key) -> Wishes:
+        """Even while the use is unknown, since such a limit can end running jobs."""
+        present = self._situation.before.overlay(key, Kind.ALLOCATION)
+        if present and present.sets and key in self._enforcements and not self._is_steered(key):
+            yield Lay(key, Kind.ALLOCATION, present._replace(sets={}), self._why_lifted(key))
+
+    def _is_steered(self, key: Key) -> bool:
+        return key in self._enforcements and self._enforcements[key].by_limit
+
+    def _why_lifted(self, key: Key) -> Causes:
+        detail = f"now stops jobs once it is used up, and sets no limit: {self._enforcements[key].cause}"
+        return because(Why.ALLOCATION, detail, self._allocations[key].place)
+
+    def _effect_of_the_plan(self, key: Key, found: Balance) -> str:
+        """What was left before, where a move changes that."""
+        if not self._has_moves:
+            return ""
+        before = balance(found.allocation, key.account, self._charges_before, self._now).tres
+        changed = [
+            f"{words.hours(tres, amounts.left)} of {tres}"
+            for tres, amounts in before.items()
+            if abs(amounts.left - found.tres[tres].left) >= 1
+        ]
+        return f" (before this plan: {', '.join(changed)})" if changed else ""
+
+    def _warn(self, key: Key, allocation: Allocation, effect: str) -> None:
+        messages = []
+        if not allocation.stops:
+            messages = [effect] if effect else []
+        elif not self._controller.enforces_limits:
+            messages = ["nothing is enforced, since AccountingStorageEnforce lacks limits"]
+        elif self._is_steered(key):
+            messages = [
+                f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
+                for tres in allocation.minutes
+                for name in overriding(self._situation.planned, self._stops.charged_qos(key), "grptresmins", tres)
+            ]
+        for message in messages:
+            self._warnings[message].append(key.account)
+
+    def _about_runaways(self) -> Iterator[Notice]:
+        jobs = [
+            job
+            for job in self._charges.usage.runaways
+            if not self._allocations.keys().isdisjoint(self._situation.planned.lineage(Key(self._name, job.account)))
+        ]
+        if jobs:
+            yield Notice(words.not_counted(self._name, jobs))
+
+
+def _is_correction(present: Overlay, limits: Mapping[str, int], total: Mapping[str, int]) -> bool:
+    """Without a period to compare, only its size tells a correction from an edit."""
+    old = steered_limits(present)
+    return old.keys() == limits.keys() and (present.since is not None or is_slight(old, limits, total))
+
+
+def _as_slots(limits: Mapping[str, int]) -> dict[Slot, int]:
+    return {Slot("grptresmins", tres): limit for tres, limit in sorted(limits.items())}
+
+
+def _of(accounts: list[str], cluster: str) -> str:
+    return f"the allocation of {some('account', accounts)} on {cluster}"

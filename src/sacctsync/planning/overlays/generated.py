@@ -1,0 +1,27 @@
+"""Notes which accounts a for_each entry has made, and since when one has not been made any more."""
+
+from sacctsync.model.causes import Why, because, stated
+from sacctsync.model.overlays import Kind
+from sacctsync.model.state import Key
+from sacctsync.planning.resolver import Lay, Lift, Wishes
+from sacctsync.planning.situation import Situation
+
+
+def generated(situation: Situation) -> Wishes:
+    sources, made = situation.wanted.sources, situation.site.generated.origins
+    for key in (Key(cluster, name) for cluster in situation.wanted.clusters for name in made):
+        if key not in sources:
+            continue
+        if key in situation.live.state.associations:
+            yield Lay(key, Kind.GENERATED, causes=because(Why.NOW_GENERATED, sources[key].why))
+        else:
+            yield Lay(key, Kind.GENERATED, causes=stated(sources[key].why))
+    for key in situation.before.associations_with(Kind.GENERATED, Kind.ORPHANED):
+        if key in sources:
+            yield Lift(key, Kind.ORPHANED)
+            # Files with no for_each entry at all, as from an import, have no use for the note and no quarrel with it.
+            if key.account not in made and situation.site.entries.generators:
+                yield Lift(key, Kind.GENERATED, because(Why.NO_LONGER_GENERATED))
+    for key in situation.orphans.in_grace:
+        is_closed_now = key in situation.orphans.closings and not situation.before.has(key, Kind.CLOSED)
+        yield Lay(key, Kind.ORPHANED, causes=() if is_closed_now else because(Why.NO_LONGER_GENERATED))

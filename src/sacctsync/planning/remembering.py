@@ -1,0 +1,82 @@
+"""Makes the record of an apply: what the files have set, and which overlays the rows have."""
+
+from collections.abc import Iterator
+
+from sacctsync.config.site import Site
+from sacctsync.model.applied import Applied, Versions
+from sacctsync.model.change import AccountRecord, Qos, Subject, UserRecord
+from sacctsync.model.decoded import codec_of, values_of
+from sacctsync.model.live import Live
+from sacctsync.model.overlays import TIMED, Layered
+from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key, Values, once_per_record
+from sacctsync.planning.wanted import Wanted
+
+
+def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
+    """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
+    earlier, declared = live.applied.values, dict(_declared(site, wanted))
+    still_there = once_per_record(_still_there)
+    values = {}
+    for subject in {**earlier, **declared}:
+        own = _own_values(plan, subject)
+        if own and (kept := still_there(own, earlier.get(subject, ()), declared.get(subject))):
+            values[subject] = kept
+    rows: dict[Subject, Versions] = {
+        row: (codec_of(row).encode(_dated(layered, live)),)
+        for row, layered in plan.overlaid.items()
+        if layered.overlays and _is_served(row, site, wanted)
+    }
+    elsewhere = {row: versions for row, versions in live.applied.rows.items() if not _is_served(row, site, wanted)}
+    return Applied(live.applied.clusters | set(wanted.clusters), values, elsewhere | rows)
+
+
+def _declared(site: Site, wanted: Wanted) -> Iterator[tuple[Subject, Values]]:
+    yield from ((key, source.values) for key, source in wanted.sources.items() if source.values)
+    if not site.settings.shared_records:
+        return
+    state = wanted.state
+    yield from ((Qos(name), values) for name, values in state.qos.items())
+    yield from ((UserRecord(name), values) for name, values in state.users.items())
+    for name, values in state.accounts.items():
+        coordinators = tuple(sorted(state.coordinators.get(name, ())))
+        yield AccountRecord(name), {**values, "coordinators": coordinators or None}
+
+
+def _own_values(plan: Plan, subject: Subject) -> Values | None:
+    match subject:
+        case Key() | Qos():
+            return plan.overlaid[subject].own if subject in plan.overlaid else values_of(plan.after, subject)
+        case UserRecord(name):
+            return plan.after.users.get(name)
+        case AccountRecord(name) if name in plan.after.accounts:
+            return {**plan.after.accounts[name], "coordinators": tuple(sorted(plan.roles.get(name, ())))}
+    return None
+
+
+def _still_there(own: Values, earlier: Versions, declared: Values | None) -> Versions:
+    kept = {
+        name: value
+        for values in (*earlier, declared or {})
+        for name, value in values.items()
+        if value is not None and own.get(name) == value and name != "parent"
+    }
+    # Slurm gives a role only to someone whom it has, so the list may be there in part.
+    named = {user for values in (*earlier, declared or {}) for user in values.get("coordinators") or ()}
+    if coordinators := tuple(user for user in own.get("coordinators", ()) if user in named):
+        kept["coordinators"] = coordinators
+    return (kept,) if kept else ()
+
+
+def _dated(layered: Layered, live: Live) -> Layered:
+    """An overlay that only its values have shown has no time yet, and its mark needs one."""
+    for kind, overlay in layered.overlays.items():
+        if kind in TIMED and overlay.since is None:
+            layered = layered.with_overlay(kind, overlay._replace(since=live.time))
+    return layered
+
+
+def _is_served(row: Subject, site: Site, wanted: Wanted) -> bool:
+    if isinstance(row, Key):
+        return row.cluster in wanted.clusters
+    return site.settings.shared_records
