@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from sacctsync import __version__
 from sacctsync.config.settings import Settings
 from sacctsync.model.fields import TABLE
 from tests.quirks.observed import RELEASES
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_demo_has_a_status_with_like_findings_folded(offline, monkeypatch):
@@ -45,5 +46,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_the_changelog_has_this_release():
+    assert f"\n## {__version__}" in (ROOT / "CHANGELOG.md").read_text()
+
+
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
