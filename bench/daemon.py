@@ -15,7 +15,7 @@ from tests.lab.site import COMMAND, Site
 from tests.lab.slurm import NEWEST, Lab
 
 RUNS, WARM_UP = 500, 100
-UNIT = Path(__file__).parents[1] / "src/sacctsync/shipped/systemd/sacctsync.service"
+UNIT = Path(__file__).parents[1] / "systemd/sacctsync.service"
 
 
 def resident_memory(site, lab):

@@ -22,7 +22,7 @@ def silent(*argv):
 
 def test_systemd_accepts_the_units(tmp_path):
     installed = str(Path(sys.executable).with_name("sacctsync"))
-    for unit in [*SHIPPED.glob("systemd/*.service"), *SHIPPED.glob("systemd/*.timer")]:
+    for unit in [*ROOT.glob("systemd/*.service"), *ROOT.glob("systemd/*.timer")]:
         (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/sacctsync/bin/sacctsync", installed))
     assert len(units := list(tmp_path.iterdir())) == 3
     assert silent("systemd-analyze", "verify", *units) == ""
@@ -30,13 +30,13 @@ def test_systemd_accepts_the_units(tmp_path):
 
 @pytest.mark.parametrize("unit", ["sacctsync.service", "sacctsync-once.service"])
 def test_a_unit_is_exposed_no_more_than_2_5(unit):
-    report = silent("systemd-analyze", "security", "--offline=true", SHIPPED / "systemd" / unit)
+    report = silent("systemd-analyze", "security", "--offline=true", ROOT / "systemd" / unit)
     assert float(re.search(r"Overall exposure level for \S+: ([\d.]+)", report)[1]) <= 2.5
 
 
 def test_sysusers_creates_the_user(tmp_path):
     (tmp_path / "etc").mkdir()
-    subprocess.run(["systemd-sysusers", f"--root={tmp_path}", SHIPPED / "systemd/sacctsync.sysusers"], check=True)
+    subprocess.run(["systemd-sysusers", f"--root={tmp_path}", ROOT / "systemd/sacctsync.sysusers"], check=True)
     assert (tmp_path / "etc/passwd").read_text().startswith("sacctsync:")
 
 

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -26,9 +27,17 @@ def from_guide(words, top, source="", **options):
     run("bash", "-ec", script, cwd=top, **options)
 
 
+def copy_checkout(source):
+    for name in ("src", "systemd"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+
+
 def wheel_in_a_folder(source, top):
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", source / "dist", source)
-    [built] = (source / "dist").iterdir()
+    # This builds the sdist, and the wheel from that.
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", source / "dist", source)
+    [built] = source.glob("dist/*.whl")
     assert "sacctsync/py.typed" in zipfile.ZipFile(built).namelist()
     built.rename(top / built.name)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -57,15 +66,14 @@ def test_an_installed_copy_does_the_main_job_and_has_what_the_guide_needs(site, 
     venv = top / "opt/sacctsync"
     monkeypatch.delenv("PYTHONPATH", raising=False)  # it could lead back to the checkout
     site.env.pop("PYTHONPATH", None)
-    shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, source)
+    copy_checkout(source)
     run(sys.executable, "-m", "venv", venv)
     install(source, top)
     shutil.rmtree(source)
 
     from_guide("sacctsync extras", top, env={"PATH": f"{venv}/bin:{os.environ['PATH']}"})
     assert contents(SHIPPED).items() < contents(top / "extras").items()
+    assert contents(ROOT / "systemd") == contents(top / "extras/systemd")
     units = ["sacctsync-once.service", "sacctsync-once.timer", "sacctsync.service"]
     assert sorted(contents(top / "etc")) == [*(f"systemd/system/{unit}" for unit in units), "sysusers.d/sacctsync.conf"]
     assert (top / "usr/local/share/man/man1/sacctsync-apply.1").exists()
@@ -75,3 +83,16 @@ def test_an_installed_copy_does_the_main_job_and_has_what_the_guide_needs(site, 
     run(venv / "bin/sacctsync", "apply", "--yes", cwd=site.folder, env=site.env)
     assert (lab.accounts(), lab.members("lab")) == ({"free": "root", "lab": "free"}, ["alice"])
     assert "No changes" in run(venv / "bin/sacctsync", "plan", "--exit-code", cwd=site.folder, env=site.env)
+
+
+def test_an_editable_install_writes_the_units_as_the_checkout_has_them_now(tmp_path):
+    source, target = tmp_path / "source", tmp_path / "packages"
+    copy_checkout(source)
+    pip = sys.executable, "-m", "pip", "install", "--no-deps"
+    run(*pip, "--target", target, "--editable", source)
+    (source / "systemd/sacctsync.service").write_text("edited")
+    # -S and this order keep the tests' own install out, and leave its dependencies in.
+    folders = [str(target), sysconfig.get_path("purelib")]
+    program = f"import site; list(map(site.addsitedir, {folders})); from sacctsync.cli.main import main; main()"
+    run(sys.executable, "-I", "-S", "-c", program, "extras", "--out", tmp_path / "extras")
+    assert contents(tmp_path / "extras/systemd") == contents(source / "systemd")

@@ -12,6 +12,13 @@ from sacctsync.errors import SyncError
 _SHIPPED = Path(__file__).parents[1] / "shipped"
 
 
+def _units() -> Path:
+    """A wheel has a copy of them. An editable install runs from the checkout, which has them at its top."""
+    if (_SHIPPED / "systemd").is_dir():
+        return _SHIPPED / "systemd"
+    return Path(__file__).parents[3] / "systemd"
+
+
 @click.command("extras")
 @click.option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder for the files.")
 @click.pass_context
@@ -25,8 +32,10 @@ def extras_command(context: click.Context, out: Path) -> None:
     Example:
       sacctsync extras --out extras
     """
-    shipped = (path for path in sorted(_SHIPPED.rglob("*")) if path.is_file())
-    files = {out / path.relative_to(_SHIPPED): path.read_bytes() for path in shipped}
+    files: dict[Path, bytes] = {}
+    for folder in (_units(), _SHIPPED / "prometheus", _SHIPPED / "ci"):
+        found = (path for path in sorted(folder.rglob("*")) if path.is_file())
+        files |= {out / path.relative_to(folder.parent): path.read_bytes() for path in found}
     pages = man_pages(cast(click.Group, context.find_root().command), "sacctsync")
     files |= {out / "man/man1" / name: text.encode() for name, text in pages.items()}
     new = {path: data for path, data in files.items() if not (path.is_file() and path.read_bytes() == data)}
