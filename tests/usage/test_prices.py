@@ -52,8 +52,11 @@ def test_applying_a_new_factor_neither_stops_nor_reopens_an_account(asking, site
         site.qos({"normal": {"usagefactor": factor}})
         site.apply()
         assert (asking.hours(), asking.hours(name="biology")) == (68, 120)
-        stops = lab.show("assoc cluster=alpha account=physics,biology user='' format=account,grpjobs,grptres")
-        assert [row.split("|")[1:] != ["", ""] for row in stops if "|" in row] == [True, False]
+        stops = {
+            name: any(row.strip("|") for row in lab.show(f"assoc account={name} format=grpjobs,grptres,grptresrunmins"))
+            for name in ("physics", "biology")
+        }
+        assert stops == {"physics": False, "biology": True}
 
 
 @pytest.mark.all_versions
