@@ -189,6 +189,9 @@ def test_metrics_give_the_allocation_and_not_the_steered_limit(cluster, mailbox)
         "allocation_warn_ratio": 0.8,
         "allocation_period_end_timestamp_seconds": cluster.now.timestamp() + 45 * 86400,
         "allocation_runs_out_timestamp_seconds": pytest.approx(cluster.now.timestamp() + 426_917, abs=1),
+        "allocation_enforcement": 1,
+        "allocation_held_seconds": 0,
+        "allocation_overdraft_seconds": 10 * 3600,
         "account_end_timestamp_seconds": cluster.now.timestamp() + 320 * 86400,
     }
 

@@ -116,6 +116,12 @@ def _of_allocations(quotas: Mapping[tuple[str, ...], AllocationQuota], labels: s
     yield _gauges("allocation_period_end_timestamp_seconds", "When the allocation's period ends.", labels, ends)
     dates = {names: quota.runs_out.timestamp() for names, quota in quotas.items() if quota.runs_out}
     yield _gauges("allocation_runs_out_timestamp_seconds", "When it runs out at the recent rate.", labels, dates)
+    ways = {(*names, quota.enforced_by): 1 for names, quota in quotas.items() if quota.enforced_by}
+    yield _gauges("allocation_enforcement", "1 for the way in which it is enforced.", f"{labels} by", ways)
+    held = {names: quota.held * 60 for names, quota in quotas.items() if quota.held is not None}
+    yield _gauges("allocation_held_seconds", "What running jobs may still use of it.", labels, held)
+    over = {names: quota.can_overdraw * 60 for names, quota in quotas.items() if quota.can_overdraw is not None}
+    yield _gauges("allocation_overdraft_seconds", "How much more it can overdraw if no other job starts.", labels, over)
 
 
 def _of_endings(site: Site, clusters: tuple[str, ...]) -> Metric:

@@ -15,6 +15,7 @@ from sacctsync.planning.proposal import resolve
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.status import agreement, buffers, drained, queue
 from sacctsync.status.allocations import allocation_findings
+from sacctsync.status.enforcement import with_enforcement
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
@@ -58,7 +59,7 @@ def compute_status(
         )
         findings += [*usage.findings, *agreement.block_findings(name, live.decoded)]
         if controller:
-            cluster = _with_resources(cluster, controller, live.state)
+            cluster = with_enforcement(_with_resources(cluster, controller, live.state), granted, live)
             findings += _controller_findings(cluster, controller, live, settings, unwanted)
             keys = selection.keys if selection else live.state.associations
             findings += queue.default_time_findings(name, controller, live.state, keys)

@@ -47,6 +47,11 @@ class AllocationQuota(Quota):
     runs_out: datetime | None = None  # at the recent rate, if that is within the period
     level: float = 0  # the highest `warn` level that is reached, in percent
     stops: bool = True
+    enforced_by: Literal["limit", "stopping", "nothing"] | None = None
+    enforcement_cause: str = ""  # why not by the limit
+    # Minutes. Both are infinite while a job without a time limit runs.
+    held: float | None = None  # what running jobs may still use
+    can_overdraw: float | None = None  # how far that can still take the balance below zero
 
     @property
     def used_up(self) -> bool:

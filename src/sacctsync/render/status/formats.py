@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from datetime import date
+from math import inf
 from typing import Any
 
 import click
@@ -108,4 +109,5 @@ def status_json(status: Status) -> str:
 def _plain(thing: Any) -> Any:
     if isinstance(thing, date):
         return thing.isoformat()
-    return {field.name: getattr(thing, field.name) for field in fields(thing) if field.metadata.get("json", True)}
+    shown = {field.name: getattr(thing, field.name) for field in fields(thing) if field.metadata.get("json", True)}
+    return {name: None if value == inf else value for name, value in shown.items()}  # JSON has no infinity

@@ -1,6 +1,7 @@
 """A status as tables of words, which the text and the Markdown form both print."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from math import inf
 from typing import NamedTuple, TypeVar
 
 from sacctsync.allocations.words import hours
@@ -61,6 +62,7 @@ def heading(cluster: ClusterStatus) -> str:
 def tables(cluster: ClusterStatus) -> list[Table]:
     """The cluster's tables, without empty tables and blank columns."""
     quota = ("Quota", ">Used", ">Limit", ">Use", "Note")
+    enforcement = ("Account", "TRES", "By", ">Running jobs hold", ">Can overdraw", "Because")
     accounts = [
         row
         for use in cluster.associations
@@ -70,6 +72,7 @@ def tables(cluster: ClusterStatus) -> list[Table]:
     nodes, buffer_use = _rows(cluster.nodes, _node), _rows(cluster.buffer_use, _buffer_use)
     every = [
         Table("Accounts", ("Account", ">Share", ">Raw usage", *quota), accounts),
+        Table("Enforcement of allocations", enforcement, list(_enforcements(cluster))),
         Table("QOS", ("QOS", ">Raw usage", *quota), qos),
         Table("Half-lives", ("Of", "TRES", "Declared", "Reported", "From"), list(_half_lives(cluster))),
         Table("Capacity", ("TRES", ">In service", ">Total"), _rows(cluster.capacity, _capacity)),
@@ -115,8 +118,23 @@ def _quota(quota: Quota) -> Sequence[str]:
 def _allocation(quota: AllocationQuota) -> Sequence[str]:
     dates = {"runs out about": quota.runs_out, "next period on": quota.next_period}
     remark = "; ".join(f"{label} {date:%Y-%m-%d}" for label, date in dates.items() if date)
-    used = UNKNOWN if quota.used is None else hours(quota.tres, quota.used)
-    return f"{quota.tres} allocation", used, hours(quota.tres, quota.limit), remark
+    return f"{quota.tres} allocation", _hours(quota.tres, quota.used), hours(quota.tres, quota.limit), remark
+
+
+def _enforcements(cluster: ClusterStatus) -> Iterator[Row]:
+    ways = {"limit": "Slurm's limit", "stopping": "stopping starts", "nothing": "nothing"}
+    for use in cluster.associations:
+        for quota in use.quotas:
+            if isinstance(quota, AllocationQuota) and quota.enforced_by:
+                overdraft = inf if quota.enforced_by == "nothing" else quota.can_overdraw
+                amounts = (_hours(quota.tres, minutes) for minutes in (quota.held, overdraft))
+                yield use.account, quota.tres, ways[quota.enforced_by], *amounts, quota.enforcement_cause
+
+
+def _hours(tres: str, minutes: float | None) -> str:
+    if minutes is None:
+        return UNKNOWN
+    return "unlimited" if minutes == inf else hours(tres, minutes)
 
 
 def _half_lives(cluster: ClusterStatus) -> Iterator[Row]:

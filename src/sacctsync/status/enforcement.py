@@ -1,0 +1,34 @@
+"""Adds to each allocation's line how it is enforced, and how far it can overdraw."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sacctsync.allocations.balance import Balance
+from sacctsync.allocations.running import held_by_running_jobs, how_enforced, possible_overdraft
+from sacctsync.model.live import Live
+from sacctsync.model.state import Key
+from sacctsync.status.report import AllocationQuota, AssociationUse, ClusterStatus, Quota
+
+
+def with_enforcement(cluster: ClusterStatus, balances: Mapping[Key, Balance], live: Live) -> ClusterStatus:
+    allocations = {key: balance.allocation for key, balance in balances.items() if key.cluster == cluster.name}
+    if not allocations:
+        return cluster
+    ways, held_by_account = how_enforced(allocations, live), held_by_running_jobs(live, cluster.name)
+
+    def completed(key: Key, quota: Quota) -> Quota:
+        if not isinstance(quota, AllocationQuota):
+            return quota
+        way, amounts = ways[key], balances[key].tres.get(quota.tres)
+        held, overdraft = held_by_account.get(key.account, {}).get(quota.tres, 0), None
+        if amounts and way.by != "nothing":
+            overdraft = possible_overdraft(amounts, held, by_limit=way.by == "limit")
+        return replace(quota, enforced_by=way.by, enforcement_cause=way.cause, held=held, can_overdraw=overdraft)
+
+    def row(use: AssociationUse) -> AssociationUse:
+        key = Key(cluster.name, use.account, use.user, use.partition)
+        if key not in ways:
+            return use
+        return replace(use, quotas=tuple(completed(key, quota) for quota in use.quotas))
+
+    return replace(cluster, associations=tuple(map(row, cluster.associations)))
