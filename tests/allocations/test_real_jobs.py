@@ -13,6 +13,7 @@ from tests.lab.smtp import Mailbox
 from tests.run.planned import findings
 
 PROMPT = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\n"
+SAFE = "AccountingStorageEnforce=associations,limits,qos,safe\n"
 YESTERDAY = str((datetime.now(UTC) - timedelta(days=1)).date())
 
 
@@ -59,7 +60,7 @@ def decay(lab):
 
 @pytest.mark.all_versions
 def test_an_allocation_binds_while_usage_decays(lab_with, tmp_path):
-    lab = lab_with(PROMPT + "PriorityDecayHalfLife=2")
+    lab = lab_with(PROMPT + SAFE + "PriorityDecayHalfLife=2")
     site = granting(tmp_path, lab)
     allocation = {"cpu": "1h", "every": "year", "from": YESTERDAY, "warn": ["5%"]}
     site.accounts({"lab": account(allocation=allocation)})
@@ -105,7 +106,7 @@ def test_an_allocation_binds_while_usage_decays(lab_with, tmp_path):
 
 @pytest.mark.all_versions
 def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_with, tmp_path):
-    lab = lab_with(PROMPT + "PriorityDecayHalfLife=0\nPriorityUsageResetPeriod=NONE")
+    lab = lab_with(PROMPT + SAFE + "PriorityDecayHalfLife=0\nPriorityUsageResetPeriod=NONE")
     site = granting(tmp_path, lab)
     accounts = {"small": account(allocation={"cpu": "8min", "from": YESTERDAY}), "guest": account()}
     site.accounts(accounts)
@@ -160,7 +161,7 @@ def test_without_decay_slurm_stops_jobs_by_itself_and_a_move_keeps_the_room(lab_
 
 
 def test_under_safe_only_the_jobs_that_are_charged_wait_and_contacts_hear_of_it(lab_with, tmp_path, request):
-    lab = lab_with(PROMPT + "AccountingStorageEnforce=associations,limits,qos,safe")
+    lab = lab_with(PROMPT + SAFE)
     site = granting(tmp_path, lab)
     site.qos({"dear": {"usagefactor": 60}, "spare": {"usagefactor": 0, "grpjobs": 99}})
     qos = ["normal", "dear", "spare"]

@@ -84,6 +84,7 @@ def test_what_was_not_sent_is_tried_again(cluster, mailbox):
     cluster.use(900)
     assert run(cluster)["mail_unsent"] == 2
     mailbox.start()
+    mailbox.refusal = "450 try later"
     mailbox.unknown.add("gone@example.org")
     assert run(cluster)["mail_unsent"] == 1
     mailbox.unknown.clear()

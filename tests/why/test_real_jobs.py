@@ -233,7 +233,7 @@ def test_an_allocation_with_too_little_left_for_the_job(files, lab_with):
     wait_for_reason(lab, job, "AssocGrpCPUMinutesLimit")
     assert (
         "too little left of its allocation of cpu (accounts.yaml:1).\n"
-        "  About 2 h are left, also for its running jobs; the job asks for 3 h.\n"
+        "  About 2 h are left; the job asks for 3 h.\n"
         "  Waiting does not help: no period grants that much."
     ) in why_text(files, job)
     files.accounts("physics: {share: 10, users: [alice], allocation: {cpu: 2h, every: month, carry_over: 50%}}")

@@ -30,10 +30,17 @@ class _Files(NamedTuple):
 
 class Cycle:
     def __init__(
-        self, inputs: Inputs, may_write: Callable[[], bool], expect: Expect, *, serving: bool, allow_removals: int
+        self,
+        inputs: Inputs,
+        may_write: Callable[[], bool],
+        expect: Expect,
+        *,
+        serving: bool,
+        allow_removals: int,
+        is_dry: bool,
     ) -> None:
         self._inputs, self._may_write, self._expect = inputs, may_write, expect
-        self._serving, self._allow_removals = serving, allow_removals
+        self._serving, self._allow_removals, self._is_dry = serving, allow_removals, is_dry
         self._good: _Files | None = None  # the newest that gave a plan
         self.settings = inputs.settings()  # the newest that were valid
         if self.settings.written == {}:  # as after a save on a full disk
@@ -88,7 +95,7 @@ class Cycle:
             planned = True
             return self._may_write()
 
-        run = Run("daemon", files.revision, detail, self._expect, summary.run_id)
+        run = Run("daemon", files.revision, detail, self._expect, summary.run_id, is_dry=self._is_dry)
         try:
             outcome = reconcile(site, approve, allow_removals=self._allow_removals, run=run, review=_with_impact)
             summary = replace(summary, outcome=outcome, site=site.with_groups(outcome.groups))

@@ -35,7 +35,9 @@ class Service:
         self._events = queue.SimpleQueue[int]()  # signals, or 0 from the worker; only SimpleQueue is safe in a handler
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, frame: self._events.put(number))
-        self._cycle = Cycle(inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals)
+        self._cycle = Cycle(
+            inputs, self._may_write, self._expect, serving=not once, allow_removals=allow_removals, is_dry=dry_run
+        )
         self._due = threading.Event()  # however often it is set during a run, one run follows
         self._clock = None if once else Clock(self._due.set)
         self._extra_runs = ExtraRuns()
