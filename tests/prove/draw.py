@@ -1,0 +1,127 @@
+"""Makes a case from a seed, out of what features.py offers."""
+
+import random
+
+from tests.lab.slurm import SLURMS, within
+from tests.prove import features
+from tests.prove.case import KILLED_AFTER, KILLED_BEFORE, OUTAGE, WHOLE_RUN, Case, Job, Step
+from tests.prove.oracle import Oracle
+
+STEPS, JOBS_IN_A_STEP = 7, 8
+
+
+def has_comments(version):
+    return within(version, since="23.02")
+
+
+def draw_case(seed):
+    return Draw(seed).case()
+
+
+class Draw:
+    """What a feature may look at: the random source, and the case as far as it has been drawn."""
+
+    def __init__(self, seed):
+        self.seed, self.random = seed, random.Random(seed)
+        self.version = sorted(SLURMS)[seed % len(SLURMS)]
+        self.has_comments = has_comments(self.version)
+        self.slurm, self.first_files = {}, {}
+        for feature in features.CONFIGURATIONS:
+            feature(self, self.slurm)
+        for feature in features.FOUNDATIONS:
+            feature(self, self.first_files)
+        self.oracle = Oracle(self.slurm, self.first_files, self.has_comments)
+        self.edited = []  # the paths that the story has edited
+        self.struck = None  # the holder of this step's mishap
+        self._jobs = 0
+
+    @property
+    def files(self):
+        return self.oracle.files
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def one(self, *choices):
+        return self.random.choice(choices)
+
+    def some(self, choices, least, most):
+        return sorted(self.random.sample(choices, self.random.randint(least, most)))
+
+    def account(self, fits=lambda entry: True):
+        """An account that accounts.yaml names, or None if none fits."""
+        names = [name for name, entry in self.files["accounts"].items() if "for_each" not in entry and fits(entry)]
+        return self.one(*names) if names else None
+
+    def members(self):
+        return [member for member in sorted(self.oracle.members) if member.split("/")[0] in self.files["accounts"]]
+
+    def holder(self):
+        """An account or a member. Those that a person has edited come up more often, so that features meet."""
+        by_hand = {"/".join(holder.split("/")[:2]) for holder in [*self.oracle.by_hand, *self.oracle.added]}
+        touched = [holder for holder in sorted(by_hand) if "/" not in holder or holder in self.oracle.members]
+        if touched and self.chance(0.4):
+            return self.one(*touched)
+        return self.account() if self.chance(0.65) else self.one(*self.members())
+
+    def case(self):
+        # With no job in the queue yet, the first step can change much at once. Later steps have one edit each, so
+        # that no half-written run can be an excuse for a job's start.
+        opening = self._events(features.MISHAPS, 2) + self._events(features.EDITS, self.one(3, 4, 5))
+        steps = [self._finish(Step(opening))]
+        for _ in range(STEPS - 2):
+            self.struck = None
+            step = Step(self._events(features.MISHAPS, self.one(0, 1, 1)) + self._events(features.EDITS, 1))
+            step.run = self.one(*[WHOLE_RUN] * 6, OUTAGE, OUTAGE, KILLED_BEFORE, KILLED_AFTER)
+            if step.run in {KILLED_BEFORE, KILLED_AFTER}:
+                step.write = self.one(1, 1, 1, 2)
+            steps.append(self._finish(step))
+        self.oracle.files = self.first_files
+        steps.append(self._finish(Step(undo=True)))
+        return Case(self.seed, self.version, self.slurm, self.first_files, steps)
+
+    def _events(self, weights, count):
+        events = []
+        while len(events) < count:
+            [feature] = self.random.choices(list(weights), list(weights.values()))
+            for event in feature(self) or []:
+                self.oracle.happen(event)
+                events.append(event)
+                if "edit" in event:
+                    self.edited.append(event["edit"])
+                else:
+                    self.struck = next(iter(event.values()))
+        return events
+
+    def _finish(self, step):
+        self.oracle.apply()
+        named = {word for event in step.events for word in str(next(iter(event.values()))).replace("/", ".").split(".")}
+        while len(step.jobs) < JOBS_IN_A_STEP:
+            job = self._job(named)
+            # A closed account's jobs tell little if sbatch simply refuses them.
+            if not self.oracle.is_plainly_shut(job) or self.chance(0.4):
+                step.jobs.append(job)
+        return step
+
+    def _job(self, named):
+        """Half of the jobs go where the step's events were."""
+        members = sorted(self.oracle.members | self.oracle.leavers)
+        near = [m for m in members if named & {name.removeprefix("g-") for name in self.oracle.above(m)}]
+        nearer = [member for member in near if member.split("/")[1] in named]
+        if self.chance(0.5):
+            members = nearer or near or members
+        account, user = self.one(*members).split("/")
+        self._jobs += 1
+        return Job(
+            name=f"j{self._jobs}",
+            user=user,
+            account=account,
+            partition=self.one(*self.slurm["partitions"]),
+            qos=self.one("normal", *(name for name in self.files["qos"] if name != "part")),
+            cpus=self.one(1, 1, 2, 4),
+            gpus=self.one(0, 0, 1) if self.slurm["gpus"] else 0,
+            minutes=self.one(None, None, 10, 30, 60),
+            shape=self.one(*["single"] * 8, "array", "heterogeneous"),
+            held=self.chance(0.25),
+            stays=self.one(1, 2, 2, 3),
+        )

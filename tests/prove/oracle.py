@@ -1,0 +1,399 @@
+"""Says whether a job should start, from the files and the story alone. It never asks Slurm or sacctsync.
+
+The answer is a list of obstacles. A job with none must start, and a job with a sure one must not. Where the manual
+leaves the result open, the obstacle is not sure, and either result passes.
+"""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from tests.prove.case import edited
+
+IMPLIED_MAXWALL = 3 * 24 * 60
+GRANTED_TRES = {"cpu", "gres/gpu", "billing"}
+SAME_LIMIT_IN_A_QOS = {"maxjobs": "maxjobsperuser"}
+
+
+class Obstacle(NamedTuple):
+    cause: str  # "closed", "left", "allocation", "qos", "partition", "forgotten", or a limit's name
+    holder: str
+    sure: bool = True
+
+
+def flat(values):
+    """The limits by name. Each TRES is a limit of its own, such as "grptres cpu"."""
+    limits = {}
+    for name, value in values.items():
+        if name in {"grptres", "maxtres", "grptresmins"}:
+            limits |= {f"{name} {tres}": amount for tres, amount in value.items()}
+        else:
+            limits[name] = value
+    return limits
+
+
+def in_dates(entry):
+    return entry.get("from", 0) <= 0 <= entry.get("until", 0)
+
+
+def in_force(entry):
+    """The entry's values, under those of its temporary items that apply today."""
+    values = flat(entry)
+    for item in filter(in_dates, entry.get("temporary", [])):
+        values |= flat({name: value for name, value in item.items() if name not in {"from", "until"}})
+    return values
+
+
+def is_closed(entry):
+    return bool(entry.get("closed")) or not in_dates(entry)
+
+
+def minutes(amount):
+    return int(amount.removesuffix("min"))
+
+
+class Oracle:
+    def __init__(self, slurm, files, has_comments):
+        self.slurm, self.files, self.has_comments = slurm, files, has_comments
+        self.by_hand = {}  # holder to its values
+        self.added = set()  # associations for a partition, which the files do not name
+        self.past_use = []  # (account, minutes by TRES)
+        self.forgotten = set()  # holders whose earlier values no record has any more
+        self.removed = set()  # members whom a run was free to delete
+        self.accounts = {}  # every account that the files have had, as they last had it
+        self.members, self.leavers = set(), set()
+        self.submitted = {}  # job name to what Slurm fixed about the job when it took it
+        self._real_use = Counter()  # by account and TRES, no less than what this case's own jobs have used
+        self._applied, self._state_lost = files, False
+        self.apply()
+
+    # The story
+
+    def happen(self, event):
+        match event:
+            case {"edit": path, "to": value}:
+                self.files = edited(self.files, path, value)
+            case {"hand": holder, "set": values}:
+                self.by_hand[holder] = self.by_hand.get(holder, {}) | flat(values)
+            case {"add": holder}:
+                self.added.add(holder)
+            case {"use": holder, "minutes": used}:
+                self.past_use.append((holder.split("/")[0], used))
+            case {"lose": "state"}:
+                self._state_lost = True
+
+    def apply(self):
+        """A run has made Slurm match the files."""
+        if self._state_lost:
+            self._forget()
+        for name, entry in self.accounts.items():
+            self.accounts[name] = entry | {"closed": "no longer generated"}
+        self.accounts |= self._declared_accounts()
+        former, self.members = self.members, self._declared_members()
+        self.leavers = (self.leavers | former) - self.members
+        if "guards" not in self.files["settings"]:
+            self.removed |= former - self.members
+        for holder in self.removed & set(self.by_hand):
+            self.forgotten.add(holder)
+        for holder, values in self.by_hand.items():
+            declared = {name.split()[0] for name in flat(self.entry(holder))}
+            self.by_hand[holder] = {name: value for name, value in values.items() if name.split()[0] not in declared}
+        if "values" in self.files["settings"].get("prune", []):
+            self.by_hand = {}
+        for submission in self.submitted.values():
+            self._reconsider(submission)
+        self._applied, self._state_lost = self.files, False
+
+    def _forget(self):
+        """A run without its record cannot tell a deleted line from a hand edit. Marks keep all but plain values."""
+        before = Oracle(self.slurm, self._applied, self.has_comments)
+        after = Oracle(self.slurm, self.files, self.has_comments)
+        for holder in [*self.accounts, *self.members, *(f"qos {name}" for name in self.files["qos"])]:
+            had, has = before.entry(holder), after.entry(holder)
+            deleted = set(flat(had)) - set(flat(has)) - {"closed", "from", "until", "allocation"}
+            if deleted or (holder.startswith("qos ") and "temporary" in had):
+                self.forgotten.add(holder)
+            if not self.has_comments and self.is_overlaid(holder):
+                self.forgotten.add(holder)
+
+    def submit(self, job):
+        account_list = self._nearest(self._association(job), "qos")[1] or ["normal"]
+        self.submitted[job.name] = {
+            "job": job,
+            "association": self._association(job),
+            "member": f"{job.account}/{job.user}" in self.members,
+            "time limits": self._time_limits(job),
+            "lost its qos": job.qos not in account_list,
+        }
+
+    def ran(self, job, minutes):
+        """Its QOS's factor may have been higher a moment ago."""
+        factor = max(self.factor(job), 4 if job.qos == "fast" else 0)
+        for tres in GRANTED_TRES:
+            self._real_use[job.account, tres] += self.amount(job, tres) * minutes * factor
+
+    def _really_used(self, account, tres):
+        return sum(self._real_use[name, tres] for name in self.accounts if account in self.above(name))
+
+    def _reconsider(self, submission):
+        """Slurm may or may not give a queued job a new time limit, or its QOS back."""
+        job = submission["job"]
+        submission["time limits"] |= self._time_limits(job)
+        submission["lost its qos"] |= job.qos not in (self._nearest(submission["association"], "qos")[1] or ["normal"])
+
+    # The files
+
+    def _declared_accounts(self):
+        accounts = {name: entry for name, entry in self.files["accounts"].items() if "for_each" not in entry}
+        for name, row in self.files.get("export", {}).items():
+            entry = {"parent": self.files["accounts"]["g-{id}"]["parent"], "users": row["members"]}
+            if "until" in row:
+                entry["until"] = row["until"]
+            accounts[f"g-{name}"] = entry
+        return accounts
+
+    def _declared_members(self):
+        members = set()
+        for name, entry in self.accounts.items():
+            users = [*entry.get("users", []), *self.files["groups"].get(name, [])]
+            members |= {f"{name}/{user}" for user in users if user != self.excluded()}
+        return members
+
+    def excluded(self):
+        return self.files["settings"].get("exclude_users", [None])[0]
+
+    def entry(self, holder):
+        """What the files say of an association or of a "qos NAME"."""
+        if holder.startswith("qos "):
+            return self.files["qos"].get(holder.removeprefix("qos "), {})
+        account, *member = holder.split("/")
+        entry = self.accounts.get(account, {})
+        if not member:
+            return entry
+        if len(member) > 1:
+            return {}
+        users = entry.get("users")
+        own = users.get(member[0], {}) if isinstance(users, dict) else {}
+        return entry.get("members", {}) | own
+
+    def values(self, holder):
+        return self.by_hand.get(holder, {}) | in_force(self.entry(holder))
+
+    def is_overlaid(self, holder):
+        """Whether sacctsync has reason to put values of its own on this holder."""
+        if holder.startswith("qos "):
+            return False
+        entry, user = self.entry(holder), "".join(holder.split("/")[1:2])
+        if user and ("/".join(holder.split("/")[:2]) not in self.members or self._is_suspended(user)):
+            return True
+        return is_closed(entry) or "allocation" in entry or "temporary" in entry
+
+    def is_plainly_shut(self, job):
+        """Whether its member is closed or has left, and no QOS lets it into the queue all the same."""
+        member = f"{job.account}/{job.user}"
+        if self._association(job) != member or any("grpsubmitjobs" in self.values(q) for q in self._qos_order(job)):
+            return False
+        return member not in self.members or any(is_closed(self.entry(holder)) for holder in self.above(member))
+
+    def _is_suspended(self, user):
+        return is_closed(self._applied.get("users", {}).get(user, {})) or is_closed(self._user(user))
+
+    def _user(self, user):
+        return self.files.get("users", {}).get(user, {})
+
+    def above(self, holder):
+        """The holder, and the accounts above it."""
+        account = holder.split("/")[0]
+        chain = [holder] if account != holder else []
+        while account in self.accounts:
+            chain.append(account)
+            account = self.accounts[account].get("parent")
+        return chain
+
+    def _nearest(self, association, limit):
+        for holder in self.above(association):
+            if limit in self.values(holder):
+                return holder, self.values(holder)[limit]
+        return None, None
+
+    # A job
+
+    def _association(self, job):
+        for_partition = f"{job.account}/{job.user}/{job.partition}"
+        return for_partition if for_partition in self.added else f"{job.account}/{job.user}"
+
+    def holders(self, job):
+        """All whose values bear on the job."""
+        member = f"{job.account}/{job.user}"
+        return {member, *self.above(self.submitted[job.name]["association"]), *self._qos_order(job)}
+
+    def _qos_order(self, job):
+        own = f"qos {job.qos}"
+        if not self.slurm["partitions"][job.partition].get("QOS"):
+            return [own]
+        return [own, "qos part"] if self._has_flag(job, "OverPartQOS") else ["qos part", own]
+
+    def _has_flag(self, job, flag):
+        return flag in self.values(f"qos {job.qos}").get("flags", [])
+
+    def factor(self, job):
+        return self.values(f"qos {job.qos}").get("usagefactor", 1)
+
+    def _in_force_for(self, job, association, limit):
+        """The (holder, value) pairs that bind the job. The first QOS that sets a limit replaces all others."""
+        name = SAME_LIMIT_IN_A_QOS.get(limit, limit)
+        for qos in self._qos_order(job):
+            if name in self.values(qos):
+                return [(qos, self.values(qos)[name])]
+        found = [
+            (holder, self.values(holder)[limit]) for holder in self.above(association) if limit in self.values(holder)
+        ]
+        return found if limit.startswith("grp") else found[:1]
+
+    def _time_limits(self, job):
+        """The time limits that Slurm may give the job."""
+        partition = self.slurm["partitions"][job.partition]
+        if job.minutes or "DefaultTime" in partition:
+            return {job.minutes or partition["DefaultTime"]}
+        for _, written in self._in_force_for(job, self._association(job), "maxwall"):
+            return {written}
+        if "MaxTime" in partition:
+            return {partition["MaxTime"]}
+        # The implied maxwall is held if it would strand jobs in another partition.
+        return {math.inf} if "rules" in self.files["settings"] else {IMPLIED_MAXWALL, math.inf}
+
+    def amount(self, job, tres):
+        weights = self.slurm["partitions"][job.partition].get("weights", {"cpu": 1, "gres/gpu": 0})
+        billing = job.cpus * weights["cpu"] + job.gpus * weights["gres/gpu"]
+        return {"cpu": job.cpus, "gres/gpu": job.gpus, "billing": billing, "node": 1}[tres]
+
+    def obstacles(self, job, running):
+        """What keeps one part of a submitted job from starting while these parts of jobs run."""
+        found = [*self._closings(job), *self._limits(job, running), *self._times(job), *self._allocations(job, running)]
+        forgotten = self.forgotten & self.holders(job)
+        if any(holder.startswith("qos ") for holder in forgotten):
+            forgotten = self.holders(job)
+        if forgotten:
+            found = [o if o.cause in {"closed", "allocation"} else o._replace(sure=False) for o in found]
+            found.append(Obstacle("forgotten", min(forgotten), sure=False))
+        return found
+
+    def _closings(self, job):
+        member, submission = f"{job.account}/{job.user}", self.submitted[job.name]
+        for holder in self.above(member):
+            if is_closed(self.entry(holder)) and (holder != member or member in self.members):
+                yield Obstacle("closed", holder)
+        if is_closed(self._user(job.user)):
+            yield Obstacle("closed", member)
+        if not submission["member"]:
+            yield Obstacle("left", member, sure=member not in self.members)
+        elif member not in self.members and (
+            job.user == self.excluded() or self.entry(member) or self.by_hand.get(member)
+        ):
+            # A leaver's queued jobs run, but the files no longer say under which limits.
+            yield Obstacle("left", member, sure=False)
+        if submission["lost its qos"]:
+            holder, allowed = self._nearest(submission["association"], "qos")
+            yield Obstacle("qos", holder or member, sure=job.qos not in (allowed or ["normal"]))
+
+    def _limits(self, job, running):
+        association = self.submitted[job.name]["association"]
+        is_member = f"{job.account}/{job.user}" in self.members
+        for limit in ("grpjobs", "maxjobs", "grptres cpu", "grptres gres/gpu", "maxtres cpu", "maxtres gres/gpu"):
+            name, _, tres = limit.partition(" ")
+            for holder, allowed in self._in_force_for(job, association, limit):
+                sharing = [job, *(other for other in running if self._shares(other, job, name, holder))]
+                asked = sum(self.amount(other, tres) for other in sharing) if tres else len(sharing)
+                if asked > allowed and (not tres or self.amount(job, tres)):
+                    yield Obstacle(name, holder, sure=is_member or "/" not in holder)
+                elif name == "maxtres" and job.shape == "heterogeneous" and 2 * asked > allowed:
+                    yield Obstacle(name, holder, sure=False)  # some checks add the parts up
+
+    def _shares(self, other, job, limit, holder):
+        """Whether a running job counts towards this limit of the job."""
+        association = self.submitted[other.name]["association"]
+        if limit == "maxtres":
+            return False
+        if holder.startswith("qos "):
+            return holder in self._qos_order(other) and (limit != "maxjobs" or other.user == job.user)
+        if limit == "maxjobs":
+            return association == self.submitted[job.name]["association"]
+        return holder in self.above(association)
+
+    def _times(self, job):
+        submission, partition = self.submitted[job.name], self.slurm["partitions"][job.partition]
+        limits = submission["time limits"]
+        if max(limits) > partition.get("MaxTime", math.inf):
+            yield Obstacle("partition", job.partition, sure=min(limits) > partition["MaxTime"])
+        scale = self.factor(job) if self._has_flag(job, "UsageFactorSafe") else 1
+        has_own_time = bool(job.minutes) or "DefaultTime" in partition
+        for holder, allowed in self._in_force_for(job, submission["association"], "maxwall"):
+            if max(limits) * scale > allowed:
+                yield Obstacle("maxwall", holder, sure=has_own_time)
+        if scale > 1 and not has_own_time and "rules" not in self.files["settings"]:
+            yield Obstacle("maxwall", job.account, sure=False)  # the implied one, times the factor
+        if not has_own_time:
+            for holder, _ in self._in_force_for(job, submission["association"], "grptresmins cpu"):
+                yield Obstacle("grptresmins", holder, sure=False)  # a person's own quota strands such jobs
+
+    def _allocations(self, job, running):
+        if self.factor(job) == 0:
+            return
+        for account in self.above(job.account):
+            for tres, (least, most) in self.left(account).items():
+                if not self.amount(job, tres):
+                    continue
+                if least <= 0:
+                    yield Obstacle("allocation", account, sure=most <= 0)
+                elif self.slurm["safe"] and self.slurm["multifactor"]:
+                    below = [other for other in running if account in self.above(other.account)]
+                    yield from self._does_not_fit(job, below, account, tres, least, most)
+
+    def _does_not_fit(self, job, running, account, tres, least, most):
+        """Under `safe`, a job starts only if its whole time limit fits beside those of the running jobs."""
+        if sum(self._cost(one, tres, max) for one in [job, *running]) > least:
+            too_much = sum(self._cost(one, tres, min) for one in [job, *running]) > most
+            yield Obstacle("allocation", account, sure=too_much and self._slurm_can_count_ahead())
+
+    def _cost(self, job, tres, pick):
+        rate = self.factor(job) * self.amount(job, tres)
+        return rate and rate * pick(self.submitted[job.name]["time limits"])
+
+    def _slurm_can_count_ahead(self):
+        """Elsewhere an allocation may be enforced by stopping starts once it is used up."""
+        partitions = self.slurm["partitions"].values()
+        return not self.slurm["assoc_limit_stop"] and all("DefaultTime" in partition for partition in partitions)
+
+    def left(self, account):
+        """By TRES, the least and the most minutes that the account's allocation can have left."""
+        allocation = self.accounts[account].get("allocation", {})
+        if allocation.get("used_up") == "warn":
+            return {}
+        used = Counter()
+        for user_of, amounts in self.past_use:
+            if account in self.above(user_of):
+                used.update(amounts)
+        found = {}
+        for tres in GRANTED_TRES & set(allocation):
+            granted = minutes(allocation[tres]) + sum(minutes(e.get(tres, "0")) for e in allocation.get("extra", []))
+            left, slack = granted - used[tres], granted / 100
+            if left <= 0 or not in_dates(allocation) or not in_dates(self.accounts[account]):
+                found[tres] = (0, 0)
+            else:
+                found[tres] = (left - slack - self._really_used(account, tres), left + slack)
+        return found
+
+    def may_block_the_queue(self, job, running):
+        """Under assoc_limit_stop, a job that waits for a limit on TRES keeps all later jobs waiting."""
+        if not self.slurm["assoc_limit_stop"]:
+            return False
+        grpjobs_is_overridden = any("grpjobs" in self.values(f"qos {name}") for name in self.files["qos"])
+        has_free_qos = any(self.values(f"qos {name}").get("usagefactor") == 0 for name in self.files["qos"])
+        for obstacle in self.obstacles(job, running):
+            if obstacle.cause in {"grptres", "maxtres", "grptresmins", "forgotten"}:
+                return True
+            if obstacle.cause in {"closed", "left", "allocation"} and (grpjobs_is_overridden or has_free_qos):
+                return True
+            if obstacle.cause == "allocation" and "gres/gpu" in self.left(obstacle.holder):
+                return True
+        return False

@@ -1,0 +1,251 @@
+"""Plays one case on a lab of its own, and collects the disagreements."""
+
+import shutil
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.prove import checks
+from tests.prove.case import KILLED_AFTER, KILLED_BEFORE, OUTAGE
+from tests.prove.checks import Disagreement
+from tests.prove.cluster import Cluster
+from tests.prove.command import Command
+from tests.prove.draw import has_comments
+from tests.prove.oracle import Oracle
+
+PATIENCE = 4  # rounds of the scheduler after which a job that should have started counts as waiting
+
+
+@dataclass
+class Result:
+    disagreements: list[Disagreement] = field(default_factory=list)
+    verdicts: dict[str, str] = field(default_factory=dict)  # by job: "started", "waited", "refused", "open", "excused"
+    counts: Counter = field(default_factory=Counter)
+
+
+def play(case, keep=None):
+    """`keep` is a folder for the files, sacctsync's output and the controller's log."""
+    with tempfile.TemporaryDirectory(prefix="sacctsync-prove-", dir="/var/tmp") as home:
+        cluster = Cluster(case.version, home, case.slurm)
+        command = Command(Path(home) / "site", cluster.lab.bin)
+        try:
+            cluster.start()
+            return _Play(case, cluster, command).result()
+        finally:
+            if keep:
+                shutil.copytree(command.folder, keep, dirs_exist_ok=True)
+                for log in cluster.lab.data.glob("lab/slurm*.log"):
+                    shutil.copy(log, keep)
+            cluster.lab.down()
+
+
+class _Play:
+    def __init__(self, case, cluster, command):
+        self.case, self.cluster, self.command = case, cluster, command
+        self.oracle = Oracle(case.slurm, case.files, has_comments(case.version))
+        self.found = Result()
+        self.step = 0
+        self.jobs, self.ids, self.ends = {}, {}, {}  # by name, for the jobs in the queue; `ends` is a step's number
+        self.running = []
+        self.named = set()  # by the last run
+        self.comments = {}
+        self.usage, self.usage_time = {}, time.monotonic()
+        self._counted_jobs, self._counted_at = [], time.monotonic()
+
+    def result(self):
+        self.command.write(self.case.files)
+        self._apply()
+        first_values = self.cluster.values(self.oracle.has_comments)
+        for step in self.case.steps:
+            self.step += 1
+            self._play(step)
+            if step.undo:
+                now = self.cluster.values(self.oracle.has_comments)
+                self._report(checks.values_are_back(self.oracle, first_values, now, self.comments))
+                self._check_that_nothing_is_left_to_do()
+        return self.found
+
+    def _report(self, disagreements):
+        """Each once, and none for a job whose holder the last run has named."""
+        known = {(known.check, known.job or known.detail) for known in self.found.disagreements}
+        for disagreement in disagreements:
+            key = (disagreement.check, disagreement.job or disagreement.detail)
+            if key not in known and (disagreement.check == 1 or not self._is_excused(disagreement.job)):
+                known.add(key)
+                self.found.disagreements.append(disagreement._replace(step=self.step))
+
+    def _is_excused(self, name):
+        return name in self.jobs and bool(self.named & self.oracle.holders(self.jobs[name]))
+
+    def _play(self, step):
+        for event in step.events:
+            if "edit" not in event:
+                self._happen(event)
+        # An allocation's balance moves without an edit, and what that strands is not the plan's doing.
+        queued = {part.name for part in self.cluster.queue() if part.state == "PENDING"} & set(self.jobs)
+        could_start = {name for name in queued if not self.oracle.obstacles(self.jobs[name], [])}
+        could_start -= set(filter(self._is_excused, could_start))
+        for event in step.events:
+            if "edit" in event:
+                self.oracle.happen(event)
+        if step.undo:
+            # So many edits at once have a half-written state in which any queued job may start.
+            self._cancel(queued)
+            queued, self.oracle.files = set(), self.case.files
+        self.command.write(self.oracle.files)
+        plan = self._run(step)
+        self.oracle.apply()
+        if step.run != OUTAGE:
+            obstacles = {name: self.oracle.obstacles(self.jobs[name], []) for name in queued}
+            self._report(checks.impact_foretold(plan, self.ids, could_start, obstacles))
+            self.found.counts["stranded by a run"] += sum(
+                checks.is_sure(obstacles[name]) for name in could_start & queued
+            )
+        self._check_usage()
+        self._report(checks.running_jobs_go_on(self.running, self.cluster.queue()))
+        self._cancel({name for name, end in self.ends.items() if end <= self.step})
+        self.cluster.release({name for name, job in self.jobs.items() if job.held})
+        self._judge(self._submit(step.jobs))
+
+    def _happen(self, event):
+        self.oracle.happen(event)
+        self.cluster.happen(event)
+        if "lose" in event:
+            self.command.lose_state()
+        if "comment" in event:
+            self.comments[event["comment"]] = event["to"]
+
+    def _run(self, step):
+        """Returns the plan as it was before anything was written."""
+        if step.run == OUTAGE:
+            self.cluster.stop_controller()
+            plan = self._apply()
+            self.cluster.start_controller()
+            self.found.counts["outages"] += 1
+            return plan
+        if step.run in {KILLED_BEFORE, KILLED_AFTER}:
+            plan = self.command.run("plan").document
+            self.found.counts["killed runs"] += self.command.apply_and_kill(step.run, step.write)
+            self.cluster.wait_for_the_scheduler()
+            self._apply()
+            return plan
+        return self._apply()
+
+    def _apply(self):
+        answer = self.command.run("apply", "--yes")
+        self.named = checks.named_by(answer)
+        if answer.code not in {0, 3}:
+            self._report([Disagreement(2, "a run failed", answer.stderr.strip()[-600:])])
+        self.found.counts["runs"] += 1
+        self.found.counts.update(
+            f"held as {code}" for code in {hold["code"] for hold in answer.document.get("held", [])}
+        )
+        return answer.document
+
+    def _check_that_nothing_is_left_to_do(self):
+        answer = self.command.run("plan")
+        # A joiner whom the undoing took out again may have lost their last job since the run.
+        changes = [change for change in answer.document.get("changes", []) if change["action"] != "remove"]
+        if changes or answer.code not in {0, 3}:
+            self._report([Disagreement(4, "the last plan is not empty", f"{changes}{answer.stderr}")])
+
+    def _check_usage(self):
+        before, since = self.usage, self.usage_time
+        self.usage, self.usage_time = self.cluster.usage(), time.monotonic()
+        seconds = self.usage_time - since
+        self._report(checks.usage_is_kept(self.oracle, before, self.usage, seconds))
+
+    def _cancel(self, names):
+        self.cluster.cancel(sorted(names))
+        self.running = [part for part in self.running if part.name not in names]
+        for name in names:
+            del self.jobs[name], self.ids[name], self.ends[name]
+
+    def _submit(self, jobs):
+        """Returns the refused ones, with sbatch's words."""
+        refused, answers = {}, self.cluster.submit(jobs)
+        for job in jobs:
+            self.oracle.submit(job)
+            words = answers[job.name]
+            if "error" in words and not words.split()[-1].isdigit():
+                refused[job] = words
+            else:
+                self.jobs[job.name], self.ids[job.name] = job, words.split()[-1]
+                self.ends[job.name] = self.step + job.stays + job.held
+        return refused
+
+    def _judge(self, refused):
+        for _ in range(PATIENCE):
+            self.cluster.wait_for_the_scheduler()
+            queue = [part for part in self.cluster.queue() if part.name in self.jobs]
+            running = [part for part in queue if part.state == "RUNNING"]
+            waiting = [part for part in queue if part.state != "RUNNING" and part.reason != "JobHeldUser"]
+            self._count_real_use(running)
+            stranded = list(self._stranded(waiting, running))
+            if not stranded and all(part.reason != "None" or "+" in part.id for part in waiting):
+                break
+        self._report(checks.running_jobs_go_on(self.running, queue))
+        if not self.case.slurm["safe"] and self.case.slurm["multifactor"]:
+            self._report(checks.no_quota_will_end_a_job(self.oracle, self.jobs, running, self.cluster.quotas()))
+        earlier = {part.id for part in self.running}
+        started = self._jobs_of(part for part in running if part.id not in earlier)
+        self._report(checks.starts_were_allowed(self.oracle, started, self._jobs_of(self.running)))
+        self._report(stranded)
+        self.running = running
+        for job in started:
+            self._note(job, "started", self.oracle.obstacles(job, []))
+        for job in self._jobs_of(waiting):
+            self._note(job, "waited", checks.obstacles_of_a_start(self.oracle, job, self._jobs_of(running)))
+        self._judge_refusals(refused)
+        self._ask_why(waiting)
+
+    def _jobs_of(self, parts):
+        return [self.jobs[part.name] for part in parts]
+
+    def _count_real_use(self, running):
+        """As if each job that ran at the last look or runs now had run all the time between."""
+        now = time.monotonic()
+        for job in (Counter(self._counted_jobs) | Counter(self._jobs_of(running))).elements():
+            self.oracle.ran(job, (now - self._counted_at) / 60)
+        self._counted_jobs, self._counted_at = self._jobs_of(running), now
+
+    def _stranded(self, waiting, running):
+        for part in waiting:
+            job = self.jobs[part.name]
+            obstacles, is_behind = checks.may_wait(self.oracle, job, self._jobs_of(running), self._jobs_of(waiting))
+            if not obstacles and not is_behind and not self._is_excused(job.name):
+                yield Disagreement(2, f"waits in {part.reason} for no cause", f"{job.name} ({part.state})", job.name)
+
+    def _judge_refusals(self, refused):
+        for job, words in refused.items():
+            obstacles = checks.obstacles_of_a_start(self.oracle, job, self._jobs_of(self.running))
+            self._note(job, "refused", obstacles)
+            if not obstacles and self.found.verdicts[job.name] != "excused":
+                self._report([Disagreement(2, "refused for no cause", f"{job.name}: {words}", job.name)])
+
+    def _note(self, job, outcome, obstacles):
+        """A job counts once: for the last outcome that the oracle was sure of."""
+        is_decided = not obstacles if outcome == "started" else checks.is_sure(obstacles)
+        if self.named & self.oracle.holders(job):
+            self.found.verdicts.setdefault(job.name, "excused")
+        elif is_decided:
+            self.found.verdicts[job.name] = outcome
+        else:
+            self.found.verdicts.setdefault(job.name, "open")
+
+    def _ask_why(self, waiting):
+        for user in sorted({job.user for job in self._jobs_of(waiting)}):
+            answer = self.command.run("why", "--user", user)
+            if answer.code:
+                self._report([Disagreement(3, "why failed", answer.stderr.strip()[-600:])])
+                continue
+            unchanged = {(part.id, part.reason) for part in self.cluster.queue()}
+            for part in waiting:
+                job = self.jobs[part.name]
+                if job.user != user or (part.id, part.reason) not in unchanged:
+                    continue
+                obstacles = checks.obstacles_of_a_start(self.oracle, job, self._jobs_of(self.running))
+                self._report(checks.why_is_right(part, obstacles, checks.find_job(answer.document, part.id)))
+                self.found.counts["explained by why"] += 1
