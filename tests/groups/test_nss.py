@@ -87,3 +87,12 @@ def test_a_local_group_is_not_trusted_while_its_remote_users_are_unknown(nss):
     nss.remote(users)
     assert ask(nss, "a", known=list(users)).members == {"a": {"root", *users}}
     assert "seems to be down" in ask(nss, "a", known=list(users), fault="down").failures["a"]
+
+
+@pytest.mark.parametrize(("ports", "words"), [("[389, 0]", "between 1 and 65535"), ("ldap", "not a whole number")])
+def test_a_wrong_port_is_refused(files, offline, ports, words):
+    files.accounts("physics: {}\n")
+    files.write("sacctsync.yaml", f"groups: {{source: nss, ldap_ports: {ports}}}\n")
+    said = offline("validate", code=1).stderr
+    assert "sacctsync.yaml:1: groups.ldap_ports" in said
+    assert words in said

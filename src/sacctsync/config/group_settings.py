@@ -7,12 +7,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sacctsync.config.base import Count, FilePath, Model, Texts, TimeLimit
 from sacctsync.config.document import Map
+from sacctsync.model import kinds
 
 
 def _page_size(entries: int) -> int:
     if not entries:
         raise ValueError("a page holds at least one entry")
     return entries
+
+
+def _port(number: int) -> int:
+    if not 0 < number < 2**16:
+        raise ValueError("a port is between 1 and 65535")
+    return number
 
 
 def _servers(uris: tuple[str, ...]) -> tuple[str, ...]:
@@ -35,6 +42,7 @@ _Dn = Annotated[str, _shaped(r".+=.+", "a distinguished name such as dc=example,
 _BindName = Annotated[str, _shaped(r".+", "a name to bind as")]
 _Filter = Annotated[str, _shaped(r"\(.+\)", "a filter in parentheses, such as (objectClass=posixAccount)")]
 _Attribute = Annotated[str, _shaped(r"[A-Za-z][A-Za-z0-9-]*", "the name of an attribute, such as uid")]
+_Ports = Annotated[tuple[Annotated[Count, AfterValidator(_port)], ...], BeforeValidator(kinds.listed)]
 _Credential = Annotated[str, _shaped(r"[^/]+", "the name of a systemd credential; a path goes in password_file")]
 
 
@@ -43,6 +51,10 @@ class NssSource(Model):
 
     source: Literal["nss"] = Field("nss", description="Ask the system's name service, as `id` and `getent` do.")
     timeout: TimeLimit = Field(300, description="The time limit for all look-ups of one run together.")
+    ldap_ports: _Ports = Field(
+        (389, 636, 3268, 3269),
+        description="The ports of sssd's directory. No one leaves a group of sssd's unless one of them answers.",
+    )
 
 
 class FileSource(Model):

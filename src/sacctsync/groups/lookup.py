@@ -14,6 +14,7 @@ from sacctsync.errors import SyncError
 from sacctsync.groups.group_file import GroupFile
 from sacctsync.groups.present_members import PresentMembers
 from sacctsync.groups.reading import GroupError, SourceError, collect, matching
+from sacctsync.groups.sssd import DirectoryWatch
 from sacctsync.model.live import Groups
 
 _NSS_PROBE = Path(__file__).with_name("nss.py")
@@ -73,8 +74,14 @@ class NameService:
             "discover": discover,
         }
         probe = ["-I", "-S", str(_NSS_PROBE)]
+        watch = DirectoryWatch(names, source.ldap_ports)
         answer = _ask_process(self.place, probe, question, source.timeout)
         self.names: dict[str, list[str] | None] = answer["groups"]
+        self._doubts = watch.doubts(answer["left"])
+        # Whole groups can be missing from sssd's cache too, and their accounts would be closed.
+        has_lost_groups = matching(names, patterns) - self.names.keys()
+        if has_lost_groups and (doubts := watch.doubts(matching(self.names, patterns))):
+            raise SourceError(min(doubts.values()))
         # A service that lists no match cannot be told from one that lists nothing.
         self.unlisted = tuple(
             pattern
@@ -86,6 +93,8 @@ class NameService:
         members = self.names[group]
         if members is None:
             raise GroupError("the name service stopped answering for it while its members were looked up")
+        if group in self._doubts:
+            raise GroupError(self._doubts[group])
         return members
 
 

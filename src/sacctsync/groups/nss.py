@@ -36,18 +36,20 @@ def _found(ask: Callable[[Key], Entry], keys: Iterable[Key]) -> dict[Key, Entry]
     return found
 
 
-def _leavers(present: Present, members: dict[str, set[str]]) -> set[str]:
+def _leavers(present: Present, members: dict[str, set[str]]) -> Present:
+    """The part of `present` that none of its groups has."""
     lowered = {name: {user.lower() for user in users} for name, users in members.items()}
-    leavers: set[str] = set()
+    leavers: Present = []
     for groups, users in present:
-        leavers.update(user for user in users if not any(user in lowered.get(group, ()) for group in groups))
+        if missing := [user for user in users if not any(user in lowered.get(group, ()) for group in groups)]:
+            leavers.append((groups, missing))
     return leavers
 
 
 def probe(
     names: list[str], known_users: list[str], present: Present, patterns: list[str], discover: bool
 ) -> dict[str, object]:
-    """The members of each group that exists, and which of the groups the service answers for but does not list.
+    """The members of each group that exists, the groups that the service does not list, and those with leavers.
 
     The members are None for a group that was there at the start and not at the end.
     """
@@ -80,8 +82,12 @@ def probe(
         return {*group.gr_mem, *listed[group.gr_name, group.gr_gid], *users_by_gid[group.gr_gid]}
 
     # sssd can list only some of a group's members, so a leaver's own list of groups has the last word.
-    found = {name: members(entry) for name in names if (entry := groups.get(name) or groups.get(name.lower()))}
-    leavers = _leavers(present, found)
+    named = {name: entry for name in names if (entry := groups.get(name) or groups.get(name.lower()))}
+
+    def leaving() -> Present:
+        return _leavers(present, {name: members(entry) for name, entry in named.items()})
+
+    leavers = {user for _, users in leaving() for user in users}
     asked = {user.pw_name: user for user in (*enumerated.values(), *unlisted) if user.pw_name.lower() in leavers}
     # With sssd's ignore_group_members no group lists anyone, so each user's own list of groups is needed.
     if discover or not all(group.gr_mem for group in groups.values()):
@@ -98,12 +104,15 @@ def probe(
     # If the service went down meanwhile, users have been missed.
     still_there = _found(grp.getgrnam, groups)
     listed_names = {group.gr_name for group in enumerated_groups}
+    left = {spelling for losing, _ in leaving() for name in losing for spelling in (name, name.lower())}
     return {
         "groups": {name: sorted(members(group)) if name in still_there else None for name, group in groups.items()},
         "unlisted": [name for name, group in groups.items() if group.gr_name not in listed_names],
+        "left": sorted(left & groups.keys()),
     }
 
 
 if __name__ == "__main__":
     signal.alarm(int(sys.argv[1]))  # ends this process even if its parent is killed before the time limit
+    os.environ["SSS_NSS_USE_MEMCACHE"] = "NO"  # it repeats sssd's answers from an outage for five minutes afterwards
     sys.stdout.write("\n" + json.dumps(probe(**json.load(sys.stdin))))
