@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 from tests.lab.slurm import wait_until
 
@@ -58,6 +59,11 @@ def group_of_names(name, *members, **more):
     return {"dn": group_dn(name), "objectClass": classes, "cn": name, "member": list(members), **more}
 
 
+def nesting_posix_group(name, gid, *members):
+    """A group as in the schema rfc2307bis: it has an id, and its members are the DNs of users or groups."""
+    return group_of_names(name, *members, objectClass=["posixGroup", "extensibleObject"], gidNumber=gid)
+
+
 def certificate(folder, name, address="127.0.0.1"):
     """A self-signed certificate, with its key beside it."""
     path = folder / f"{name}.pem"
@@ -81,10 +87,16 @@ def _free_ports():
 
 
 class Slapd:
-    """Only READER may read, and only in pages may it read more than SIZE_LIMIT entries."""
+    """Only READER may read, and only in pages may it read more than SIZE_LIMIT entries.
 
-    def __init__(self, folder, entries, paged_total="unlimited", access="", certified="127.0.0.1", also_listen=""):
+    With a `lab`, it listens on that lab's loopback.
+    """
+
+    def __init__(
+        self, folder, entries, paged_total="unlimited", access="", certified="127.0.0.1", also_listen="", lab=None
+    ):
         self.folder, self.process = folder, None
+        self._enter = ["nsenter", "--net", "--target", (lab.data / "pid").read_text().strip()] if lab else []
         (folder / "db").mkdir(parents=True)
         (folder / "password").write_text(f"{PASSWORD}\n")
         self.port, tls_port = _free_ports()
@@ -124,15 +136,14 @@ class Slapd:
 
     def start(self):
         with (self.folder / "log").open("w") as log:
-            command = [SLAPD, "-d", "stats", "-f", self.folder / "slapd.conf", "-h", self._listen]
+            command = [*self._enter, SLAPD, "-d", "stats", "-f", self.folder / "slapd.conf", "-h", self._listen]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_until(lambda: "slapd starting" in self.log() or self.process.poll() is not None, "slapd has started")
         assert self.process.poll() is None, self.log()
         wait_until(self._listens, "slapd listens")
 
     def _listens(self):
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", self.port)) == 0
+        return f":{self.port:04X} 00000000:0000 0A " in Path(f"/proc/{self.process.pid}/net/tcp").read_text()
 
     def freeze(self):
         """It still accepts connections, and answers none."""
