@@ -12,6 +12,7 @@ from unittest import mock
 import yaml
 
 from sacctsync.cli import main
+from tests.lab.forked import can_fork, run_forked
 
 COMMAND = [sys.executable, "-m", "sacctsync"]
 
@@ -72,9 +73,12 @@ class Site:
 
     def bare(self, *words, code=0, **options):
         """Run sacctsync with exactly these words. code=None accepts any exit code."""
-        options = {"stdin": subprocess.DEVNULL, "env": self.env, "timeout": 300, **options}
-        command = [*COMMAND, *map(str, words)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False, **options)
+        words, options = list(map(str, words)), {"env": self.env, "timeout": 300, **options}
+        if options.keys() == {"env", "timeout"} and can_fork(options["env"]):
+            done = run_forked(words, self.folder, **options)
+        else:
+            options = {"stdin": subprocess.DEVNULL, "cwd": self.folder, **options}
+            done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, check=False, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code in (None, done.returncode), f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
         return done
