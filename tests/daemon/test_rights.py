@@ -1,24 +1,18 @@
 """sacctsync as an ordinary user, at each Slurm admin level."""
 
 import os
-import pwd
 import subprocess
 
 import pytest
 
+from tests.lab.ordinary_user import AS_USER, USER
 from tests.lab.site import COMMAND
-
-USER = pwd.getpwnam("daemon")  # Debian gives it the same uid inside the lab and outside
-# Slurm judges by uid alone. These let that uid read this checkout and enter the lab.
-CAPABILITIES = "+sys_admin,+sys_chroot,+sys_ptrace,+dac_override"
 
 
 def apply_as_user(site, code):
     (site.folder / "state").mkdir(exist_ok=True)
     os.chown(site.folder / "state", USER.pw_uid, USER.pw_gid)
-    become = ["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]
-    keeping = ["--securebits=+no_setuid_fixup", f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
-    command = [*become, *keeping, *COMMAND, "apply", "--yes", "-c", "sacctsync.yaml"]
+    command = [*AS_USER, *COMMAND, "apply", "--yes", "-c", "sacctsync.yaml"]
     env = {**site.env, "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(command, cwd=site.folder, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stdout + done.stderr
@@ -45,6 +39,12 @@ def test_the_level_that_each_change_needs(site, lab):
     apply_as_user(site, 0)
     assert lab.members("physics") == ["alice"]
     assert site.plan()["changes"] == []
+
+    site.accounts("physics: {share: 6, users: [alice], parent: free}\n")
+    assert "needs the Slurm admin level Administrator" in apply_as_user(site, 1)
+    lab.sacctmgr("modify user daemon set adminlevel=Administrator")
+    apply_as_user(site, 0)
+    assert (lab.accounts()["physics"], site.plan()["changes"]) == ("free", [])
 
 
 def test_a_view_that_private_data_has_cut_is_an_error(site, lab):

@@ -121,7 +121,7 @@ def test_the_review_of_a_new_allocation_shows_what_it_leaves_and_its_corrections
 
     # The controller has not counted this job, as after decay, so the limit needs a routine correction.
     rows.add(job(ago(1), ago(1, 3)))
-    (site.folder / "state/usage-alpha.cache").unlink()  # it has that day already
+    (site.folder / "state/usage-alpha.cache").unlink(missing_ok=True)  # it has that day already
     assert "routine correction" in run(forge, "drift", main)
     run(forge, "scheduled", main)
     assert lab.show("assoc account=physics format=grptresmins") == ["", "cpu=5400"]

@@ -1,6 +1,8 @@
 """Runs that meet: on one host, and from two hosts that share only Slurm's database."""
 
+import fcntl
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -87,6 +89,21 @@ def test_an_ordinary_users_run_keeps_no_one_out(site, other, lab):
     with stopped_at(other, before=AS_USER, when="true"):
         site.apply("--timeout", "20")
     assert lab.accounts() == {"a": "root"}
+
+
+def test_nothing_that_others_leave_among_the_locks_keeps_a_run_out(site, lab):
+    (folder := site.folder / "locks").mkdir()
+    site.env["SACCTSYNC_LOCK_DIR"] = str(folder)
+    os.mkfifo(folder / "sacctsync-lock-pipe")
+    (folder / "sacctsync-lock-folder").mkdir()
+    (folder / "sacctsync-lock-link").symlink_to("sacctsync-lock-pipe")
+    (abandoned := site.write("locks/sacctsync-lock-killed", "a killed run of root's")).chmod(0o644)
+    site.accounts("a: {share: 2}\n")
+    with abandoned.open() as stream:  # anyone who can read it can take these
+        fcntl.flock(stream, fcntl.LOCK_EX)
+        fcntl.lockf(stream, fcntl.LOCK_SH)
+        site.apply("--timeout", "20")
+    assert (lab.accounts(), abandoned.exists()) == ({"a": "root"}, False)
 
 
 def test_the_lock_lasts_until_a_killed_runs_write_has_ended(site, other, lab):

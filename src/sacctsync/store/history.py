@@ -140,6 +140,7 @@ def _database(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
     try:
         if purpose == "write":
             create_for_owner(path)
+        path.open("rb").close()  # SQLite would not say that permission is denied
         uri = f"{path.absolute().as_uri()}?mode=rw"  # SQLite opens a write-protected file for reading
         with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT)) as database:
             database.execute("PRAGMA foreign_keys = ON")
