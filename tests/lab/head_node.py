@@ -19,7 +19,7 @@ AUTH_SLURM = {"conf": "AuthType=auth/slurm\nCredType=cred/slurm", "dbd_conf": "A
 _MOUNTS = {
     sys.base_prefix: "/opt/python",
     sysconfig.get_path("purelib"): "/opt/libraries",
-    Path(sacctsync.__file__).parents[1]: "/opt/source",
+    Path(sacctsync.__file__).parents[2]: "/opt/checkout",
 }
 _INSTALL = """
 mkdir /opt/lib
@@ -27,7 +27,7 @@ find /opt/python/lib -maxdepth 2 -name 'libpython3*.so*' -exec ln -sf -t /opt/li
 echo /opt/lib >/etc/ld.so.conf.d/python.conf
 ldconfig -X
 /opt/python/bin/$0 -m venv --without-pip /opt/sacctsync
-printf '%s\n' /opt/source /opt/libraries >/opt/sacctsync/lib/$0/site-packages/sacctsync.pth
+printf '%s\n' /opt/checkout/src /opt/libraries >/opt/sacctsync/lib/$0/site-packages/sacctsync.pth
 { echo '#!/opt/sacctsync/bin/python'; echo 'import sacctsync.__main__'; } >/opt/sacctsync/bin/sacctsync
 chmod +x /opt/sacctsync/bin/sacctsync
 
