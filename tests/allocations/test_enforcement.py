@@ -93,7 +93,7 @@ def test_without_safe_jobs_finish_and_the_daemon_stops_later_ones(site_with):
     quota = allocation_in_status(site)
     assert quota["enforced_by"] == "stopping"
     assert "lacks safe" in quota["enforcement_cause"]
-    assert site.plan()["changes"] == []
+    assert site.plan()["changes"] == findings(site, "limit-not-applied") == []
 
 
 @pytest.mark.all_versions
@@ -224,6 +224,11 @@ def test_a_free_qos_runs_whatever_is_left_and_only_closing_stops_it(site_with):
     for name in accounts:
         runs(lab, f"-A {name} -q scavenger -n 4 -t 10:00:00")
     wait_until(lambda: all(reasons(lab).get(number, "").startswith("AssocGrp") for number in charged), "the rest wait")
+    for number in charged[1:]:
+        assert "has used up its allocation" in why_text(site, number)
+    shown = why_text(site, "--user", "alice") + site.in_process("status")
+    assert "9000000000000001" not in shown.replace(",", "")
+    assert findings(site, "undeclared-zero") + findings(site, "limit-not-applied") == []
 
     queued = lab.submit("alice", "-A spent -q scavenger -t 1 --hold", "true")
     accounts["spent"]["closed"] = True

@@ -1,5 +1,7 @@
 """A limit of 0 that the files do not declare is a finding, whatever the comment says."""
 
+import shutil
+
 from tests.run.planned import findings
 
 
@@ -38,5 +40,6 @@ def test_an_undeclared_zero_that_stops_an_open_association_is_a_finding(site, la
 
     lab.sacctmgr("modify account where name=shut cluster=alpha set comment=overwritten")
     lab.spoiled = True
+    shutil.rmtree(site.folder / "state")  # with the record of the last apply
     site.accounts(accounts | {"shut": member})
     assert zeros() - by_hand == {("shut", "", "grpjobs"), ("shut", "", "grpsubmitjobs"), ("shut", "alice", "maxjobs")}

@@ -45,8 +45,9 @@ def binding(
         for (field, tres), amount in measures(values, fields).items():
             # A Relative QOS gives its TRES as percentages of the cluster's.
             relative = "relative" in values.get("flags", ()) and (tres or field == "maxnodes")
-            if (field, tres) not in settled and not relative:
-                yield Limit(name, field, tres, amount)
+            limit = Limit(name, field, tres, amount)
+            if (field, tres) not in settled and not relative and not limit.is_endless:
+                yield limit
             settled |= {(field, tres), (LIMITS[field].overrides or field, tres)}
     factor = limit_factor(limits, qos, partition_qos)
     for link in limits.state.lineage(key):

@@ -10,6 +10,7 @@ from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.moves import moving_loads
 from sacctsync.model.state import Key, State, Values
+from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT
 from sacctsync.model.units import format_amount, format_time
 
 Measure = tuple[str, str]  # a field, and a TRES or ""
@@ -21,6 +22,11 @@ class Limit(NamedTuple):
     field: str
     tres: str
     amount: int
+
+    @property
+    def is_endless(self) -> bool:
+        """Such a limit binds no job. A free QOS has it only to override an association's."""
+        return self.amount in {ENDLESS_AMOUNT, ENDLESS_COUNT}
 
     def show(self, amount: float) -> str:
         """An amount in this limit's unit."""

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from sacctsync.model.controller import SlurmConf
 from sacctsync.model.fields import QUOTAS
+from sacctsync.model.stops import ENDLESS_AMOUNT
 from sacctsync.model.units import format_time
 from sacctsync.status.half_lives import Level, half_lives, never_decays
 from sacctsync.status.report import NEARLY, HalfLife, Quota, Recovery
@@ -30,6 +31,7 @@ def quotas_of(
             amounts += [
                 (field, tres, limit, known.usage.get(field, {}).get(tres, 0) if known else None)
                 for tres, limit in limits.items()
+                if limit != ENDLESS_AMOUNT
             ]
     lives = half_lives(levels, [tres for _, tres, _, _ in amounts if tres], conf)
     seconds = {life.tres: life.reported for life in lives}

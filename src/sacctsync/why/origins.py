@@ -9,7 +9,6 @@ from sacctsync.config.declared import Declarations, Declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.timing import reason_of
 from sacctsync.impact.limits import Holder, Limit, measures
-from sacctsync.model.change import Qos
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.overlays import CLOSINGS, FOR_ALLOCATIONS, Kind, Slot
 from sacctsync.model.state import Key, Values
@@ -65,10 +64,7 @@ class Origins:
         if item and item.place and (wanted is not None or not limit.tres):
             says = f"{item.place} has {_shown(limit, wanted)}"
             return Origin("hand", f"set by hand, or the files are not applied yet: {says}", item.place)
-        row = Qos(limit.holder) if isinstance(limit.holder, str) else limit.holder
-        if self._decoded[row].owner(Slot(limit.field, limit.tres)) in FOR_ALLOCATIONS:
-            return Origin("sacctsync", "set by sacctsync, so that no allocation holds up its free jobs")
-        if self._decoded.has(row if isinstance(row, Qos) else row.of_account, Kind.ORPHANED):
+        if isinstance(limit.holder, Key) and self._decoded.has(limit.holder.of_account, Kind.ORPHANED):
             return Origin("sacctsync", "from when the account was generated")
         return Origin("hand", "set by hand")
 

@@ -137,6 +137,8 @@ def _qos_limits(memberships: tuple[Membership, ...], limits: InForce, origins: O
     for name in sorted(of_partitions.union(*(membership.qos for membership in memberships))):
         keys = [membership.key for membership in memberships if name in membership.qos or name in of_partitions]
         own = [Limit(name, *measure, amount) for measure, amount in measures(limits.of(name), _SHOWN).items()]
-        rows = dict.fromkeys(_in_use(limit, key, limits, origins) for limit in own for key in keys)
+        rows = dict.fromkeys(
+            _in_use(limit, key, limits, origins) for limit in own if not limit.is_endless for key in keys
+        )
         partitions = tuple(partition.name for partition in limits.controller.partitions if partition.qos == name)
         yield QosLimits(name, partitions, tuple(rows))
