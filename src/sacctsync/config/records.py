@@ -17,6 +17,7 @@ ANY_PARTITION = "*"
 _YES = {"true", "yes", "on", "1", "1.0", "y", "t"}
 _NO = {"false", "no", "off", "0", "0.0", "n", "f", "none", "null", "nan", "na", "n/a", "-"}
 _NO |= {"falsch", "faux", "falso", "nein", "non"}
+_SOURCES = {"group", "user_in", "row"}
 _TRES_KEYS = [
     key
     for field in FIELDS[On.ASSOCIATION].values()
@@ -89,6 +90,13 @@ def _levels(raw: object) -> tuple[float, ...]:
     return levels
 
 
+def _cells(raw: object) -> tuple[str, ...]:
+    values = raw if isinstance(raw, list) else [raw]
+    if not values or any(isinstance(value, dict | list) for value in values):
+        raise ValueError("expected a value, or a list of values")
+    return tuple(str(value or "").casefold() for value in values)
+
+
 def _unchanged(raw: Any) -> Any:
     return raw
 
@@ -98,6 +106,9 @@ _Closed = Annotated[str | bool, PlainValidator(_closed), described(kinds.Text.sc
 _IN_ANY_CASE = BeforeValidator(lambda raw: raw.lower() if isinstance(raw, str) else raw)
 _CarryOver = Annotated[float, from_text(lambda text: _percent(text, 100)), described(kinds.Kind.schema)]
 _Levels = Annotated[tuple[float, ...], PlainValidator(_levels), described(kinds.Names.schema)]
+_Cells = Annotated[
+    tuple[str, ...], PlainValidator(_cells), described({"type": ["string", "number", "boolean", "array"]})
+]
 _Partition = Annotated[str, PlainValidator(lambda raw: raw if raw == ANY_PARTITION else checked_name(raw))]
 
 
@@ -240,18 +251,23 @@ class ForEach(Model):
 
     group: str | None = Field(default=None, description="Each group that matches a pattern such as hpc-proj-{id}")
     user_in: str | None = Field(default=None, description="Each member of this group, who fills {user}")
-    row: str | None = Field(default=None, description="Each row of this CSV file; its headers are the placeholders")
+    row: str | None = Field(default=None, description="Each row of this CSV or JSON file; it names the placeholders")
+    where: dict[str, _Cells] = Field(
+        default={}, description="Only the rows that have one of these values in each column"
+    )
 
     @property
     def choice(self) -> tuple[str, str]:
         """The key that is set, and its value."""
-        [key] = self.model_fields_set & self.keys()
+        [key] = self.model_fields_set & _SOURCES
         return key, getattr(self, key)
 
     @model_validator(mode="after")
     def _one_key(self) -> Self:
-        if len(self.model_fields_set & self.keys()) != 1:
+        if len(self.model_fields_set & _SOURCES) != 1:
             raise ValueError(self.expected)
+        if self.where and self.row is None:
+            raise ValueError("where chooses among the rows of an export, so it needs row")
         return self
 
 

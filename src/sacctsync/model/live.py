@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from sacctsync.errors import Place
 from sacctsync.model.applied import Applied
 from sacctsync.model.codec import has_comments
 from sacctsync.model.controller import Controller
@@ -56,7 +57,7 @@ class Live:
 
 @dataclass(frozen=True)
 class Export:
-    """The columns of a CSV file that a generator uses."""
+    """The columns of an export that a generator uses. A row goes by its line, or in JSON by its number."""
 
     file: str
     columns: Mapping[str, int]  # placeholder to its position in the file, from 1
@@ -66,6 +67,13 @@ class Export:
     misshapen: Mapping[int, tuple[int, str]] = field(default_factory=dict)  # by line: the column, and what is wrong
     is_changing: bool = False  # it was written to after it was read
     line_break_record: str = ""  # the file that says that it ended in a line break when it was applied
+    # In JSON, by row: the line and the character at which it starts, and then each of its cells.
+    places: Mapping[int, tuple[tuple[int, int], ...]] = field(default_factory=dict)
+
+    def place(self, row: int, column: int = 0) -> Place:
+        if self.places:
+            return Place(self.file, *self.places[row][column])
+        return Place(self.file, row, column)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ def generator_declarations(site: Site) -> Iterator[tuple[str, Any]]:
         settings = [rules.free, rules.share, rules.maxwall, rules.parent, grace]
         listed = [sorted(site.entries.reading.users_files[file].names) for file in _users_files(generator.sample)]
         parts = [generator.kind, generator.source, generator.layers, listed, unread, settings]
+        if generator.where:
+            parts.append(generator.where)
         yield f"generator {generator}", parts
     for name, layers in site.entries.overrides.items():
         yield f"override {name}", layers

@@ -107,6 +107,8 @@ def _export(stored: object) -> Export:
     export: Export = _adapter(Export).validate_python(stored)
     if any(len(cells) != len(export.columns) for _, cells in export.rows):
         raise ValueError(f"a row of {export.file} has the wrong number of cells")
+    if export.places and any(len(export.places.get(row, ())) <= len(export.columns) for row, _ in export.rows):
+        raise ValueError(f"a row of {export.file} has the wrong number of places")
     return export
 
 

@@ -9,7 +9,6 @@ from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map, Seq
 from sacctsync.config.generating.cells import cell_problems
-from sacctsync.config.generating.filling import Cell
 from sacctsync.config.generating.generator import GROUP, ROW, Generator
 from sacctsync.config.generating.pattern import pattern_of
 from sacctsync.config.generating.sources import Item, SourceFailedError, items_of
@@ -164,7 +163,7 @@ class _Expansion:
         """The name of the item's account. If it has none, the item is dealt with here."""
         cells = [item.row[placeholder] for placeholder in generator.name.names]
         place = next((cell for cell in cells if not cell.text), cells[0]).place or generator.place
-        if generator.kind == ROW and item.fault and not _is_name_in_place(item.fault, cells):
+        if generator.kind == ROW and item.fault and not set(generator.name.names) <= set(item.sure):
             self._stray(generator, item, item.fault)
             return ""
         try:
@@ -185,8 +184,9 @@ class _Expansion:
             self.result.warnings.append(Notice(f"{item.label} is skipped: {problem.message}", problem.place))
             return
         words = frozenset(re.findall(NAME_PATTERN, " ".join(cell.text for cell in item.row.values()).lower()))
-        is_shifted = item.fault is not None and item.fault.place.column > 1
-        self.result.strays.setdefault(generator, []).append(Stray(str(problem), None if is_shifted else words))
+        self.result.strays.setdefault(generator, []).append(
+            Stray(str(problem), None if item.may_name_anyone else words)
+        )
         self._leave_out(item.label, generator, item.label, [problem])
 
     def _is_free(self, name: str, generator: Generator, item: Item) -> bool:
@@ -283,6 +283,8 @@ class _Expansion:
 def _gives_none(generator: Generator) -> str:
     if generator.kind == GROUP:
         return f"no group that matches {generator.source} gives one"
+    if generator.where:
+        return f"no row of {generator.source} that where chooses gives one"
     if generator.kind == ROW:
         return f"{generator.source} gives none"
     return f"group {generator.source} gives none"
@@ -293,11 +295,6 @@ def _name(generator: Generator, item: Item) -> str:
     if name is None:
         raise ValueError(f"this cell is empty, but the account's name {generator.name.text!r} needs it")
     return checked_name(name).lower()
-
-
-def _is_name_in_place(fault: Problem, cells: Sequence[Cell]) -> bool:
-    """In a row with too many cells, only the first is sure to stand in its column."""
-    return fault.place.column > 1 and all(cell.place and cell.place.column == 1 for cell in cells)
 
 
 def _default_members(generator: Generator, items: Sequence[Item]) -> Iterator[Map]:

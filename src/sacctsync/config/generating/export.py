@@ -1,13 +1,15 @@
-"""Reads a CSV file as spreadsheets and portals save it."""
+"""Reads an export: a CSV file as spreadsheets and portals save it, or JSON."""
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from sacctsync.config.generating.json_export import read_json_export
 from sacctsync.config.generating.pattern import placeholder_name
 from sacctsync.config.side_files import UnreadableError, read_text
 from sacctsync.errors import FileError, Place, Problem
@@ -18,6 +20,7 @@ MAX_BYTES = 32 * 2**20
 MAX_ROWS = 500_000
 _HEADER_WITHIN = 20  # rows that are not blank
 _DELIMITERS = ",;\t"
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
 _SUM_WORDS = {"total", "totals", "grand total", "sum"}  # that start a spreadsheet's last row
 
 
@@ -43,6 +46,12 @@ def read_export(path: Path, needed: Mapping[str, Place]) -> Export:
         raise FileError([Problem(Place(file), str(error).replace(file, "the file", 1))]) from None
     if not text.strip():
         raise UnreadableError(Place(file), "it is empty", is_absent=True)
+    if path.suffix.lower() == ".json" or _STARTS_AS_JSON.match(text):
+        return read_json_export(file, text, needed, MAX_ROWS)
+    return _read_csv(file, text, needed)
+
+
+def _read_csv(file: str, text: str, needed: Mapping[str, Place]) -> Export:
     header = _find_header(file, text, needed)
     rows = list(islice(((n, row) for n, row in _rows(file, text, header.delimiter) if n > header.line), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:

@@ -13,7 +13,7 @@ from sacctsync.config.document import Map
 from sacctsync.config.generating.empty_amounts import with_inherited_amounts
 from sacctsync.config.generating.export import read_export
 from sacctsync.config.generating.filling import Row, Use, filled, misplaced, uses
-from sacctsync.config.generating.pattern import Pattern, pattern_of
+from sacctsync.config.generating.pattern import Pattern, pattern_of, placeholder_name
 from sacctsync.config.side_files import UnreadableError, locate
 from sacctsync.config.templates import ENTRY_KEYS, merged, without
 from sacctsync.errors import FileError, Place, Problem
@@ -45,6 +45,23 @@ class Generator:
     @cached_property
     def takes_members_from_rows(self) -> bool:
         return self.kind == ROW and any(use.key == "users" for use in self.uses)
+
+    @cached_property
+    def where(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Columns, each with the values that let a row count."""
+        written = self.sample.for_each.where if self.sample.for_each else {}
+        return [(placeholder_name(column), values) for column, values in written.items()]
+
+    @cached_property
+    def columns(self) -> dict[str, Place]:
+        """Those that its export must have, each with the first place that names it."""
+        columns = {use.placeholder: use.place for use in reversed(self.uses)}
+        for column, _ in self.where:
+            columns.setdefault(column, self.sample.place("for_each"))
+        return columns
+
+    def chooses(self, row: Row) -> bool:
+        return all(row[column].text.casefold() in values for column, values in self.where)
 
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
         pairs = zip(self.layers, self._varying, strict=True)
@@ -119,7 +136,7 @@ def _with_export(generator: Generator, path: Path) -> Generator:
     with suppress(OSError):  # reading it gives the cause
         generator = replace(generator, export_status=path.stat())
     try:
-        export = read_export(path, {use.placeholder: use.place for use in reversed(generator.uses)})
+        export = read_export(path, generator.columns)
     except (UnreadableError, FileError) as error:
         return replace(generator, export=error)
     return replace(generator, export=export)

@@ -1,7 +1,7 @@
 """What a generator makes its accounts from: for each group, member or row, the values of the placeholders."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from sacctsync.config.generating.generator import GROUP, USER_IN, Generator
 from sacctsync.config.generating.pattern import pattern_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.side_files import UnreadableError
-from sacctsync.errors import Place, Problem
+from sacctsync.errors import Problem
 from sacctsync.model.live import Export, Groups
 
 _DATE_KEYS = {"from", "until", "date"}
@@ -29,6 +29,8 @@ class Item(NamedTuple):
     member: str = ""  # the group or the user that the account has by default
     fault: Problem | None = None  # why the group's members are unknown, or the row is misshapen
     may_be_sums: bool = False
+    sure: Collection[str] = ()  # in a misshapen row, the placeholders that still have their own cells
+    may_name_anyone: bool = False  # its cells do not show all the members of a misshapen row
 
 
 def items_of(generator: Generator, groups: Groups, settings: Settings) -> Iterator[Item]:
@@ -81,7 +83,7 @@ def _whole_export(generator: Generator, groups: Groups) -> Export:
         raise SourceFailedError("; ".join(str(export).splitlines()))
     if checked and (cause := why_cut(export, checked)):
         raise SourceFailedError(cause)
-    if lacking := sorted({use.placeholder for use in generator.uses} - export.columns.keys()):
+    if lacking := sorted(generator.columns.keys() - export.columns.keys()):
         raise SourceFailedError(f"{generator.source}: its column {lacking[0]!r} is not in the snapshot")
     return export
 
@@ -91,16 +93,27 @@ def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
     dates = {use.placeholder for use in generator.uses if use.key in _DATE_KEYS}
     numbers = {use.placeholder for use in generator.uses if use.is_number} - set(generator.name.names)
     for line, texts in export.rows:
-        row, fault = {}, None
+        row = {}
         for (name, column), text in zip(export.columns.items(), texts, strict=True):
-            place = Place(export.file, line, column)
+            place = export.place(line, column)
             if name in dates and text.lower() in _NO_DATE:
                 row[name] = Cell("", place)
             elif name in numbers and _AS_A_FLOAT.fullmatch(text):
                 row[name] = Cell(f"{Decimal(text).normalize():f}", place)
             else:
                 row[name] = Cell(text, place)
-        if line in export.misshapen:
-            column, words = export.misshapen[line]
-            fault = Problem(Place(export.file, line, column), words)
-        yield Item(row, f"{export.file}:{line}", fault=fault, may_be_sums=line == export.sums_line)
+        item = Item(row, str(export.place(line)), may_be_sums=line == export.sums_line)
+        if line in export.misshapen:  # `where` cannot judge it
+            yield _with_fault(item, export, line)
+        elif generator.chooses(row):
+            yield item
+
+
+def _with_fault(item: Item, export: Export, line: int) -> Item:
+    column, words = export.misshapen[line]
+    item = item._replace(fault=Problem(export.place(line, column), words))
+    if export.places:  # in JSON, the cell that is wrong is empty and the others are right
+        return item._replace(sure=[name for name, cell in item.row.items() if cell.text], may_name_anyone=True)
+    if column > 1:  # it has too many cells, so only the first is sure to stand in its column
+        return item._replace(sure=[name for name, at in export.columns.items() if at == 1], may_name_anyone=True)
+    return item
