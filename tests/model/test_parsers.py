@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sacctsync.errors import SlurmError
 from sacctsync.model import kinds, units
 from sacctsync.model.fields import ASSOCIATION_FIELDS, TABLE
-from sacctsync.slurm.read import tables
-from sacctsync.slurm.write.commands import as_input
+from sacctsync.syntax import tables
+from sacctsync.syntax.commands import as_input
 
 small = st.integers(0, 999)
 tres = st.dictionaries(

@@ -8,8 +8,8 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
-from sacctsync.slurm.read.tables import Columns
 from sacctsync.store.snapshot import snapshot_text
+from sacctsync.syntax.tables import Columns
 
 HALF_LIFE = Columns([ASSOCIATION_FIELDS["tresdecayhalflife"]])
 EMPTY = Live(

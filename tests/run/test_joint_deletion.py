@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.model.state import Key
-from sacctsync.slurm.write.commands import as_input
 from sacctsync.slurm.write.joint_deletion import joint_deletions
+from sacctsync.syntax.commands import as_input
 from tests.lab.random_sites import association_ids
 from tests.lab.site import BEFORE_WRITE
 

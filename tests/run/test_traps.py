@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from sacctsync.slurm.write.commands import as_input, for_names, member_rows, select
+from sacctsync.syntax.commands import as_input, for_names, member_rows, select
 from tests.lab.random_sites import association_ids
 from tests.lab.site import BEFORE_WRITE, COMMAND
 from tests.lab.slurm import wait_until

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sacctsync.config.loading import load_site
 from sacctsync.config.settings import Settings
+from sacctsync.loading.site import load_site
 from sacctsync.model.controller import Buffer, Controller, SlurmConf
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.release import Release

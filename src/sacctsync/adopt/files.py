@@ -13,9 +13,9 @@ from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
 from sacctsync.adopt.overlays import OverlayKeys
 from sacctsync.adopt.templates import with_templates
-from sacctsync.adopt.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
+from sacctsync.config.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import DEFAULT_QOS, ROOT, is_addressable, is_name, some

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
-from sacctsync.adopt.writing import Block, common, without
 from sacctsync.config.records import ANY_PARTITION
+from sacctsync.config.writing import Block, common, without
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 

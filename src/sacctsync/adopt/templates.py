@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import combinations, count
 from typing import Any, NamedTuple
 
-from sacctsync.adopt.writing import Block
+from sacctsync.config.writing import Block
 from sacctsync.model.names import ROOT
 
 # A reader looks for an account's purpose, its people and whether it is closed in the account itself.

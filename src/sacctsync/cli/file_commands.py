@@ -136,6 +136,6 @@ def schema_command(file: str) -> None:
     Example:
       sacctsync schema accounts > accounts.schema.json
     """
-    from sacctsync.config.schema import json_schema
+    from sacctsync.loading.schema import json_schema
 
     click.echo(json.dumps(json_schema(file), indent=2))

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from sacctsync.config.loading import load_site
 from sacctsync.config.revision import Revision, revision_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.daemon.repository import fetch
 from sacctsync.errors import FileError, Place, Problem, SyncError
 from sacctsync.impact.assess import with_impact
+from sacctsync.loading.site import load_site
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.monitoring.summary import RunSummary

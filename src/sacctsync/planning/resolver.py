@@ -13,7 +13,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.overlays import STOPS, TIMED, Kind, Layered, Overlay, Slot, with_slots
 from sacctsync.model.plan import Item, Notice, Part, part_of
 from sacctsync.model.state import Key, Values
-from sacctsync.planning.diff.values import carry_out, differences
+from sacctsync.objects.values import differences
+from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.wanted import Wanted
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.config.group_settings import FileSource
-from sacctsync.config.loading import load_site, read_settings
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Problem, SyncError
+from sacctsync.loading.site import load_site, read_settings
 from sacctsync.log import logger
 
 SETTINGS_FILE = Path("sacctsync.yaml")

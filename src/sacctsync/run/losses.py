@@ -6,7 +6,7 @@ from sacctsync.model.causes import stated
 from sacctsync.model.change import AccountRecord, Change, Qos, Subject, UserRecord, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.state import Key, State
-from sacctsync.planning.diff.values import differences
+from sacctsync.objects.values import differences
 from sacctsync.quirks.roles import given_roles
 
 _WHY = stated("not in the plan")

@@ -14,11 +14,12 @@ from sacctsync.model.names import counted
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
+from sacctsync.objects.values import differences
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
 from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
-from sacctsync.planning.diff.values import differences, without_overlays
+from sacctsync.planning.diff.values import without_overlays
 from sacctsync.planning.situation import Situation
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import given_roles, stray_roles

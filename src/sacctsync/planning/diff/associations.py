@@ -16,7 +16,7 @@ from sacctsync.model.names import DEFAULT_QOS, ROOT
 from sacctsync.model.overlays import with_slots
 from sacctsync.model.plan import Item, Prune, Unpruned, stage
 from sacctsync.model.state import State, Values, once_per_record
-from sacctsync.planning.diff.values import causes_of, clearing, deleted_lines, differences
+from sacctsync.objects.values import causes_of, clearing, deleted_lines, differences
 from sacctsync.planning.wanted import Source, Wanted
 
 

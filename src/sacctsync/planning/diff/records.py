@@ -12,7 +12,7 @@ from sacctsync.model.names import ROOT, some
 from sacctsync.model.overlays import NOTHING
 from sacctsync.model.plan import Code, Held, Item, Notice, Part, Prune, Unpruned, stage
 from sacctsync.model.state import Key, State, Values
-from sacctsync.planning.diff.values import causes_of, clearing, deleted_lines, differences
+from sacctsync.objects.values import causes_of, clearing, deleted_lines, differences
 from sacctsync.planning.wanted import Wanted, user_declarations
 from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 from sacctsync.quirks.roles import Roles, derived_roles, flag_strays, given_roles

@@ -1,38 +1,15 @@
-"""Compares one record's values, and carries changes out on a state."""
+"""Takes changes apart, and carries them out on a state."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
-from sacctsync.config.declared import Declarations, without_temporaries
-from sacctsync.model.applied import Versions
-from sacctsync.model.causes import Cause, Causes, Why
 from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Qos, UserRecord
 from sacctsync.model.fields import Field
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State, Values, once_per_record
+from sacctsync.objects.values import differences
 
 _NOTHING: Values = {}
-
-
-def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:
-    """The fields that differ, parent first and then in the table's order. What is not set reads as its default."""
-    changes = {}
-    if old.get("parent") != new.get("parent"):
-        changes["parent"] = (old.get("parent"), new.get("parent"))
-    for name, field in table.items():
-        if name in old or name in new:
-            before, after = _or_default(old.get(name), field), _or_default(new.get(name), field)
-            if before != after:
-                changes[name] = (before, after)
-    return changes
-
-
-def _or_default(value: Any, field: Field) -> Any:
-    return field.default if value is None else value
-
-
-def clearing(values: Values, names: Iterable[str], table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:
-    return differences(values, {**values, **dict.fromkeys(names)}, table)
 
 
 def without_overlays(change: Change, kinds: Set[Kind]) -> Change:
@@ -59,22 +36,6 @@ def split_off(change: Change, field: str) -> tuple[Change, list[Change]]:
     if others or change.action == "add":
         return edit, [change._replace(fields=others)]
     return edit, []
-
-
-def deleted_lines(applied: Versions, own: Values, declared: Values) -> set[str]:
-    """The fields that a line of the files has set, that still have its value, and that no line names now."""
-    return {name for values in applied for name, value in values.items() if own.get(name) == value} - declared.keys()
-
-
-def causes_of(fields: FieldChanges, declarations: Declarations, deleted: Set[str]) -> Causes:
-    """Where the new values come from."""
-    causes, lasting = [], without_temporaries(declarations)
-    for name in fields:
-        if name in lasting:
-            causes.append(Cause(Why.STATED, str(lasting[name])))
-        else:
-            causes.append(Cause(Why.LINE_DELETED if name in deleted else Why.PRUNED_VALUE))
-    return tuple(dict.fromkeys(causes))
 
 
 def carry_out(state: State, changes: Sequence[Change]) -> State:

@@ -3,8 +3,8 @@
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.render.plan.entries import counts, left_lines, printable
-from sacctsync.slurm.write.commands import as_shell
 from sacctsync.slurm.write.writer import as_commands
+from sacctsync.syntax.commands import as_shell
 
 
 def plan_commands(plan: Plan, live: Live) -> str:

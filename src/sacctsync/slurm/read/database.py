@@ -15,7 +15,7 @@ from sacctsync.model.release import Release, Version
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import tables
+from sacctsync.syntax import tables
 
 MOST_NAMES_IN_A_READ = 300  # at 200 bytes each, they fit in one argument
 _NAMES = "cluster,account,user,partition"

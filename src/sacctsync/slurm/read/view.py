@@ -17,7 +17,7 @@ from sacctsync.model.names import ROOT, nearest
 from sacctsync.model.state import Key, State, Values
 from sacctsync.model.view import Hidden, View
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import database, tables
+from sacctsync.slurm.read import database
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.live import read_slurmdbd
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
@@ -30,6 +30,7 @@ from sacctsync.slurm.read.scontrol.conf import (
 )
 from sacctsync.slurm.read.scontrol.qos_parts import parse_qos_parts
 from sacctsync.slurm.rights import hides_records, ordinary_user, private_data
+from sacctsync.syntax import tables
 
 _PARENT = re.compile(r"^ClusterName=\S* Account=(.+?) UserName= .*? ParentAccount=(.+?)\(\d+\) ", re.MULTILINE)
 _OWN_VALUES = ("woplimits", "withrawqoslevel")

@@ -10,7 +10,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.live import Live
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
-from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
+from sacctsync.syntax.commands import Command, assignments, for_names, grouped, select
 
 # Measured on 26.05: a load first matches every user with every association, and costs as much as one `add` for each
 # so many associations in the database. docs/performance.md has the figures.

@@ -11,9 +11,9 @@ from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, side_effects
 from sacctsync.quirks.table import Quirk
-from sacctsync.slurm.write.commands import NO_PARTITION, Command, for_names, grouped, member_rows, select
 from sacctsync.slurm.write.edits import set_default
 from sacctsync.slurm.write.joint_deletion import Rows, joint_deletions
+from sacctsync.syntax.commands import NO_PARTITION, Command, for_names, grouped, member_rows, select
 
 
 def member_deletions(

@@ -8,7 +8,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.table import Quirk
-from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, member_rows, select
+from sacctsync.syntax.commands import Command, assignments, for_names, grouped, member_rows, select
 
 Edit = tuple[Key, FieldChanges]
 

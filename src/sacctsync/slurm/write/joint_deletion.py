@@ -7,7 +7,7 @@ for what was read: no other row lies in that selection, and the command names th
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sacctsync.model.state import Key
-from sacctsync.slurm.write.commands import Command, grouped, member_rows, select
+from sacctsync.syntax.commands import Command, grouped, member_rows, select
 
 Rows = tuple[str, str, tuple[str, ...]]  # a cluster, an account and partitions
 _Member = tuple[str, str]  # an account and a user

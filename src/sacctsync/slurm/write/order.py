@@ -20,11 +20,11 @@ from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
 from sacctsync.quirks.table import Quirk
-from sacctsync.slurm.write.commands import Command, assignments, for_names, grouped, select
 from sacctsync.slurm.write.creation import Load, set_later
 from sacctsync.slurm.write.deletion import making_room
 from sacctsync.slurm.write.edits import Edit, move, set_default, set_fields
 from sacctsync.slurm.write.refresh import refresh_limits, refresh_qos, refresh_uids
+from sacctsync.syntax.commands import Command, assignments, for_names, grouped, select
 
 
 def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:

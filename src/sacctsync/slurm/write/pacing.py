@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from sacctsync.model.live import Live
 from sacctsync.quirks.table import Quirk
-from sacctsync.slurm.write.commands import Command, select
 from sacctsync.slurm.write.creation import Load
+from sacctsync.syntax.commands import Command, select
 
 
 @dataclass(frozen=True)

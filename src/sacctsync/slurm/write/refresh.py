@@ -10,8 +10,8 @@ from sacctsync.model.inheritance import Effective, is_relative
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.quirks.table import Quirk
-from sacctsync.slurm.write.commands import Command, grouped, select
 from sacctsync.slurm.write.edits import Edit, set_default, set_fields
+from sacctsync.syntax.commands import Command, grouped, select
 
 _QOS_FIELDS = frozenset({"qos", "defaultqos"})
 

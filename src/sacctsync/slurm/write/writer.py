@@ -16,11 +16,11 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.controller import read_other_names, unresolved, wait_for_updates
 from sacctsync.slurm.write import deletion
-from sacctsync.slurm.write.commands import Command, as_input, grouped, respelled
 from sacctsync.slurm.write.creation import Load
 from sacctsync.slurm.write.edits import set_default
 from sacctsync.slurm.write.order import building_steps
 from sacctsync.slurm.write.pacing import Pause, paced
+from sacctsync.syntax.commands import Command, as_input, grouped, respelled
 
 # What one call may hold, so that one time limit suits them all.
 _COMMANDS_PER_CALL = 100

@@ -9,7 +9,7 @@ from sacctsync.errors import SlurmError
 from sacctsync.model.names import is_addressable
 from sacctsync.model.state import Key
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import tables
+from sacctsync.syntax import tables
 
 _LONGEST_FILTER = 1800  # bytes; sacctmgr may cut a longer line
 _HEADINGS = (

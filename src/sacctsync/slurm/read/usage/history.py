@@ -10,10 +10,11 @@ from collections.abc import Mapping, Sequence
 from sacctsync.errors import SlurmError
 from sacctsync.model.usage_history import DEFAULT_FACTOR, FactorChange, QosHistory, UsageHistory
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import database, tables
+from sacctsync.slurm.read import database
 from sacctsync.slurm.read.transactions.columns import assignments
 from sacctsync.slurm.read.transactions.log import forgotten_qos, quoted
 from sacctsync.slurm.read.transactions.rows import Row, read_actions
+from sacctsync.syntax import tables
 
 _ACTIONS = ("Add QOS", "Modify QOS", "Remove QOS", "Add Accounts")
 

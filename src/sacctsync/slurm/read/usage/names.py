@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import database, tables
+from sacctsync.slurm.read import database
+from sacctsync.syntax import tables
 
 _IDS_PER_CALL = 5000
 

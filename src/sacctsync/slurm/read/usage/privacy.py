@@ -11,8 +11,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.model.state import Key
 from sacctsync.slurm.client import Slurm
-from sacctsync.slurm.read import tables
 from sacctsync.slurm.read.usage.sacct import Sacct
+from sacctsync.syntax import tables
 
 _DAY = 86400
 _LOOKS_BACK = (_DAY, 30 * _DAY, 366 * _DAY)  # short ones first, since a busy cluster's answer is large
