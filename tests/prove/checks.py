@@ -9,8 +9,10 @@ REASONS = {
     "MaxJobsPerUser": "maxjobsperuser",
     "MaxJobs": "maxjobs",
     "MaxWall": "maxwall",
+    "Grp.*RunMinutes": "grptresrunmins",
     "Grp.*Minutes": "grptresmins",
     "Grp": "grptres",
+    "Max.*MinutesPerJob": "maxtresmins",
     "Max.*PerJob": "maxtres",
 }
 
@@ -137,10 +139,12 @@ def why_is_right(part, obstacles, explained):
         return
     limits, said = explained["limits"], f"{part.name}, in {part.reason}: {explained['message']}"
     named = {limit["field"] for limit in limits if limit["named_by_slurm"]}
-    if explained["reason"] != part.reason:
+    if str(explained["reason"]) != part.reason:
         yield Disagreement(3, "why gives another reason than the controller", said, part.name)
     elif limit_of(part.reason) and limit_of(part.reason) not in named:
         yield Disagreement(3, f"why does not find the limit behind {part.reason}", said, part.name)
+    elif part.reason == "Priority" and not obstacles and not explained.get("blocked_by") and "+" not in part.id:
+        yield Disagreement(3, "why does not name the job that holds up the queue", said, part.name)
     codes = {limit["code"] for limit in limits}
     for cause in {"closed", "allocation"}:
         expected = [obstacle for obstacle in obstacles if obstacle.cause == cause]

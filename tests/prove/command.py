@@ -75,13 +75,16 @@ class Command:
     def lose_state(self):
         shutil.rmtree(self.folder / "state", ignore_errors=True)
 
+    def note(self, *lines):
+        with (self.folder / "transcript").open("a") as transcript:
+            print(*lines, sep="\n", file=transcript)
+
     def run(self, *words):
         argv = [sys.executable, "-m", "sacctsync", *words, "-c", "sacctsync.yaml", "--format", "json"]
         done = subprocess.run(
             argv, cwd=self.folder, env=self.env, input="", capture_output=True, text=True, check=False, timeout=600
         )
-        with (self.folder / "transcript").open("a") as transcript:
-            transcript.write(f"$ sacctsync {' '.join(words)}\n{done.stdout}{done.stderr}exit {done.returncode}\n")
+        self.note(f"$ sacctsync {' '.join(words)}", f"{done.stdout}{done.stderr}exit {done.returncode}")
         return Answer(done.returncode, json.loads(done.stdout or "{}"), done.stderr)
 
     def apply_and_kill(self, when, write):

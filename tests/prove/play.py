@@ -186,6 +186,7 @@ class _Play:
             stranded = list(self._stranded(waiting, running))
             if not stranded and all(part.reason != "None" or "+" in part.id for part in waiting):
                 break
+        self.command.note(f"The queue after step {self.step}:", *(f"{part} {self.jobs[part.name]}" for part in queue))
         self._report(checks.running_jobs_go_on(self.running, queue))
         if not self.case.slurm["safe"] and self.case.slurm["multifactor"]:
             self._report(checks.no_quota_will_end_a_job(self.oracle, self.jobs, running, self.cluster.quotas()))
