@@ -239,6 +239,13 @@ def test_a_free_qos_runs_whatever_is_left_and_only_closing_stops_it(site_with):
     assert lab.try_submit("alice", "-A spent -q scavenger -t 1").returncode
 
 
+def test_used_up_gpu_hours_stop_no_cpu_job_where_a_free_qos_has_its_own_grpjobs(site, lab):
+    site.qos({"scavenger": {"usagefactor": 0, "grpjobs": 99}})
+    site.accounts({"lab": account(qos=["normal", "scavenger"], allocation=granted(**{"gres/gpu": "0h"}))})
+    site.apply()
+    runs(lab, "-q normal -t 1")
+
+
 def test_under_safe_a_job_waits_if_its_price_or_the_running_jobs_leave_too_little(site_with):
     site, lab = site_with(SAFE)
     site.qos({"dear": {"usagefactor": 4}})

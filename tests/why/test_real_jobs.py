@@ -1,6 +1,7 @@
 """Jobs that wait for other jobs, for decay or for a date, and jobs that do not wait for a limit at all."""
 
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -221,6 +222,11 @@ def test_an_allocation_that_is_used_up_waits_for_the_next_period(site, lab):
         f"  The next period starts on {datetime.now(UTC).year + 1}-01-01 00:00.\n"
     )
     has_marks = lab.client >= (23, 2)
+    if has_marks:  # the record of the last apply still knows whose limit it is
+        lab.sacctmgr("modify account where name=physics set comment=overwritten")
+        assert limits_of(site, job)[0]["code"] == "allocation"
+        site.apply()
+    shutil.rmtree(site.folder / "state")
     assert limits_of(site, job, files=False)[0]["code"] == ("allocation" if has_marks else "limit")
 
 

@@ -47,13 +47,16 @@ class Stops:
     def of_use(self, key: Key, used_up: Set[str]) -> Stop:
         """No job starts that would be charged for one of these TRES. Where Slurm allows it, the others do."""
         free = set(self.free_qos(key))
+        by_amount = [Slot("grptres", tres) for tres in sorted(used_up)]
+        by_minutes = [Slot("grptresrunmins", tres) for tres in sorted(used_up)]
         choices = [[RUNNING_JOBS], [NODES]]
-        if not self._stops_every_job(key, used_up):
-            choices.insert(0, [Slot("grptres", tres) for tres in sorted(used_up)])
+        if self._stops_every_job(key, used_up):
+            sparing = [*choices, by_minutes]
+        else:
+            sparing = [by_amount, by_minutes, *choices]
+            choices = [by_amount, *choices]
         if free:
-            by_minutes = [Slot("grptresrunmins", tres) for tres in sorted(used_up)]
-            sparing = [slots for slots in (*choices, by_minutes) if self._spares(free, slots)]
-            choices = [*sparing, *choices]
+            choices = [slots for slots in sparing if self._spares(free, slots)] + choices
         return self._first_that_holds(key, self._reach[key] - free, None, choices)
 
     def free_qos(self, key: Key) -> list[str]:

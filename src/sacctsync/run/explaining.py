@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from sacctsync.config.site import Site
 from sacctsync.errors import SlurmError, SyncError
@@ -13,6 +14,7 @@ from sacctsync.model.view import View
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.observe import groups_of, observe_for, slurm_of
 from sacctsync.slurm.read.view import read_end, read_job_view, read_user_view
+from sacctsync.store.applied import load_applied
 from sacctsync.why.answer import Answer, JobAnswer
 from sacctsync.why.in_force import InForce
 from sacctsync.why.job import explain_jobs
@@ -79,14 +81,16 @@ def _from_snapshot(inputs: Inputs, is_asked: Callable[[Job], bool]) -> tuple[Sit
 
 def _from_slurm(inputs: Inputs, read: Callable[[str], View]) -> tuple[Site | None, list[View], list[str]]:
     """The files are read while Slurm is asked. One cluster that does not answer leaves the others."""
-    clusters = inputs.settings().clusters or ("",)
+    settings = inputs.settings()
+    clusters = settings.clusters or ("",)
     with ThreadPoolExecutor(4) as pool:
         readings = {cluster: pool.submit(read, cluster) for cluster in clusters}
-        site = inputs.optional_site()
+        site, applied = inputs.optional_site(), load_applied(settings.state_dir)
     views, failures = [], []
     for cluster, reading in readings.items():
         try:
-            views.append(reading.result())
+            view = reading.result()
+            views.append(replace(view, live=replace(view.live, applied=applied)))
         except SlurmError as error:
             failures.append(f"{cluster} could not be asked: {error}" if cluster else str(error))
     if not views:
