@@ -10,8 +10,8 @@ _COLUMNS = (
 
 
 class JobRows:
-    def __init__(self, lab, cluster="alpha"):
-        self.lab, self.cluster, self._ids = lab, cluster, count(1_000_000)
+    def __init__(self, lab, cluster="alpha", first_id=1_000_000):
+        self.lab, self.cluster, self._ids = lab, cluster, count(first_id)
 
     def sql(self, statements):
         script = f"set sql_mode=''; {statements};"

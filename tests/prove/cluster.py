@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from typing import NamedTuple
 
 from tests.lab import job_rows
@@ -87,7 +88,7 @@ class Cluster:
         self.slurm = slurm
         self.lab = Lab(version, home, dbd_conf="PrivateData=accounts,jobs,usage,users" if slurm["private"] else "")
         self._conf = self.lab.data / "etc/slurm/slurm.conf"
-        self._rows = job_rows.JobRows(self.lab)
+        self._row_ids = count(1_000_000, 1_000_000)  # on 22.05, real jobs take the ids that follow the highest
 
     def start(self):
         """A partition's QOS must exist before the controller starts, so the lab's first controller is replaced."""
@@ -145,7 +146,8 @@ class Cluster:
                 account, user = holder.split("/")
                 end = datetime.now(UTC) - timedelta(seconds=1)
                 amounts = {tres.replace("/", "_"): amount for tres, amount in used.items()}
-                self._rows.add(job_rows.job(end - timedelta(minutes=1), end, user, account, **amounts))
+                rows = job_rows.JobRows(self.lab, first_id=next(self._row_ids))
+                rows.add(job_rows.job(end - timedelta(minutes=1), end, user, account, **amounts))
 
     def _sacctmgr(self, command):
         said = self._shell(f"sacctmgr -i {command} 2>&1 || echo FAILED")

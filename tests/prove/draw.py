@@ -31,6 +31,7 @@ class Draw:
         for feature in features.FOUNDATIONS:
             feature(self, self.first_files)
         self.oracle = Oracle(self.slurm, self.first_files, self.has_comments)
+        self.steps = []
         self.edited = []  # the paths that the story has edited
         self.struck = None  # the holder of this step's mishap
         self._jobs = 0
@@ -68,17 +69,17 @@ class Draw:
         # With no job in the queue yet, the first step can change much at once. Later steps have one edit each, so
         # that no half-written run can be an excuse for a job's start.
         opening = self._events(features.MISHAPS, 2) + self._events(features.EDITS, self.one(3, 4, 5))
-        steps = [self._finish(Step(opening))]
+        self._add(Step(opening))
         for _ in range(STEPS - 2):
             self.struck = None
             step = Step(self._events(features.MISHAPS, self.one(0, 1, 1)) + self._events(features.EDITS, 1))
             step.run = self.one(*[WHOLE_RUN] * 6, OUTAGE, OUTAGE, KILLED_BEFORE, KILLED_AFTER)
             if step.run in {KILLED_BEFORE, KILLED_AFTER}:
                 step.write = self.one(1, 1, 1, 2)
-            steps.append(self._finish(step))
+            self._add(step)
         self.oracle.files = self.first_files
-        steps.append(self._finish(Step(undo=True)))
-        return Case(self.seed, self.version, self.slurm, self.first_files, steps)
+        self._add(Step(undo=True))
+        return Case(self.seed, self.version, self.slurm, self.first_files, self.steps)
 
     def _events(self, weights, count):
         events = []
@@ -93,7 +94,7 @@ class Draw:
                     self.struck = next(iter(event.values()))
         return events
 
-    def _finish(self, step):
+    def _add(self, step):
         self.oracle.apply()
         named = {word for event in step.events for word in str(next(iter(event.values()))).replace("/", ".").split(".")}
         while len(step.jobs) < JOBS_IN_A_STEP:
@@ -101,7 +102,7 @@ class Draw:
             # A closed account's jobs tell little if sbatch simply refuses them.
             if not self.oracle.is_plainly_shut(job) or self.chance(0.4):
                 step.jobs.append(job)
-        return step
+        self.steps.append(step)
 
     def _job(self, named):
         """Half of the jobs go where the step's events were."""

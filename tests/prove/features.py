@@ -266,7 +266,7 @@ def revert(draw):
     changed = [path for path in changed if lookup(draw.files, path) is not None or not path.startswith("accounts.")]
     changed = [path for path in changed if not path.endswith(".until") or lookup(draw.files, path) is not None]
     struck = [path for path in changed if draw.struck and path.rpartition(".")[0] == _path(draw.struck)]
-    if not changed:
+    if not changed or not draw.steps:
         return None
     path = draw.one(*(struck or changed))
     return setting(path, lookup(draw.first_files, path))
