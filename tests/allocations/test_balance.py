@@ -58,8 +58,8 @@ def test_an_override_and_a_template_give_an_allocation(cluster):
     cluster.files.settings(templates="templates.yaml")
     cluster.files.write("templates.yaml", "small: {allocation: {cpu: 1.5h, mem: 2G h, every: Year}}")
     cluster.files.accounts("lab: {template: small, beta: {allocation: {billing: 90 minutes, every: month}}}")
-    assert cluster.site.tree("alpha")["lab"].allocation.minutes == {"cpu": 90, "mem": 2048 * 60}
-    assert cluster.site.tree("beta")["lab"].allocation.minutes == {"billing": 90}
+    assert cluster.site.tree("alpha")["lab"].allocation.grants[0].amounts == {"cpu": 90, "mem": 2048 * 60}
+    assert cluster.site.tree("beta")["lab"].allocation.grants[0].amounts == {"billing": 90}
 
 
 def test_show_gives_the_terms_with_their_line(files, offline):

@@ -53,7 +53,8 @@ def test_json_is_in_minutes(usage):
     assert (document["format"], document["kind"]) == (1, "usage")
     assert (entry["from"], entry["until"]) == ("2026-01-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00")
     amounts = {"granted": 60000, "carried": 0, "used": 49560, "left": 10440, "runs_out": "2026-03-13"}
-    assert entry["tres"] == {"cpu": amounts}
+    grant = {"from": entry["from"], "until": entry["until"], "reason": None, "granted": 60000, "used": 49560}
+    assert entry["tres"] == {"cpu": amounts | {"grants": [grant | {"left": 10440}]}}
     assert entry["users"][0] == {"user": HOSTILE, "tres": {"cpu": {"used": 35400}}}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sacctsync.model.decoded import Decoded
+from sacctsync.model.money import MONEY
 from sacctsync.model.names import listed
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
@@ -14,8 +15,8 @@ _LOST = {
     Kind.TEMPORARY: "the temporary values of {}: the files have the lasting ones, which the first apply brings back",
     Kind.BLOCKED: "the block on {}: the files list them, so the first apply lifts it",
     Kind.ALLOCATION: (
-        "the allocation of {} beyond the amount of its present period: add every, until, carry_over, used_up and "
-        "contact where they apply"
+        "the allocation of {} beyond the hours of its present period: add every, until, carry_over, grants, money, "
+        "pooled, used_up and contact where they apply"
     ),
 }
 
@@ -33,8 +34,8 @@ class OverlayKeys:
     def of(self, key: Key) -> dict[str, Any]:
         keys: dict[str, Any] = {"closed": True} if key[:3] in self._closed else {}
         overlay = self._decoded.overlay(key, Kind.ALLOCATION)
-        if overlay and overlay.since and overlay.total:
-            amounts = {tres: _amount(minutes) for tres, minutes in overlay.total.items()}
+        if overlay and overlay.since and overlay.total.keys() - {MONEY}:
+            amounts = {tres: _amount(minutes) for tres, minutes in overlay.total.items() if tres != MONEY}
             keys["allocation"] = {**amounts, "from": f"{overlay.since:%Y-%m-%d %H:%M}Z"}
         return keys
 

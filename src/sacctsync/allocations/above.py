@@ -5,9 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Amounts, Balance
+from sacctsync.allocations.balance import Balance
+from sacctsync.allocations.ledger import Amounts
+from sacctsync.model.money import MONEY
 
-_OF_EVERY_JOB = frozenset({"cpu", "mem", "node", "billing"})
+_OF_EVERY_JOB = frozenset({"cpu", "mem", "node", "billing", MONEY})
 
 
 class LimitAbove(NamedTuple):
@@ -43,7 +45,7 @@ def limits_above(own: Mapping[str, Amounts], ancestors: Mapping[str, Balance], n
                 message = f"{jobs} wait, because {allocation} has used up its {tres}"
                 found.append(LimitAbove(account, True, message, tres, amounts))
             elif _is_tighter(amounts, own.get(tres)):
-                message = f"{allocation} leaves {words.leaves(tres, amounts, now)}"
+                message = f"{allocation} leaves {words.leaves(tres, amounts, now, balance.allocation.currency)}"
                 found.append(LimitAbove(account, False, message, tres, amounts))
     return sorted(found, key=lambda limit: not limit.stops)
 

@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sacctsync.allocations.above import LimitAbove
-from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.ledger import Amounts
+from sacctsync.allocations.meter import Meter
 from sacctsync.allocations.running import Enforced
-from sacctsync.config.allocation import Extra, Period
-from sacctsync.model.job_usage import Charges
+from sacctsync.config.grant import Extra, Period
 
 Parts = Mapping[str, Mapping[str, float]]  # minutes, by the name of a user or an account and then by TRES
 
 
 class Use(NamedTuple):
-    """The figures of one TRES, in TRES-minutes."""
+    """The figures of one TRES, in TRES-minutes; or of money, in cents."""
 
     used: float | None  # None if it is unknown
     granted: float | None = None  # None without an allocation
@@ -35,33 +35,31 @@ class AccountUsage:
     tres: Mapping[str, Use]
     unknown: str  # why the use cannot be told
     note: str  # why the account's allocation has no period at this time
-    charges: Charges = field(repr=False)
+    meter: Meter = field(repr=False)
     extras: Sequence[Extra] = ()  # of this period
     enforced: Enforced | None = None  # None without an allocation in force, or without a controller to ask
     limits_above: Sequence[LimitAbove] = ()
+    currency: str = ""  # of its money
 
     @cached_property
     def users(self) -> Parts:
         """Each member's use, with what they used in sub-accounts. Under PrivateData, only the reader's own."""
-        if replace(self.charges.usage, hidden="").why_unknown(*self.period):
+        if any(replace(it.usage, hidden="").why_unknown(*self.period) for it in self.meter.charges.values()):
             return {}
-        return self._parts({tres: self.charges.by_user(self.account, tres, *self.period) for tres in self.tres})
+        return self._parts({tres: self.meter.by_user(tres, *self.period) for tres in self.tres})
 
     @cached_property
     def sub_accounts(self) -> Parts:
         if self.unknown:
             return {}
-        children = self.charges.children.get(self.account, ())
-        seconds = {}
-        for tres in self.tres:
-            seconds[tres] = {child: self.charges.used(child, tres, *self.period) for child in children}
-        return self._parts(seconds)
+        below = self.meter.below().items()
+        return self._parts({tres: {name: it.used(tres, *self.period) for name, it in below} for tres in self.tres})
 
-    def _parts(self, seconds: Mapping[str, Mapping[str, float]]) -> Parts:
-        """Turns seconds by TRES and name into the parts of those that have used anything, the largest first."""
-        names = {name for by_name in seconds.values() for name, amount in by_name.items() if amount}
-        parts = {name: {tres: seconds[tres].get(name, 0) / 60 for tres in self.tres} for name in names}
-        largest_first = sorted(names, key=lambda name: ([-minutes for minutes in parts[name].values()], name))
+    def _parts(self, minutes: Mapping[str, Mapping[str, float]]) -> Parts:
+        """Turns use by TRES and name into the parts of those that have used anything, the largest first."""
+        names = {name for by_name in minutes.values() for name, amount in by_name.items() if amount}
+        parts = {name: {tres: minutes[tres].get(name, 0) for tres in self.tres} for name in names}
+        largest_first = sorted(names, key=lambda name: ([-amount for amount in parts[name].values()], name))
         return {name: parts[name] for name in largest_first}
 
     def is_limited_above(self, tres: str) -> bool:
@@ -70,17 +68,18 @@ class AccountUsage:
 
     def curve(self, tres: str) -> list[tuple[float, float]]:
         """Seconds since 1970 and the minutes used by then, from the period's start to its end or the reading."""
-        if self.unknown or self.period.start >= self.charges.usage.read_at:
+        start, read_at = self.period.start, self.meter.read_at
+        if self.unknown or not read_at or start >= read_at:
             return []
-        start, read_at = self.period.start, self.charges.usage.read_at
         end = min(self.period.end or read_at, read_at)
-        day_starts = [edge for edge in self.charges.usage.edges if start.timestamp() < edge < end.timestamp()]
+        edges = self.meter.charges[self.cluster].usage.edges
+        day_starts = [edge for edge in edges if start.timestamp() < edge < end.timestamp()]
         points = [(start.timestamp(), 0.0)]
         if day_starts:
             # The period may begin in the middle of its first day.
-            seconds = self.charges.used(self.account, tres, start, datetime.fromtimestamp(day_starts[0], start.tzinfo))
-            by_day = self.charges.by_day(self.account, tres)
+            used = self.meter.used(tres, start, datetime.fromtimestamp(day_starts[0], start.tzinfo))
+            by_day = self.meter.by_day(tres)
             for day in day_starts:
-                points.append((day, seconds / 60))
-                seconds += by_day.get(day, 0)
+                points.append((day, used))
+                used += by_day.get(day, 0)
         return [*points, (end.timestamp(), self.tres[tres].used or 0)]

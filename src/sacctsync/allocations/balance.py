@@ -1,54 +1,36 @@
-"""What is left of an allocation: granted + carried - used."""
+"""What is left of an allocation: the ledger, fed with what Slurm has recorded."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta, tzinfo
+from decimal import Decimal
 from typing import NamedTuple
 
 from sacctsync.allocations.checked_usage import checked_charges
-from sacctsync.config.allocation import Allocation, Period
+from sacctsync.allocations.costs import Tariff, month_start
+from sacctsync.allocations.ledger import Amounts, Ledger, Use
+from sacctsync.allocations.meter import Meter
+from sacctsync.config.allocation import Allocation
+from sacctsync.config.grant import Period
 from sacctsync.config.site import Site
-from sacctsync.model.job_usage import Charges
+from sacctsync.errors import SyncError
+from sacctsync.model.job_usage import Charges, JobUsage
 from sacctsync.model.live import Live
-from sacctsync.model.state import Key
+from sacctsync.model.money import MONEY, from_cents
+from sacctsync.model.state import Key, State
 
 RECENT = timedelta(days=28)  # whole weeks, so that weekends weigh the same on any day
 _SHORTEST_RATE = timedelta(days=1)  # the first hour of a period says little about the rest
 _FARTHEST_FORECAST = timedelta(days=3650)
-
-
-class Amounts(NamedTuple):
-    """The balance of one TRES in one period, in TRES-minutes."""
-
-    granted: float  # with the extras
-    carried: float
-    used: float
-    runs_out: datetime | None = None  # at the recent rate; None if it lasts the period, or is used up already
-
-    @property
-    def total(self) -> float:
-        return self.granted + self.carried
-
-    @property
-    def left(self) -> float:
-        return self.total - self.used
-
-    @property
-    def is_used_up(self) -> bool:
-        return self.left < 1  # Slurm counts whole minutes
-
-    @property
-    def percent(self) -> float:
-        """How much of the total is used. It is at least 100 once nothing is left."""
-        if not self.total:
-            return 100
-        percent = 100 * self.used / self.total
-        return max(percent, 100) if self.is_used_up else percent
+_NOT_SERVED = JobUsage(failure="no job records were read, since the pool has this cluster and --cluster leaves it out")
 
 
 class Balance(NamedTuple):
     allocation: Allocation
-    period: Period | None  # None outside the allocation's dates
-    tres: Mapping[str, Amounts]  # empty without a period, and where the use is unknown
+    time: datetime  # of which it speaks
+    period: Period | None  # None while no grant is in force
+    granted: Mapping[str, float]  # by the grants in force, for each TRES that binds jobs then
+    tres: Mapping[str, Amounts]  # for the same TRES; empty without a period, and where the use is unknown
     unknown: str = ""  # why the use cannot be told
 
     def level(self, tres: str) -> float:
@@ -58,11 +40,13 @@ class Balance(NamedTuple):
         return max((level for level in self.allocation.warn if level <= self.tres[tres].percent), default=0)
 
     @property
-    def next_start(self) -> datetime | None:
-        """When the period after this one starts, if there is any."""
-        if self.period and self.period.end and self.allocation.period(self.period.end):
-            return self.period.end
-        return None
+    def used_up(self) -> set[str]:
+        """It means nothing where the use is unknown."""
+        return {tres for tres in self.granted if tres not in self.tres or self.tres[tres].is_used_up}
+
+    def next_start(self, tres: str) -> datetime | None:
+        """When more of this TRES is granted next, if it is."""
+        return self.allocation.next_start(self.time, tres) if self.period else None
 
 
 def allocations_of(site: Site, clusters: Iterable[str]) -> dict[Key, Allocation]:
@@ -76,82 +60,147 @@ def allocations_of(site: Site, clusters: Iterable[str]) -> dict[Key, Allocation]
     }
 
 
-def counted_periods(allocation: Allocation, time: datetime) -> list[Period]:
-    """The periods whose use can matter to the balance at this time: its own, and the one that carries into it."""
-    period = allocation.period(time)
-    if not period:
-        return []
-    if allocation.carry_over and (previous := allocation.before(period)):
-        return [period, previous]
-    return [period]
+def pool_of(site: Site, key: Key, served: Iterable[str]) -> list[str]:
+    """The clusters whose use a pooled allocation counts: all but those where an override replaces it."""
+    overrides = site.accounts[key.account].overrides
+    apart = {cluster for cluster, override in overrides.items() if "allocation" in override.model_fields_set}
+    return sorted({*served, *site.settings.listed_clusters} - apart)
+
+
+class Books:
+    """The balances of a site, under today's tree or that of a planned state."""
+
+    def __init__(self, site: Site | None, live: Live, *planned: State) -> None:
+        self._site, self._live, self._planned = site, live, planned
+        self.allocations = allocations_of(site, live.clusters) if site else {}
+        self.tariffs = {name: Tariff.of(site, name) if site else Tariff({}) for name in live.clusters}
+        self._charges: dict[str, Charges] = {}
+
+    def charges(self, cluster: str) -> Charges:
+        if cluster not in self._live.clusters:
+            return Charges(_NOT_SERVED, {}, {}, self._live.state)
+        if cluster not in self._charges:
+            self._charges[cluster] = checked_charges(self._live, cluster, self.allocations, *self._planned)
+        return self._charges[cluster]
+
+    def meter(self, key: Key) -> Meter:
+        """Of an account, with the other clusters of its pool."""
+        clusters = [key.cluster]
+        if self._site and key in self.allocations and self.allocations[key].pooled:
+            clusters += [name for name in pool_of(self._site, key, self._live.clusters) if name != key.cluster]
+        return Meter(key.account, {name: _seen_for(key.account, self.charges(name)) for name in clusters}, self.tariffs)
+
+    def balance(self, key: Key, at: datetime) -> Balance:
+        return balance(self.allocations[key], self.meter(key), at)
+
+    def balances(self, at: datetime) -> dict[Key, Balance]:
+        return {key: self.balance(key, at) for key in self.allocations}
+
+    def credit(self, key: Key, time: datetime) -> Decimal | None:
+        """The money that an account has left just before this time. None if no money binds it then."""
+        if key not in self.allocations or MONEY not in self.allocations[key].tres:
+            return None
+        found = _balance(self.allocations[key], self.meter(key), time - datetime.resolution, time)
+        if found.unknown:
+            raise SyncError(f"the credit of account {key.account} is unknown: {found.unknown}")
+        if MONEY not in found.granted:
+            return None
+        return from_cents(found.tres[MONEY].left if found.period else 0)
+
+
+def _seen_for(account: str, charges: Charges) -> Charges:
+    """A coordinator sees all jobs of their account, even where PrivateData hides the rest."""
+    usage = charges.usage.of_account(account)
+    return charges if usage is charges.usage else replace(charges, usage=usage)
 
 
 def balances(site: Site, live: Live) -> dict[Key, Balance]:
     """The balance of every allocation on the served clusters."""
-    allocations = allocations_of(site, live.clusters)
-    clusters = {key.cluster for key in allocations}
-    charges = {cluster: checked_charges(live, cluster, allocations) for cluster in clusters}
-    return {
-        key: balance(allocation, key.account, charges[key.cluster], site.now.time)
-        for key, allocation in allocations.items()
-    }
+    return Books(site, live).balances(site.now.time)
 
 
-def balance(allocation: Allocation, account: str, charges: Charges, at: datetime) -> Balance:
-    """The balance of the period that holds `at`, with all the use that is known of that period."""
+def bounds_of(allocation: Allocation, at: datetime, now: datetime | None = None) -> set[datetime]:
+    """The times between which use must be known for the balance at this time, if it is asked for `now`."""
     period = allocation.period(at)
     if not period:
-        return Balance(allocation, None, {})
-    previous = _period_that_carries(allocation, account, period, charges)
-    if unknown := charges.usage.why_unknown((previous or period).start, period.end):
-        return Balance(allocation, period, {}, unknown)
-    by_tres = {}
-    for tres in allocation.minutes:
-        carried = _carried(allocation, account, tres, previous, charges) if previous else 0
-        used = charges.used(account, tres, period.start, period.end) / 60
-        amounts = Amounts(allocation.granted(tres, period), carried, used)
-        by_tres[tres] = amounts._replace(runs_out=_runs_out(amounts, account, tres, period, charges))
-    return Balance(allocation, period, by_tres)
+        return set()
+    bounds = Ledger(allocation.grants, period, _horizon(period, at, now)).bounds
+    if MONEY in allocation.tres:
+        bounds.append(_rounding_start(allocation, bounds[0], allocation.grants[0].dates.zone))
+    return set(filter(None, [*bounds, period.end]))
 
 
-def _period_that_carries(allocation: Allocation, account: str, period: Period, charges: Charges) -> Period | None:
-    """The period before this one, if the account had hours in it that it may carry over."""
-    previous = allocation.before(period)
-    if not allocation.carry_over or not previous:
+def balance(allocation: Allocation, meter: Meter, at: datetime) -> Balance:
+    """The balance of the period that holds `at`, with all the use that is known of that period."""
+    period = allocation.period(at)
+    return _balance(allocation, meter, at, _horizon(period, at, meter.read_at) if period else at)
+
+
+def _horizon(period: Period, at: datetime, read_at: datetime | None) -> datetime:
+    until = max(at, read_at or at) + datetime.resolution
+    return min(until, period.end or until)
+
+
+def _balance(allocation: Allocation, meter: Meter, at: datetime, until: datetime) -> Balance:
+    period = allocation.period(at)
+    if not period:
+        return Balance(allocation, at, None, allocation.granted(at), {})
+
+    def was_there(earlier: Period) -> bool:
+        if earlier.end and meter.existed_before(earlier.end):
+            return True
+        return any(meter.used(tres, *earlier) for tres in allocation.tres)
+
+    time = until - datetime.resolution
+    granted, ledger = allocation.granted(time), Ledger(allocation.grants, period, until, was_there)
+    since = ledger.bounds[0]
+    if MONEY in granted:
+        since = _rounding_start(allocation, since, meter.zone)
+    if unknown := meter.why_unknown(since, until):
+        return Balance(allocation, time, period, granted, {}, unknown)
+    if MONEY in granted and not meter.has_prices:
+        return Balance(allocation, time, period, granted, {}, "it is granted money, and has no price list")
+    by_tres, use = {}, _use(allocation, meter)
+    for tres in granted:
+        amounts = ledger.amounts(tres, use)
+        if amounts.used and not amounts.is_used_up:
+            amounts = amounts._replace(runs_out=_runs_out(amounts.left, tres, allocation, period, meter))
+        by_tres[tres] = amounts
+    return Balance(allocation, time, period, granted, by_tres)
+
+
+def _use(allocation: Allocation, meter: Meter) -> Use:
+    def use(tres: str, since: datetime, until: datetime) -> float:
+        if tres != MONEY:
+            return meter.used(tres, since, until)
+        # So a month costs what its statement says, even if a grant starts in the middle of it.
+        start = _rounding_start(allocation, since, meter.zone)
+        return meter.used(tres, start, until) - meter.used(tres, start, since)
+
+    return use
+
+
+def _rounding_start(allocation: Allocation, time: datetime, zone: tzinfo | None) -> datetime:
+    month = month_start(time, zone)
+    return max(month, allocation.start or month)
+
+
+def _runs_out(left: float, tres: str, allocation: Allocation, period: Period, meter: Meter) -> datetime | None:
+    read_at = meter.read_at
+    if not read_at or not period.holds(read_at):
         return None
-    if allocation.first:
-        return previous
-    # Without `from`, the calendar has periods from before the account was made.
-    if charges.existed_before(account, period.start):
-        return previous
-    has_run_jobs = any(charges.used(account, tres, previous.start, previous.end) for tres in allocation.minutes)
-    return previous if has_run_jobs else None
-
-
-def _carried(allocation: Allocation, account: str, tres: str, previous: Period, charges: Charges) -> float:
-    """Only what is left of that period's own grant is carried, so nothing is carried twice."""
-    granted = allocation.granted(tres, previous)
-    left = granted - charges.used(account, tres, previous.start, previous.end) / 60
-    most = granted * allocation.carry_over / 100
-    return max(0, min(left, most))
-
-
-def _runs_out(amounts: Amounts, account: str, tres: str, period: Period, charges: Charges) -> datetime | None:
-    read_at = charges.usage.read_at
-    if amounts.is_used_up or not amounts.used or not period.holds(read_at):
+    rate = recent_rate(meter, tres, period)
+    if left >= rate * _FARTHEST_FORECAST.total_seconds():
         return None
-    rate = recent_rate(account, tres, period, charges)
-    if amounts.left >= rate * _FARTHEST_FORECAST.total_seconds():
-        return None
-    time = read_at + timedelta(seconds=amounts.left / rate)
-    if not period.holds(time):
+    time = read_at + timedelta(seconds=left / rate)
+    renewal = allocation.next_start(read_at, tres)
+    if not period.holds(time) or (renewal and renewal <= time):
         return None
     return time.astimezone(period.start.tzinfo)
 
 
-def recent_rate(account: str, tres: str, period: Period, charges: Charges) -> float:
-    """In TRES-minutes a second, for a period that holds the time of the reading."""
-    read_at = charges.usage.read_at
+def recent_rate(meter: Meter, tres: str, period: Period) -> float:
+    """In TRES-minutes or cents a second, for a period that holds the time of the reading."""
+    read_at = meter.read_at or period.start
     since = max(period.start, read_at - RECENT)
-    minutes = charges.used(account, tres, since) / 60
-    return minutes / max(read_at - since, _SHORTEST_RATE).total_seconds()
+    return meter.used(tres, since) / max(read_at - since, _SHORTEST_RATE).total_seconds()

@@ -46,6 +46,8 @@ def _contradicts_no_use(live: Live, cluster: str, allocations: Mapping[Key, Allo
         period = allocation.period(live.time)
         if key.cluster != cluster or not period or usage.why_unknown(period.start):
             continue
+        if allocation.pooled and any(other.sums for other in live.job_usage.values()):
+            continue  # its limits follow the use on other clusters too
         if _limits_show_use(live, key, period.start):
             return True
     return False

@@ -14,6 +14,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.qos_reach import overriding, qos_within_reach, usage_factor
 from sacctsync.model.state import Key, State
 
+NO_MONEY = "Slurm cannot count money"
+
 
 class Enforcement(NamedTuple):
     by_limit: bool  # otherwise by stopping starts
@@ -32,12 +34,17 @@ def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live
     for key in keys:
         controller = live.controllers[key.cluster]
         cause = (
-            _unfit_settings(controller)
+            _only_money(allocations[key])
+            or _unfit_settings(controller)
             or _endless_jobs(controller.partitions, state, has_maxwall="maxwall" in effective[key])
-            or _cheap_jobs(reach[key], allocations[key].minutes, state)
+            or _cheap_jobs(reach[key], allocations[key].slurm_tres, state)
         )
         found[key] = Enforcement(not cause, cause)
     return found
+
+
+def _only_money(allocation: Allocation) -> str:
+    return "" if allocation.slurm_tres else NO_MONEY
 
 
 def _unfit_settings(controller: Controller) -> str:

@@ -14,9 +14,10 @@ def extra_warnings(site: Site, clusters: Iterable[str]) -> list[Notice]:
     """One for each such extra, however many accounts have it from a template."""
     accounts: dict[tuple[Place | None, date], set[str]] = {}
     for key, allocation in allocations_of(site, clusters).items():
-        for extra in allocation.extras:
-            if not allocation.period(extra.time):
-                accounts.setdefault((extra.place, extra.time.date()), set()).add(key.account)
+        for grant in allocation.grants:
+            for extra in grant.extras:
+                if not grant.dates.period(extra.time):
+                    accounts.setdefault((extra.place, extra.time.date()), set()).add(key.account)
     warnings = []
     for (place, day), names in accounts.items():
         whose = some("account", sorted(names))

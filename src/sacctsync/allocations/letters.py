@@ -59,29 +59,34 @@ def _about_use(
     """One letter for each TRES whose use has reached a `warn` level."""
     if not balance.period:
         return
+    currency, cluster, whose = balance.allocation.currency, key.cluster, f"{key.account} on {key.cluster}"
+    if balance.allocation.pooled:  # one message, however many clusters have the account
+        cluster, whose = "*", key.account
     for tres, amounts in balance.tres.items():
         level = balance.level(tres)
         if not amounts.used or not level:
             continue
         if not amounts.is_used_up:
-            outlook = f"That leaves {words.leaves(tres, amounts, now)}."
+            outlook = f"That leaves {words.leaves(tres, amounts, now, currency)}."
         elif balance.allocation.stops:
             outlook = "Nothing is left. Jobs that need more of it stay in the queue."
         else:
             outlook = "Nothing is left. Jobs still start."
         use = (
-            f"The Slurm account {key.account} on {key.cluster} has an allocation of {words.hours(tres, amounts.total)} "
-            f"of {tres} for the period that began on {words.start(balance.period.start, now)}. "
-            f"It has used {words.hours(tres, amounts.used)}."
+            f"The Slurm account {whose} has an allocation of {words.amount(tres, amounts.total, currency)} "
+            f"for the period that began on {words.start(balance.period.start, now)}. "
+            f"It has used {words.hours(tres, amounts.used, currency)}."
         )
         paragraphs = (
             use,
-            f"{outlook} {words.sentence(words.renewal(balance, now))}",
+            f"{outlook} {words.sentence(words.renewal(balance, tres, now))}",
             *(words.sentence(limit.message) for limit in above if limit.may_cut_short(tres)),
             f"To see who used what, run: sacctsync usage {key.account}",
         )
-        subject = f"Account {key.account} on {key.cluster} has used {int(amounts.percent)}% of its {tres} allocation"
-        topic = f"use {key.cluster} {key.account} {tres} {_stamp(balance.period.start)}"
+        subject = f"Account {whose} has used {int(amounts.percent)}% of its {tres} allocation"
+        # Each new grant starts the levels afresh.
+        since = max([balance.period.start, *(entry.period.start for entry in amounts.entries)])
+        topic = f"use {cluster} {key.account} {tres} {_stamp(since)}"
         yield Letter(contact, subject, paragraphs, topic, level, balance.period.end)
 
 

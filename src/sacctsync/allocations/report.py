@@ -1,21 +1,19 @@
 """Answers the question of `sacctsync usage`: which accounts are shown, and with which figures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from sacctsync.allocations import words
 from sacctsync.allocations.above import LimitAbove, limits_above
 from sacctsync.allocations.account_usage import AccountUsage, Use
-from sacctsync.allocations.balance import Balance, balance, counted_periods
-from sacctsync.allocations.checked_usage import checked_charges
-from sacctsync.allocations.running import Enforced, held_by_running_jobs, how_enforced, possible_overdraft
-from sacctsync.config.allocation import Allocation, Period
+from sacctsync.allocations.balance import Balance, Books, bounds_of
+from sacctsync.allocations.running import Enforced, Held, how_enforced, possible_overdraft
+from sacctsync.config.allocation import Allocation
 from sacctsync.config.dates import When
+from sacctsync.config.grant import Period
 from sacctsync.errors import SyncError
-from sacctsync.model.job_usage import Charges
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest, some
 from sacctsync.model.state import Key
@@ -38,13 +36,12 @@ class Question(NamedTuple):
         next_month = (first_day + timedelta(days=31)).replace(day=1)
         return Period(When(first_day).start(self.zone), When(next_month).start(self.zone))
 
-    def bounds(self, allocations: Iterable[Allocation]) -> set[datetime]:
+    def bounds(self, allocations: Iterable[Allocation], now: datetime) -> set[datetime]:
         """The times between which use must be known."""
-        periods = [self.span or self.month]
+        bounds = {bound for bound in self.span or self.month if bound}
         if not self.span:
-            for allocation in allocations:
-                periods += counted_periods(allocation, self.at)
-        return {bound for period in periods for bound in period if bound}
+            bounds.update(*(bounds_of(allocation, self.at, now) for allocation in allocations))
+        return bounds
 
 
 class UsageReport(NamedTuple):
@@ -56,8 +53,8 @@ class UsageReport(NamedTuple):
     errors: Sequence[str]  # why some use is unknown
 
 
-def usage_report(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> UsageReport:
-    clusters = [_Cluster(name, question, allocations, live) for name in live.clusters]
+def usage_report(question: Question, books: Books, live: Live) -> UsageReport:
+    clusters = [_Cluster(name, question, books, live) for name in live.clusters]
     _refuse_unknown_names(question, clusters, live)
     shown: list[AccountUsage] = []
     warnings: list[str] = []
@@ -88,12 +85,12 @@ def _refuse_unknown_names(question: Question, clusters: Sequence["_Cluster"], li
 class _Cluster:
     """One cluster's part of the report. What its accounts share is worked out once."""
 
-    def __init__(self, name: str, question: Question, allocations: Mapping[Key, Allocation], live: Live) -> None:
+    def __init__(self, name: str, question: Question, books: Books, live: Live) -> None:
         self._name, self._question, self._live = name, question, live
-        here = {key: allocation for key, allocation in allocations.items() if key.cluster == name}
-        self._charges = checked_charges(live, name, here)
+        here = {key: allocation for key, allocation in books.allocations.items() if key.cluster == name}
+        self._books, self._charges = books, books.charges(name)
         self._enforced = how_enforced(here, live)
-        self._held = held_by_running_jobs(live, name)
+        self._held = Held(live)
         self._balances: dict[str, Balance] = {}
         self.allocations = {key.account: allocation for key, allocation in here.items()}
         self.accounts = {ROOT, *self._charges.parents, *self._charges.usage.sums, *self.allocations}
@@ -122,7 +119,9 @@ class _Cluster:
         return [key.account for key in ancestors if key.account in self.allocations]
 
     def usage_of(self, account: str) -> AccountUsage:
-        charges, own = self._charges_for(account), self._balance(account)
+        meter, own = self._books.meter(Key(self._name, account)), self._balance(account)
+        if not own:  # a span's use is told for each cluster by itself
+            meter = meter._replace(charges={self._name: meter.charges[self._name]})
         period = self._question.span or self._question.month
         extras, note, enforced = [], "", None
         if own and own.period:
@@ -131,40 +130,35 @@ class _Cluster:
                 enforced = self._enforced.get(Key(self._name, account))
         elif own:
             note = f"its allocation {words.outside_its_dates(own.allocation, self._question.at)}"
-        unknown = charges.usage.why_unknown(*period)
+        unknown = meter.why_unknown(*period)
         if own and not unknown:
             unknown = own.unknown
 
         by_tres = {}
         for tres in self._shown_tres(account):
-            if own and own.period and tres in own.allocation.minutes:
-                by_tres[tres] = self._granted_use(account, tres, own.allocation.granted(tres, period), own, enforced)
+            if own and own.period and tres in own.granted:
+                by_tres[tres] = self._granted_use(account, tres, own, enforced)
             elif unknown:
                 by_tres[tres] = Use(None)
             else:
-                by_tres[tres] = Use(charges.used(account, tres, *period) / 60)
+                by_tres[tres] = Use(meter.used(tres, *period))
         # GPU hours are shown unasked only where there are any.
         if account not in self.allocations and _GPU not in self._question.tres and not by_tres[_GPU].used:
             del by_tres[_GPU]
 
         above = self._limits_above(account, own) if period.holds(self._live.time) else []
         title = self._title(account)
+        currency = self.allocations[account].currency if account in self.allocations else ""
         return AccountUsage(
-            self._name, account, title, period, by_tres, unknown, note, charges, extras, enforced, above
+            self._name, account, title, period, by_tres, unknown, note, meter, extras, enforced, above, currency
         )
-
-    def _charges_for(self, account: str) -> Charges:
-        """A coordinator sees all jobs of their account, even where PrivateData hides the rest."""
-        usage = self._charges.usage.of_account(account)
-        return self._charges if usage is self._charges.usage else replace(self._charges, usage=usage)
 
     def _balance(self, account: str) -> Balance | None:
         """None without an allocation, and for a span, since what was granted belongs to a period."""
         if account not in self.allocations or self._question.span:
             return None
         if account not in self._balances:
-            charges = self._charges_for(account)
-            self._balances[account] = balance(self.allocations[account], account, charges, self._question.at)
+            self._balances[account] = self._books.balance(Key(self._name, account), self._question.at)
         return self._balances[account]
 
     def _is_present(self, found: Balance) -> bool:
@@ -172,23 +166,24 @@ class _Cluster:
         return found.period == found.allocation.period(self._live.time)
 
     def _shown_tres(self, account: str) -> list[str]:
-        usual = self.allocations[account].minutes if account in self.allocations else ("cpu", _GPU)
+        usual = self.allocations[account].tres if account in self.allocations else ("cpu", _GPU)
         return list(dict.fromkeys([*usual, *self._question.tres]))
 
     def _title(self, account: str) -> str:
         description: str = self._live.state.accounts.get(account, {}).get("description", "")
         return "" if description == account else description
 
-    def _granted_use(self, account: str, tres: str, granted: float, own: Balance, enforced: Enforced | None) -> Use:
+    def _granted_use(self, account: str, tres: str, own: Balance, enforced: Enforced | None) -> Use:
         amounts = own.tres.get(tres)
         if not amounts:
-            return Use(None, granted)
+            return Use(None, own.granted[tres])
+        granted = amounts.granted
         if not enforced or self._name not in self._live.controllers:
             return Use(amounts.used, granted, amounts)
-        held = self._held.get(account, {}).get(tres, 0)
+        held = self._held.of(self._books.meter(Key(self._name, account)), tres)
         if enforced.by == "nothing":
             return Use(amounts.used, granted, amounts, held)
-        overdraft = possible_overdraft(amounts, held, by_limit=enforced.by == "limit")
+        overdraft = possible_overdraft(amounts, held, by_limit=enforced.of(tres).by == "limit")
         return Use(amounts.used, granted, amounts, held, overdraft)
 
     def _limits_above(self, account: str, own: Balance | None) -> list[LimitAbove]:

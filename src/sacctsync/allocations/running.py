@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from math import inf
 from typing import Literal, NamedTuple
 
-from sacctsync.allocations.balance import Amounts
-from sacctsync.allocations.enforcement import enforcements
+from sacctsync.allocations.enforcement import NO_MONEY, enforcements
+from sacctsync.allocations.ledger import Amounts
 from sacctsync.allocations.limits import tolerance
+from sacctsync.allocations.meter import Meter
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Live
+from sacctsync.model.money import MONEY
 from sacctsync.model.qos_reach import usage_factor
 from sacctsync.model.state import Key
 
@@ -22,6 +25,9 @@ class Enforced(NamedTuple):
 
     by: Literal["limit", "stopping", "nothing"]
     cause: str = ""  # why not by the limit
+
+    def of(self, tres: str) -> "Enforced":
+        return Enforced("stopping", NO_MONEY) if tres == MONEY and self.by == "limit" else self
 
 
 def how_enforced(allocations: Mapping[Key, Allocation], live: Live) -> dict[Key, Enforced]:
@@ -39,24 +45,33 @@ def how_enforced(allocations: Mapping[Key, Allocation], live: Live) -> dict[Key,
     return found
 
 
-def held_by_running_jobs(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
-    """The use that is still to come if each running job reaches its time limit, at its QOS's usage factor.
+class Held:
+    """The use that is still to come if each running job reaches its time limit, at its QOS's usage factor."""
 
-    In TRES-minutes, by account and TRES, with the jobs of the accounts below.
-    A job without a time limit holds `inf`. Accounts that hold nothing are left out.
-    """
+    def __init__(self, live: Live) -> None:
+        self._time = live.time
+        self._by_cluster = cache(partial(_held_by_account, live))
+
+    def of(self, meter: Meter, tres: str) -> float:
+        """In TRES-minutes or cents. A job without a time limit holds `inf`."""
+        total = 0.0
+        for cluster, charges in meter.charges.items():
+            own = self._by_cluster(cluster)
+            for account in own.keys() & charges.subtree(meter.account):
+                if tres == MONEY:
+                    total += meter.tariffs[cluster].cents(own[account], account, charges.parents, self._time)
+                else:
+                    total += own[account].get(tres, 0)
+        return total
+
+
+def _held_by_account(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
+    """Without the jobs of the accounts below."""
     own: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for job in _running_jobs(live, cluster):
         for tres, minutes in _held_by(job, usage_factor(live.state, job.qos)).items():
             own[job.account][tres] += minutes
-
-    held: dict[str, dict[str, float]] = {}
-    for account, amounts in own.items():
-        for link in live.state.lineage(Key(cluster, account)):
-            total = held.setdefault(link.account, {})
-            for tres, minutes in amounts.items():
-                total[tres] = total.get(tres, 0) + minutes
-    return held
+    return own
 
 
 def _running_jobs(live: Live, cluster: str) -> Iterator[Job]:

@@ -11,7 +11,7 @@ from sacctsync.cli import exit_codes, options
 from sacctsync.cli.output import echo, echo_json
 
 if TYPE_CHECKING:
-    from sacctsync.config.allocation import Period
+    from sacctsync.config.grant import Period
 
 
 @click.command("usage")
@@ -77,7 +77,7 @@ def usage_command(
 
 
 def _span(since: str | None, until: str | None, now: datetime, zone: tzinfo | None) -> "Period | None":
-    from sacctsync.config.allocation import Period
+    from sacctsync.config.grant import Period
 
     if since is None:
         return None

@@ -37,6 +37,7 @@ class Reading:
     listed_clusters: frozenset[str] = frozenset()  # those in a `clusters` key, of the settings or of an account
     problems: list[Problem] = field(default_factory=list)
     date_order: Order | None = None
+    price_lists: frozenset[str] = frozenset()
     repository: Path | None = None  # the files that were fetched from git
     users_files: dict[Path, Any] = field(default_factory=dict)  # each is read once, however many accounts name it
 

@@ -1,16 +1,18 @@
 """The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
 
 import re
+from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, create_model, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo, create_model, model_validator
 
 from sacctsync.config.base import Addresses, Date, LastDate, Model, Name, Names, Reading, Texts, described, from_text
 from sacctsync.config.dates import When
 from sacctsync.config.users_file import UsersFile, named_users_file
 from sacctsync.model import kinds, units
 from sacctsync.model.fields import FIELDS, On
-from sacctsync.model.names import checked_name, is_addressable
+from sacctsync.model.money import MONEY, is_granted, parse_cents
+from sacctsync.model.names import checked_name, is_addressable, nearest
 
 ANY_PARTITION = "*"
 # As databases and spreadsheets write them. Any other text in `closed` is a reason, and closes.
@@ -97,6 +99,13 @@ def _cells(raw: object) -> tuple[str, ...]:
     return tuple(str(value or "").casefold() for value in values)
 
 
+def _price_list(raw: object, info: ValidationInfo) -> str:
+    reading: Reading = info.context or Reading()
+    if (name := checked_name(raw).lower()) not in reading.price_lists:
+        raise ValueError(f"the setting 'prices' has no list {name!r}{nearest(name, reading.price_lists)}")
+    return name
+
+
 def _unchanged(raw: Any) -> Any:
     return raw
 
@@ -154,45 +163,57 @@ class Member(Closable):
     ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
 
 
-class _Hours(Model):
-    """Any other key is a TRES, with an amount such as 1000h."""
+class _Amounts(Model):
+    """Any other key is a TRES, with an amount such as 1000h, or `money`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Annotated[str | None, PlainValidator(_unchanged), described({"type": ["string"]})]]
+    __pydantic_extra__: dict[
+        str, Annotated[str | None, PlainValidator(_unchanged), described({"type": ["string", "number"]})]
+    ]
 
     @classmethod
     def _not_an_override(cls, key: str, value: Any, reading: Reading) -> str | None:
-        if not kinds.is_tres(key) or (value is None and ":" in key):
-            hint = kinds.nearest_tres(key) if ":" not in key else ""
+        if not is_granted(key) or (value is None and ":" in key):
+            hint = (kinds.nearest_tres(key) or nearest(key, [MONEY])) if ":" not in key else ""
             return f"unknown key {key!r}{hint}" if hint else cls.unknown_key(key)
+        example = "5000" if key == MONEY else "1000h"
         if value is None:
-            return f"{key}: the amount is empty; expected one amount, such as 1000h or unlimited"
+            return f"{key}: the amount is empty; expected one amount, such as {example} or unlimited"
         if not isinstance(value, str):
-            return f"{key}: expected one amount, such as 1000h"
-        if is_unlimited(value) and issubclass(cls, Allocation):
+            return f"{key}: expected one amount, such as {example}"
+        if is_unlimited(value) and issubclass(cls, Grant):
             return None
         try:
-            units.parse_use(key, value)
+            _amount(key, value)
         except ValueError as error:
             return f"{key}: {error}"
         return None
 
     @property
-    def amounts(self) -> dict[str, int]:
-        """In TRES-minutes, without the unlimited ones."""
+    def has_amounts(self) -> bool:
+        """Whether or not they are valid."""
+        return any(map(is_granted, self.written))
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """In TRES-minutes and cents; `inf` for unlimited."""
         written = sorted(self.__pydantic_extra__.items())
-        return {tres: units.parse_use(tres, str(text)) for tres, text in written if not is_unlimited(str(text))}
+        return {tres: inf if is_unlimited(str(text)) else _amount(tres, str(text)) for tres, text in written}
 
 
-class Extra(_Hours):
-    """Hours that are added to one period, or taken from it."""
+def _amount(tres: str, text: str) -> int:
+    return parse_cents(text) if tres == MONEY else units.parse_use(tres, text)
+
+
+class Extra(_Amounts):
+    """Hours or money that are added to one period, or taken from it."""
 
     date: Date = Field(description="It counts in the period that holds this day")
     reason: str = Field(default="", description="Why, for whoever reads the file")
 
 
-class Allocation(_Hours, Dated):
-    """So many hours of each TRES for each period, such as `cpu: 100000h`."""
+class Grant(_Amounts, Dated):
+    """So much for each period, such as `cpu: 100000h` or `money: 5000`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -200,20 +221,34 @@ class Allocation(_Hours, Dated):
         default=None, description="Left out, one period"
     )
     carry_over: _CarryOver = Field(default=0, description="The most that a period passes on, such as 25%")
+    reason: str = Field(default="", description="Why it was granted, such as an order's number")
+
+    @classmethod
+    def unknown_key(cls, key: str) -> str:
+        if key in Allocation.keys() - cls.keys():
+            return f"{key!r} is for the whole allocation: move it out of this grant"
+        return super().unknown_key(key)
+
+
+class Allocation(Grant):
+    """One grant, such as `cpu: 100000h` for each period, or several."""
+
+    grants: list[Grant] = Field(default=[], description="They add up; use is charged to the one that ends first")
+    pooled: bool = Field(default=False, description="One balance for all served clusters")
     warn: _Levels = Field(default=(80, 100), description="The levels of use at which people are told")
-    extra: list[Extra] = Field(default=[], description="Hours for one period, each with a date")
+    extra: list[Extra] = Field(default=[], description="Amounts for one period, each with a date")
     used_up: Annotated[Literal["stop", "warn"], _IN_ANY_CASE] = Field(
         default="stop", description="Whether jobs wait once nothing is left"
     )
 
     @property
     def is_all_unlimited(self) -> bool:
-        return bool(self.__pydantic_extra__) and not self.amounts
+        return not self.grants and set(self.amounts.values()) == {inf}
 
     @property
     def closes_outside_its_dates(self) -> bool:
         """An unlimited TRES is never used up, so only closing the account makes the dates bind."""
-        return self.used_up == "stop" and any(self.span) and len(self.amounts) < len(self.__pydantic_extra__)
+        return self.used_up == "stop" and any(self.span) and not self.grants and inf in self.amounts.values()
 
 
 class Override(Closable):
@@ -235,6 +270,9 @@ class Override(Closable):
     )
     members: Member | None = Field(default=None, description="Limits for every member")
     allocation: Allocation | None = Field(default=None, description="Hours for a period, for it and all below it")
+    prices: Annotated[str, PlainValidator(_price_list), described(kinds.Kind.schema)] = Field(
+        default="", description="A price list of the settings, for it and all below it"
+    )
     contact: Addresses = Field(default=(), description="Who is mailed about its allocation and its end")
 
     @classmethod

@@ -26,6 +26,7 @@ from sacctsync.config.base import (
 from sacctsync.config.dates import Order, parse_zone
 from sacctsync.config.group_settings import GroupSource, NssSource
 from sacctsync.config.mail_settings import Mail
+from sacctsync.config.prices import Currency, PriceLines, PriceList
 from sacctsync.config.service_settings import Git, History, Metrics, Schedule, Webhook
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS
@@ -140,6 +141,8 @@ class Settings(Model):
         default=None, description="Whose day a date in the files is, such as Europe/Berlin; by default the host's"
     )
     date_order: Order | None = Field(default=None, description="How a date such as 01/07/2031 is read")
+    currency: Currency = Field(default="", description="Of prices and money, such as EUR")
+    prices: dict[Name, PriceLines] = Field(default={}, description="Price lists by name, which accounts can name")
     rules: Rules = Field(default_factory=Rules)
     guards: Guards = Field(default_factory=Guards)
     shared_records: bool = Field(default=True, description="false leaves what all clusters share to another process")
@@ -154,6 +157,15 @@ class Settings(Model):
     webhook: Webhook | None = Field(default=None, description="A chat channel to tell of changes and failures")
     mail: Mail | None = Field(default=None, description="An SMTP server, for messages to each account's contact")
     history: History = Field(default_factory=History)
+
+    @cached_property
+    def price_lists(self) -> dict[str, PriceList]:
+        return {name: PriceList.of(name, lines) for name, lines in self.prices.items()}
+
+    @property
+    def listed_clusters(self) -> list[str]:
+        """Those of the file, whichever of them --cluster picks."""
+        return [name.lower() for name in kinds.listed((self.written or {}).get("clusters") or [])]
 
     @property
     def fetched(self) -> Path:

@@ -7,9 +7,11 @@ from sacctsync.config import records
 from sacctsync.config.document import Map, Seq
 from sacctsync.errors import Problem
 from sacctsync.model import kinds
+from sacctsync.model.money import is_granted
 from sacctsync.model.names import nearest
 
 ENTRY_KEYS = ("template", "for_each", "generated")  # they say what kind of entry it is, not what the account has
+_TERMS = records.Grant.keys()
 _ACCOUNT_KEYS = frozenset(records.Account.keys())
 
 
@@ -64,12 +66,28 @@ def _merges(key: str) -> bool:
 
 
 def _merged_allocation(below: Map, above: Map) -> Map:
-    """One that names an amount replaces the terms below it. The extras of both count, unless it has `extra: []`."""
-    result = without(above) if has_amounts(above) else merged([below, above])
+    """One that names an amount replaces the terms below it. Lists of grants add up, unless it has `grants: []`."""
+    if not has_amounts(above):
+        result = merged([below, above])
+    elif below.get("grants"):
+        result = merged([without(below, *filter(is_granted, below), *_TERMS), above])
+    else:
+        result = without(above)
+    inherited, own = below.get("grants"), above.get("grants")
+    if isinstance(inherited, Seq) and isinstance(own, Seq) and own:
+        grants = Seq()
+        grants += [*inherited, *own]
+        grants.places += [*inherited.places, *own.places]
+        result.set("grants", grants, above.places["grants"])
+    return _with_extras_of_both(result, below, above)
+
+
+def _with_extras_of_both(result: Map, below: Map, above: Map) -> Map:
+    """Unless the one above has `extra: []`."""
     inherited, own = below.get("extra"), above.get("extra")
     if not isinstance(inherited, Seq) or own == [] or not isinstance(own, Seq | None):
         return result
-    not_granted = [key for key in below if kinds.is_tres(key) and key not in result]
+    not_granted = _granted(below) - _granted(result)
     extras = Seq()
     for extra, place in zip(inherited, inherited.places, strict=True):
         is_copied = own is not None and extra in own
@@ -85,5 +103,10 @@ def _merged_allocation(below: Map, above: Map) -> Map:
     return result
 
 
+def _granted(allocation: Map) -> set[str]:
+    grants = [grant for grant in allocation.get("grants") or () if isinstance(grant, Map)]
+    return {key for grant in (allocation, *grants) for key in grant if is_granted(key)}
+
+
 def has_amounts(allocation: Map) -> bool:
-    return any(map(kinds.is_tres, allocation))
+    return any(map(is_granted, allocation))

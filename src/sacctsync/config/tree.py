@@ -1,17 +1,20 @@
 """One cluster's accounts, with overrides and the four rules applied."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sacctsync.config import records
-from sacctsync.config.allocation import Allocation, resolve_allocation
+from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.document import Map
+from sacctsync.config.prices import PriceList
+from sacctsync.config.resolve_allocation import resolve_allocation, rival_limits
 from sacctsync.config.settings import Settings
 from sacctsync.config.timing import Now, closing, with_temporary
 from sacctsync.config.users_file import UsersFile
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import On
+from sacctsync.model.money import MONEY
 from sacctsync.model.names import ROOT, nearest
 
 OTHER_CLUSTERS = "*"  # stands for any cluster that the files do not name
@@ -41,6 +44,8 @@ class Account:
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
     allocation: Allocation | None = None
+    prices: PriceList | None = None  # its own, or that of the nearest account above it
+    prices_place: Place | None = None
     contact: tuple[str, ...] = ()
     contact_place: Place | None = None
     users_file: UsersFile | None = None
@@ -94,7 +99,36 @@ def resolve(
         else:
             cause = f"is not declared{nearest(parent, possible_parents, other_than=name)}"
         problems.append(Problem(_parent_place(account), f"{name}: its parent {parent!r} {cause}"))
-    return _parents_first(tree, problems), problems
+    ordered = _parents_first(tree, problems)
+    _add_prices(ordered, accounts, cluster, settings)
+    return ordered, [*problems, *_money_without_prices(ordered)]
+
+
+def _add_prices(
+    tree: dict[str, Account], accounts: Mapping[str, records.Account], cluster: str, settings: Settings
+) -> None:
+    if not settings.prices:
+        return
+    for name, account in tree.items():
+        layers = (accounts[name].overrides.get(cluster), accounts[name]) if name in accounts else ()
+        above = tree.get(account.parent or "", account)
+        prices, place, allocation = above.prices, above.prices_place, account.allocation
+        if own := next((layer for layer in layers if layer and layer.prices), None):
+            prices, place = settings.price_lists[own.prices], own.place("prices")
+        if allocation and MONEY in allocation.tres:
+            allocation = replace(allocation, currency=settings.currency)
+        if prices or allocation is not account.allocation:
+            tree[name] = replace(account, prices=prices, prices_place=place, allocation=allocation)
+
+
+def _money_without_prices(tree: Tree) -> Iterator[Problem]:
+    """It would never run out. An amount from an export holds only its account, as use that is unknown."""
+    above_a_list: set[str | None] = set()
+    for name, account in reversed([*tree.items()]):
+        if account.prices or name in above_a_list:
+            above_a_list.add(account.parent)
+        elif account.allocation and (place := account.allocation.places.get(MONEY)) and not place.column:
+            yield Problem(place, f"allocation: money needs a price list; add 'prices' to {name} or an account above it")
 
 
 def own_problems(name: str, record: records.Account, now: Now) -> list[Problem]:
@@ -130,8 +164,15 @@ def _account(
     hours, layers = layer_of("allocation").allocation, [record, override] if override else [record]
     if hours and hours.closes_outside_its_dates and not ("closed" in fields and fields["closed"].value):
         fields["closed"] = closing([hours], now, problems)["closed"]
-    if hours and hours.is_all_unlimited:
-        hours = None
+    allocation = None
+    if hours and not hours.is_all_unlimited:
+        allocation = resolve_allocation(hours, layer_of("allocation").place("allocation"), layers, now.zone, problems)
+    if allocation:
+        problems += rival_limits(allocation, layers, fields)
+    if hours and hours.pooled and layer_of("allocation") is override:
+        problems.append(
+            Problem(hours.place("pooled"), "pooled: a pool is for all clusters; move it out of this override")
+        )
     return Account(
         place,
         fields,
@@ -149,7 +190,7 @@ def _account(
         member_rows,
         owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in _MEMBER_KEYS),
         temporary=layer_of("temporary").temporary,
-        allocation=resolve_allocation(hours, layers, fields, now.zone, problems) if hours else None,
+        allocation=allocation,
         contact=layer_of("contact").contact,
         contact_place=layer_of("contact").place("contact"),
         users_file=users_file,
@@ -200,7 +241,7 @@ def _parent_place(account: Account) -> Place:
     return account.fields["parent"].place or account.place or Place("")
 
 
-def _parents_first(tree: Tree, problems: list[Problem]) -> Tree:
+def _parents_first(tree: Tree, problems: list[Problem]) -> dict[str, Account]:
     """The accounts in depth-first order, by name. Reports those that no path from the top reaches."""
     children: dict[str | None, list[str]] = {}
     for name in sorted(tree, reverse=True):

@@ -133,20 +133,25 @@ class Charges:
     def by_user(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> dict[str, float]:
         start, end = since.timestamp(), until.timestamp() if until else inf
         users: dict[str, float] = defaultdict(float)
-        for sums, positions, weight in self._weighted(account, tres, start, end):
+        for _, sums, positions, weight in self._weighted(account, tres, start, end):
             users[sums.user] += sum(sums.seconds[tres][positions]) * weight
         return {user: seconds for user, seconds in users.items() if seconds}
+
+    def parts(self, account: str, tres: str, since: datetime, until: datetime) -> Iterator[tuple[str, str, str, float]]:
+        """Account, user, QOS and TRES-seconds. The same three names can come more than once."""
+        for name, sums, positions, weight in self._weighted(account, tres, since.timestamp(), until.timestamp()):
+            yield name, sums.user, sums.qos, sum(sums.seconds[tres][positions]) * weight
 
     def by_day(self, account: str, tres: str) -> dict[float, float]:
         """By the edge at which the day starts."""
         days: dict[float, float] = defaultdict(float)
-        for sums, positions, weight in self._weighted(account, tres, -inf, inf):
+        for _, sums, positions, weight in self._weighted(account, tres, -inf, inf):
             for day, seconds in zip(sums.days[positions], sums.seconds[tres][positions], strict=True):
                 days[day] += seconds * weight
         return dict(days)
 
-    def _weighted(self, account: str, tres: str, start: float, end: float) -> Iterator[tuple[Sums, slice, float]]:
-        """The use in this span, as slices of the sums, each with what it is multiplied by."""
+    def _weighted(self, account: str, tres: str, start: float, end: float) -> Iterator[tuple[str, Sums, slice, float]]:
+        """The use in this span, as slices of each account's sums, each with what it is multiplied by."""
         priced: dict[str, list[_Days]] = {}  # by QOS
         for name in self.subtree(account):
             for sums in self.usage.sums.get(name, ()):
@@ -155,7 +160,7 @@ class Charges:
                 if sums.qos not in priced:
                     priced[sums.qos] = self._priced_days(sums.qos, start, end)
                 for first, last, weight in priced[sums.qos]:
-                    yield sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
+                    yield name, sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
 
     def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
         if history := self.usage.history.qos_by_name.get(qos):

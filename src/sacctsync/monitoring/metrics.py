@@ -11,6 +11,7 @@ from sacctsync import __version__
 from sacctsync.allocations.endings import endings
 from sacctsync.config.site import Site
 from sacctsync.model.change import ACTIONS
+from sacctsync.model.money import MONEY
 from sacctsync.monitoring.summary import HEALTHS, RunSummary
 from sacctsync.status.compute import compute_status
 from sacctsync.status.findings import CODES
@@ -102,8 +103,9 @@ def _of_status(status: Status) -> Iterator[Metric]:
         for quota in own
     }
     labels = "cluster account qos tres"
-    limits = {names: quota.limit * 60 for names, quota in quotas.items()}
-    used = {names: quota.used * 60 for names, quota in quotas.items() if quota.used is not None}
+    timed = {names: quota for names, quota in quotas.items() if quota.tres != MONEY}
+    limits = {names: quota.limit * 60 for names, quota in timed.items()}
+    used = {names: quota.used * 60 for names, quota in timed.items() if quota.used is not None}
     yield _gauges("quota_limit_seconds", "A GrpTRESMins or GrpWall limit, or an allocation's amount.", labels, limits)
     yield _gauges("quota_used_seconds", "The usage that counts against that limit.", labels, used)
     yield from _of_allocations({names: it for names, it in quotas.items() if isinstance(it, AllocationQuota)}, labels)
@@ -118,9 +120,15 @@ def _of_allocations(quotas: Mapping[tuple[str, ...], AllocationQuota], labels: s
     yield _gauges("allocation_runs_out_timestamp_seconds", "When it runs out at the recent rate.", labels, dates)
     ways = {(*names, quota.enforced_by): 1 for names, quota in quotas.items() if quota.enforced_by}
     yield _gauges("allocation_enforcement", "1 for the way in which it is enforced.", f"{labels} by", ways)
-    held = {names: quota.held * 60 for names, quota in quotas.items() if quota.held is not None}
+    money = {names: quota for names, quota in quotas.items() if quota.tres == MONEY}
+    granted = {names: quota.limit for names, quota in money.items()}
+    yield _gauges("allocation_money_granted", "An allocation's money, in the site's currency.", labels, granted)
+    spent = {names: quota.used for names, quota in money.items() if quota.used is not None}
+    yield _gauges("allocation_money_used", "The cost that counts against that.", labels, spent)
+    timed = {names: quota for names, quota in quotas.items() if quota.tres != MONEY}
+    held = {names: quota.held * 60 for names, quota in timed.items() if quota.held is not None}
     yield _gauges("allocation_held_seconds", "What running jobs may still use of it.", labels, held)
-    over = {names: quota.can_overdraw * 60 for names, quota in quotas.items() if quota.can_overdraw is not None}
+    over = {names: quota.can_overdraw * 60 for names, quota in timed.items() if quota.can_overdraw is not None}
     yield _gauges("allocation_overdraft_seconds", "How much more it can overdraw if no other job starts.", labels, over)
 
 

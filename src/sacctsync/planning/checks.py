@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from sacctsync.allocations.balance import allocations_of
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
@@ -77,11 +78,9 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
                 yield from (Problem(item.place, f"{name}: {words}") for words in _unfit(table[name], item, live, qos))
     if site.settings.guards.grace and (lack := lacks(live.release, ASSOCIATION_FIELDS["comment"].since)):
         yield Problem(site.settings.guards.place("grace"), f"grace needs the association comment of {lack}")
+    yield from _untracked_amounts(site, live)
     for cluster in live.clusters:
         for name, account in site.tree(cluster).items():
-            if account.allocation:
-                for tres in account.allocation.minutes.keys() - live.tres:
-                    yield Problem(account.allocation.places[tres], f"allocation: {_untracked(tres, live)}")
             if account.parent and account.parent not in site.tree(cluster):
                 place, key = account.fields["parent"].place or account.place or Place(""), Key(cluster, name)
                 lineage = [link.account for link in as_asked.lineage(key)]
@@ -90,6 +89,16 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
                     yield Problem(place, f"{name}: its parent {account.parent!r} {cause}, and {cluster} lacks it")
                 elif lineage[-1] != ROOT:
                     yield Problem(place, f"a cycle of parents through an ignored account: {' -> '.join(lineage)}")
+
+
+def _untracked_amounts(site: Site, live: Live) -> Iterator[Problem]:
+    for lines in site.settings.prices.values():
+        for line in lines:
+            for tres in line.prices.keys() - live.tres:
+                yield Problem(line.place(tres), f"prices: {_untracked(tres, live)}")
+    for allocation in allocations_of(site, live.clusters).values():
+        for tres in set(allocation.slurm_tres) - live.tres:
+            yield Problem(allocation.places[tres], f"allocation: {_untracked(tres, live)}")
 
 
 def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from sacctsync.config.site import Site
 from sacctsync.model.change import Qos, Row
 from sacctsync.model.decoded import Decoded
 from sacctsync.model.live import Live
+from sacctsync.model.money import slurm_stand_in
 from sacctsync.model.overlays import CLOSINGS, Kind, Layered, Overlay, Slot, Slots, with_slots
 from sacctsync.model.state import Key, Values
 from sacctsync.model.stops import NODES, RUNNING_JOBS, SUBMITTED_JOBS, is_closed
@@ -47,11 +48,12 @@ def why_irreversible(wanted: Wanted, live: Live, key: Key, layered: Layered, set
 
 def with_allocation(key: Key, layered: Layered, allocation: Allocation, declared: Values, live: Live) -> Layered:
     """On an account with an allocation, an undeclared 0 is taken for its stop."""
-    granted = sorted(allocation.minutes)
+    granted = sorted(set(map(slurm_stand_in, allocation.tres)))
     stops = [Slot(field, tres) for field in ("grptres", "grptresrunmins") for tres in granted]
     layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, [RUNNING_JOBS, NODES, *stops]))
     if allocation.stops and key.cluster not in live.applied.clusters:
-        limits = [slot for tres in granted if (slot := Slot("grptresmins", tres)).value_in(layered.own) is not None]
+        quotas = (Slot("grptresmins", tres) for tres in allocation.slurm_tres)
+        limits = [slot for slot in quotas if slot.value_in(layered.own) is not None]
         layered = _claimed(layered, Kind.ALLOCATION, limits)
     return layered
 

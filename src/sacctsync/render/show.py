@@ -5,7 +5,7 @@ from typing import Any
 
 from click import style
 
-from sacctsync.allocations.words import extra_terms, terms
+from sacctsync.allocations.words import extra_terms, grant_terms, terms
 from sacctsync.config.declared import Declarations, Declared, declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
@@ -95,6 +95,8 @@ def _allocation_and_contact(account: Account) -> dict[str, Explained]:
         found["contact"] = Explained(account.contact, str(account.contact_place))
     if allocation := account.allocation:
         found["allocation"] = Explained(terms(allocation), str(allocation.place))
+    if account.prices:
+        found["prices"] = Explained(account.prices.name, str(account.prices_place))
     return found
 
 
@@ -133,9 +135,14 @@ def _account_origins(site: Site, tree: Tree, name: str) -> dict[str, Any]:
     origins |= explain(tree, name)
     origins |= {field: Explained(item.value, str(item)) for field, item in _record_fields(site, name).items()}
     origins |= _allocation_and_contact(account)
-    if account.allocation:
-        for number, extra in enumerate(account.allocation.extras, 1):
-            origins[f"allocation.extra.{number}"] = Explained(extra_terms(extra), str(extra.place))
+    if allocation := account.allocation:
+        if len(allocation.grants) > 1:
+            for number, grant in enumerate(allocation.grants, 1):
+                origins[f"allocation.grants.{number}"] = Explained(
+                    grant_terms(grant, allocation.currency), str(grant.place)
+                )
+        for number, extra in enumerate(allocation.extras, 1):
+            origins[f"allocation.extra.{number}"] = Explained(extra_terms(extra, allocation.currency), str(extra.place))
     if account.groups:
         origins["groups"] = Explained(account.groups, str(account.groups_place))
     if account.users:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import allocations_of, pool_of
 from sacctsync.config.declared import declared, values_of
+from sacctsync.config.grant import Grant
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.config.timing import dated_parts
@@ -19,6 +20,7 @@ from sacctsync.model.change import Action, Names, Subject, subject_named
 from sacctsync.model.codec import IN_COMMENT
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
+from sacctsync.model.money import MONEY
 from sacctsync.model.overlays import FOR_ALLOCATIONS
 from sacctsync.model.plan import Plan
 from sacctsync.planning.diff.values import without_overlays
@@ -165,10 +167,33 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
 
 
 def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    prices = {cluster: _prices(site, cluster) for cluster in clusters}
     for key, it in allocations_of(site, clusters).items():
-        extras = sorted([extra.time.date().isoformat(), sorted(extra.minutes.items())] for extra in it.extras)
-        dates = [str(it.first), str(it.last), str(site.settings.timezone)]
-        yield allocation_name(key), [it.minutes, it.months, dates, float(it.carry_over), extras, it.stops]
+        terms = [_grant_terms(grant, site) for grant in it.grants]
+        # One grant has the form that it had before there could be more, so that earlier digests still match.
+        parts = [*terms[0], it.stops] if len(terms) == 1 else [terms, [grant.lasts for grant in it.grants], it.stops]
+        if it.pooled:
+            parts.append(pool_of(site, key, clusters))
+        if MONEY in it.tres:
+            parts.append(prices[key.cluster])
+        yield allocation_name(key), parts
+
+
+def _grant_terms(grant: Grant, site: Site) -> list[Any]:
+    extras = sorted([extra.time.date().isoformat(), sorted(extra.amounts.items())] for extra in grant.extras)
+    dates = [str(grant.dates.first), str(grant.dates.last), str(site.settings.timezone)]
+    return [grant.amounts, grant.dates.months, dates, float(grant.carry_over), extras]
+
+
+def _prices(site: Site, cluster: str) -> str:
+    """Of all accounts, since those below one with money can have lists of their own."""
+    lists = {name: it.prices for name, it in site.tree(cluster).items() if it.prices}
+    text = json.dumps(
+        [{it.name: it.steps for it in lists.values()}, {name: it.name for name, it in lists.items()}],
+        sort_keys=True,
+        default=str,
+    )
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _plain(rows: Rows) -> dict[str, Any]:

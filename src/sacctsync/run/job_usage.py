@@ -1,10 +1,10 @@
 """Adds what jobs have used to the live state, from the cache and the newest job records."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 
-from sacctsync.allocations.balance import allocations_of, counted_periods
+from sacctsync.allocations.balance import allocations_of, bounds_of
 from sacctsync.config.dates import When
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
@@ -24,12 +24,13 @@ from sacctsync.store.usage_history import history_path, load_history, save_histo
 _EARLIEST = 2_000_000  # sacct refuses the first days of 1970
 
 
-def period_bounds(site: Site, clusters: Iterable[str], time: datetime) -> dict[str, set[datetime]]:
+def period_bounds(site: Site, clusters: Collection[str], time: datetime) -> dict[str, set[datetime]]:
     """By cluster, where the periods start and end that its balances at this time depend on."""
     bounds: dict[str, set[datetime]] = {}
     for key, allocation in allocations_of(site, clusters).items():
-        periods = counted_periods(allocation, time)
-        bounds.setdefault(key.cluster, set()).update(bound for period in periods for bound in period if bound)
+        times = bounds_of(allocation, time)
+        for cluster in clusters if allocation.pooled else [key.cluster]:
+            bounds.setdefault(cluster, set()).update(times)
     return bounds
 
 

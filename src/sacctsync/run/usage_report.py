@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time, tzinfo
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import Books, allocations_of
 from sacctsync.allocations.report import Question, UsageReport, usage_report
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.dates import When, parse_zone
@@ -37,7 +37,7 @@ def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Questi
         # A span such as "the last 7 days" starts anew each time, and would cut the cache's days ever finer.
         cuts_days = any(bound and bound.astimezone(question.zone).time() != time() for bound in question.span or ())
         live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live), to_cache=not cuts_days)
-    report = usage_report(question, allocations, live)
+    report = usage_report(question, Books(site, live), live)
     failures = site.generated.failures.items() if site else ()
     missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]
     return report._replace(errors=[*report.errors, *missing])
@@ -60,6 +60,8 @@ def with_snapshot_usage(
 
 def _bounds(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> dict[str, set[datetime]]:
     return {
-        cluster: question.bounds(allocation for key, allocation in allocations.items() if key.cluster == cluster)
+        cluster: question.bounds(
+            (it for key, it in allocations.items() if key.cluster == cluster or it.pooled), live.time
+        )
         for cluster in live.clusters
     }

@@ -8,6 +8,7 @@ from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.endings import endings
 from sacctsync.config.site import Site
 from sacctsync.model.live import Live
+from sacctsync.model.money import as_shown
 from sacctsync.model.names import some
 from sacctsync.model.overlays import Overlay
 from sacctsync.model.state import Key
@@ -18,26 +19,25 @@ from sacctsync.status.report import AllocationQuota
 def allocation_quotas(balance: Balance | None, overlay: Overlay | None) -> tuple[AllocationQuota, ...]:
     """Without the files, the account's mark still tells the amount."""
     if balance is None:
-        return tuple(AllocationQuota("allocation", *pair, None) for pair in (overlay.total if overlay else {}).items())
-    allocation, period = balance.allocation, balance.period
-    quotas = []
-    for tres in allocation.minutes:
-        amounts = balance.tres.get(tres)
-        granted = allocation.granted(tres, period) if period else 0
-        quotas.append(
-            AllocationQuota(
-                "allocation",
-                tres,
-                round(amounts.total) if amounts else granted,
-                amounts.used if amounts else None,
-                period_end=period.end if period else None,
-                next_period=balance.next_start,
-                runs_out=amounts.runs_out if amounts else None,
-                level=balance.level(tres),
-                stops=allocation.stops,
-            )
-        )
-    return tuple(quotas)
+        totals = overlay.total if overlay else {}
+        return tuple(AllocationQuota("allocation", tres, as_shown(tres, total), None) for tres, total in totals.items())
+    return tuple(_quota(balance, tres) for tres in balance.granted)
+
+
+def _quota(balance: Balance, tres: str) -> AllocationQuota:
+    amounts, period = balance.tres.get(tres), balance.period
+    return AllocationQuota(
+        "allocation",
+        tres,
+        as_shown(tres, round(amounts.total if amounts else balance.granted[tres])),
+        as_shown(tres, amounts.counted) if amounts else None,
+        period_end=period.end if period else None,
+        next_period=balance.next_start(tres),
+        runs_out=amounts.runs_out if amounts else None,
+        level=balance.level(tres),
+        stops=balance.allocation.stops,
+        pooled=balance.allocation.pooled,
+    )
 
 
 def allocation_findings(site: Site, live: Live, balances: Mapping[Key, Balance]) -> Iterator[Finding]:
@@ -57,12 +57,13 @@ def allocation_findings(site: Site, live: Live, balances: Mapping[Key, Balance])
 
 def _of_balance(key: Key, balance: Balance, now: datetime) -> Iterator[Finding]:
     waiting = ", so jobs that need it wait" if balance.allocation.stops else ""
+    currency = balance.allocation.currency
     if balance.period is None:
         yield about(key, "allocation-inactive", f"its allocation {words.summary(balance, now)}{waiting}")
     for tres, amounts in balance.tres.items():
-        use, renewal = words.use(tres, amounts), words.renewal(balance, now)
+        use, renewal = words.use(tres, amounts, currency), words.renewal(balance, tres, now)
         if amounts.is_used_up:
             yield about(key, "allocation-used-up", f"its allocation is used up{waiting}: {use}; {renewal}", tres)
         elif balance.level(tres):
-            fact = f"{use}, which leaves {words.leaves(tres, amounts, now)}; {renewal}"
+            fact = f"{use}, which leaves {words.leaves(tres, amounts, now, currency)}; {renewal}"
             yield about(key, "allocation-nearly-used", fact, tres)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from sacctsync.allocations.balance import balances
+from sacctsync.allocations.balance import Books
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.model.controller import Controller
@@ -32,11 +32,12 @@ def compute_status(
     Nodes, pools and the global half-life are unknown unless `live` was read with detail.
     """
     findings: list[Finding] = []
-    declared, unwanted, granted = State(), {}, {}
+    declared, unwanted, granted, books = State(), {}, {}, Books(None, live)
     if site := site and site.with_groups(groups).at(live.time, live.timezone):
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
-        granted = balances(site, live)
+        books = Books(site, live)
+        granted = books.balances(site.now.time)
         situation, _ = resolve(*set_unfit_rows_aside(site, wanted, live), live)
         findings += allocation_findings(site, live, granted)
         findings += agreement.file_findings(situation)
@@ -59,7 +60,7 @@ def compute_status(
         )
         findings += [*usage.findings, *agreement.block_findings(name, live.decoded)]
         if controller:
-            cluster = with_enforcement(_with_resources(cluster, controller, live.state), granted, live)
+            cluster = with_enforcement(_with_resources(cluster, controller, live.state), books, granted, live)
             findings += _controller_findings(cluster, controller, live, settings, unwanted)
             keys = selection.keys if selection else live.state.associations
             findings += queue.default_time_findings(name, controller, live.state, keys)

@@ -25,7 +25,7 @@ class Recovery:
 class Quota:
     field: str  # grptresmins or grpwall
     tres: str  # empty for grpwall
-    limit: int  # minutes
+    limit: float  # minutes
     used: float | None
     recovery: Recovery | None = None  # only once it is used up
 
@@ -40,13 +40,14 @@ class Quota:
 
 @dataclass(frozen=True)
 class AllocationQuota(Quota):
-    """Its field is "allocation", and its limit what was granted and carried."""
+    """Its field is "allocation", and its limit what was granted and carried. Money is in the currency."""
 
     period_end: datetime | None = None
     next_period: datetime | None = None
     runs_out: datetime | None = None  # at the recent rate, if that is within the period
     level: float = 0  # the highest `warn` level that is reached, in percent
     stops: bool = True
+    pooled: bool = False
     enforced_by: Literal["limit", "stopping", "nothing"] | None = None
     enforcement_cause: str = ""  # why not by the limit
     # Minutes. Both are infinite while a job without a time limit runs.

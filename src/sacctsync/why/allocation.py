@@ -17,6 +17,8 @@ def as_allocation(obstacle: Obstacle, limits: InForce, origins: Origins) -> Obst
     limit, used = obstacle.bound.limit, obstacle.bound.used or 0
     allocation, place = origins.allocation(limit.holder), obstacle.bound.origin.place
     of_tres = f" of {limit.tres}" if limit.tres and (limit.field, limit.tres) != ("grptres", "node") else ""
+    if allocation and not allocation.slurm_tres:
+        of_tres = " of money"
     details, clearing = "", obstacle.clearing
     if allocation and not allocation.period(origins.now):
         state = "is outside the dates of its allocation"

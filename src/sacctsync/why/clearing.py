@@ -21,16 +21,16 @@ _NEVER = Clearing("never", "waiting does not help: the job or the limit must cha
 def clearing(limit: Limit, key: Key, needed: float, limits: InForce, origins: Origins) -> Clearing:
     """The soonest of the ways. `needed` is the value with which the limit would let the job go now."""
     if origins.is_steered(limit):
-        return _by_period(origins.allocation(limit.holder), origins)
+        return _by_period(origins.allocation(limit.holder), limit.tres, origins)
     by_itself = _by_itself(limit, key, needed, limits, origins)
     dated = [way for way in (by_itself, origins.raising(limit, needed)) if way and way.time]
     return min(dated, key=lambda way: way.time or origins.now, default=by_itself)
 
 
-def _by_period(allocation: Allocation | None, origins: Origins) -> Clearing:
+def _by_period(allocation: Allocation | None, tres: str, origins: Origins) -> Clearing:
     if allocation is None:
         return Clearing("period", "it waits for the next period, if the allocation has one")
-    if (time := allocation.next_change(origins.now)) and allocation.period(time):
+    if time := allocation.next_start(origins.now, tres if tres in allocation.tres else ""):
         return Clearing("period", f"the next period starts on {moment(origins.local(time))}", origins.local(time))
     return Clearing("never", "the allocation has no next period")
 

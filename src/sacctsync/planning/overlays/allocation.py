@@ -8,14 +8,15 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Set
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Balance, balance
-from sacctsync.allocations.checked_usage import checked_charges
+from sacctsync.allocations.balance import Balance, Books
 from sacctsync.allocations.counts import Counts
 from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.limits import is_slight, steered_limits, tolerance
+from sacctsync.allocations.running import Held as HeldByJobs
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.causes import Causes, Why, because, stated
 from sacctsync.model.change import Change
+from sacctsync.model.money import MONEY, slurm_stand_in
 from sacctsync.model.names import some
 from sacctsync.model.overlays import Kind, Overlay, Slot
 from sacctsync.model.plan import Code, Held, Notice
@@ -53,9 +54,10 @@ class _Cluster:
         self._name, self._allocations, self._situation = name, allocations, situation
         self._now = situation.site.now.time
         self._controller = first.controllers[name]
-        self._charges = checked_charges(first, name, allocations, planned)
-        self._charges_before = checked_charges(first, name, allocations)
-        self._has_moves = self._charges.parents != self._charges_before.parents
+        self._books, self._books_before = Books(situation.site, first, planned), Books(situation.site, first)
+        self._charges = self._books.charges(name)
+        self._has_moves = self._charges.parents != self._books_before.charges(name).parents
+        self._held = HeldByJobs(first)
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
         self._stops = Stops(allocations.keys(), planned, live)
@@ -63,8 +65,8 @@ class _Cluster:
         self._warnings: dict[str, list[str]] = defaultdict(list)
 
     def wishes(self) -> Wishes:
-        for key, allocation in self._allocations.items():
-            found = balance(allocation, key.account, self._charges, self._now)
+        for key in self._allocations:
+            found = self._books.balance(key, self._now)
             unknown = found.unknown
             if not unknown and self._is_steered(key) and not self._counts.is_known(key):
                 unknown = _NOT_COUNTED
@@ -92,7 +94,7 @@ class _Cluster:
         limits = {}
         if self._is_steered(key):
             limits = self._limits(key, found, {} if effect or is_renewed else old)
-        used_up = {tres for tres in allocation.minutes if tres not in found.tres or found.tres[tres].is_used_up}
+        used_up = set(map(slurm_stand_in, found.used_up))
         if allocation.stops and used_up:
             is_stopped = yield from self._stop(key, used_up, news)
             if not is_stopped and self._is_steered(key):  # the old limit is then all that holds its jobs
@@ -116,15 +118,24 @@ class _Cluster:
         """For each TRES of which something is left. An `old` limit stays if it is close enough."""
         limits = {}
         for tres, amounts in found.tres.items():
-            if amounts.is_used_up:
+            if amounts.is_used_up or tres == MONEY:
                 continue
+            left = max(1, amounts.left - self._held_elsewhere(key, tres))
             count, lag = self._counts.count(key, tres), self._counts.lag(key, tres)
-            limits[tres] = math.ceil(count + amounts.left + lag)
+            limits[tres] = math.ceil(count + left + lag)
             # The count is rounded to minutes, and moves in steps while jobs run. Neither is worth a write.
             margin = tolerance(amounts.total) + math.ceil(lag)
             if tres in old and old[tres] > count and abs(old[tres] - limits[tres]) <= margin:
                 limits[tres] = old[tres]
         return limits
+
+    def _held_elsewhere(self, key: Key, tres: str) -> float:
+        """A controller sets hours aside only for its own running jobs, and not for the others of a pool."""
+        if not self._allocations[key].pooled:
+            return 0
+        meter = self._books.meter(key)
+        others = {cluster: charges for cluster, charges in meter.charges.items() if cluster != key.cluster}
+        return self._held.of(meter._replace(charges=others), tres)
 
     def _stop(self, key: Key, used_up: Set[str], causes: Causes) -> Generator[Lay | Held, None, bool]:
         """Returns whether the stop holds."""
@@ -157,9 +168,9 @@ class _Cluster:
         """What was left before, where a move changes that."""
         if not self._has_moves:
             return ""
-        before = balance(found.allocation, key.account, self._charges_before, self._now).tres
+        before = self._books_before.balance(key, self._now).tres
         changed = [
-            f"{words.hours(tres, amounts.left)} of {tres}"
+            words.amount(tres, amounts.left, found.allocation.currency)
             for tres, amounts in before.items()
             if abs(amounts.left - found.tres[tres].left) >= 1
         ]
@@ -174,7 +185,7 @@ class _Cluster:
         elif self._is_steered(key):
             messages = [
                 f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
-                for tres in allocation.minutes
+                for tres in allocation.slurm_tres
                 for name in overriding(self._situation.planned, self._stops.charged_qos(key), "grptresmins", tres)
             ]
         for message in messages:

@@ -6,13 +6,13 @@ maxwall, in every account. So the QOS has the flag only while it could matter, a
 
 from collections.abc import Iterator, Mapping
 
-from sacctsync.allocations.balance import balance
-from sacctsync.allocations.checked_usage import checked_charges
+from sacctsync.allocations.balance import Books
 from sacctsync.allocations.enforcement import enforcements
 from sacctsync.model.causes import Why, because
 from sacctsync.model.change import Qos
 from sacctsync.model.controller import Job
 from sacctsync.model.inheritance import Effective
+from sacctsync.model.money import MONEY
 from sacctsync.model.overlays import Kind, Overlay, Slot
 from sacctsync.model.qos_reach import qos_within_reach, usage_factor
 from sacctsync.model.state import Key
@@ -45,16 +45,15 @@ def _near_the_end(situation: Situation, dear: set[str]) -> Iterator[tuple[str, K
     planned, first = situation.planned, situation.live.first_reading or situation.live
     steered = {key for key, it in enforcements(situation.allocations, planned, first).items() if it.by_limit}
     reach, effective, sizes = qos_within_reach(steered, planned), Effective(planned), _largest_jobs(situation)
-    charges = {
-        cluster: checked_charges(first, cluster, situation.allocations, planned) for cluster in first.controllers
-    }
+    books = Books(situation.site, first, planned)
     for key in sorted(key for key in steered if not dear.isdisjoint(reach[key])):
-        found = balance(situation.allocations[key], key.account, charges[key.cluster], situation.site.now.time)
+        found = books.balance(key, situation.site.now.time)
+        left = {tres: it.left for tres, it in found.tres.items() if tres != MONEY and not it.is_used_up}
         for name in sorted(dear & reach[key]):
             longest = planned.qos[name].get("maxwall") or effective[key].get("maxwall") or float("inf")
             price = longest * usage_factor(planned, name)
             size = sizes.get(key, {})
-            is_near = any(not it.is_used_up and it.left < price * size.get(tres, 1) for tres, it in found.tres.items())
+            is_near = any(minutes < price * size.get(tres, 1) for tres, minutes in left.items())
             if is_near or (found.unknown and situation.before.has(Qos(name), Kind.DEAR)):
                 yield name, key
 

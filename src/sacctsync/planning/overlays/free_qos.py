@@ -9,6 +9,7 @@ from collections.abc import Iterator, Set
 from sacctsync.model.causes import Why, because
 from sacctsync.model.change import Qos
 from sacctsync.model.controller import Controller
+from sacctsync.model.money import slurm_stand_in
 from sacctsync.model.overlays import Kind, Overlay, Slot
 from sacctsync.model.state import State
 from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT, OF_EVERY_JOB, RUNNING_JOBS, Stops
@@ -25,7 +26,8 @@ def free_qos(situation: Situation) -> Wishes:
     needed: dict[Qos, dict[Slot, int]] = defaultdict(dict)
     for key, allocation in enforced.items():
         for name in stops.free_qos(key):
-            limits = _endless_limits(name, allocation.minutes.keys(), live.controllers[key.cluster], situation.planned)
+            granted = set(map(slurm_stand_in, allocation.tres))
+            limits = _endless_limits(name, granted, live.controllers[key.cluster], situation.planned)
             needed[Qos(name)].update(limits)
     for qos in dict.fromkeys([*needed, *situation.before.qos_with(Kind.FREE)]):
         if settings.ignore.one_qos(qos.qos):

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from sacctsync.allocations.words import hours
 from sacctsync.model.controller import Node, Pool
+from sacctsync.model.money import MONEY
 from sacctsync.model.units import counts_mebibytes, format_size
 from sacctsync.status import half_lives
 from sacctsync.status.quotas import outlook
@@ -118,7 +119,8 @@ def _quota(quota: Quota) -> Sequence[str]:
 def _allocation(quota: AllocationQuota) -> Sequence[str]:
     dates = {"runs out about": quota.runs_out, "next period on": quota.next_period}
     remark = "; ".join(f"{label} {date:%Y-%m-%d}" for label, date in dates.items() if date)
-    return f"{quota.tres} allocation", _hours(quota.tres, quota.used), hours(quota.tres, quota.limit), remark
+    name = "pool" if quota.pooled else "allocation"
+    return f"{quota.tres} {name}", _hours(quota.tres, quota.used), _hours(quota.tres, quota.limit), remark
 
 
 def _enforcements(cluster: ClusterStatus) -> Iterator[Row]:
@@ -134,7 +136,7 @@ def _enforcements(cluster: ClusterStatus) -> Iterator[Row]:
 def _hours(tres: str, minutes: float | None) -> str:
     if minutes is None:
         return UNKNOWN
-    return "unlimited" if minutes == inf else hours(tres, minutes)
+    return hours(tres, minutes * 100 if tres == MONEY else minutes)
 
 
 def _half_lives(cluster: ClusterStatus) -> Iterator[Row]:

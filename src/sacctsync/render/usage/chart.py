@@ -43,7 +43,7 @@ def chart_of(entry: AccountUsage, tres: str, zone: tzinfo | None) -> Chart | Non
     if runs_out:
         forecast = [(now, used), (runs_out, total)]
     elif amounts and not amounts.is_used_up and now < end and not entry.is_limited_above(tres):
-        rate = recent_rate(entry.account, tres, entry.period, entry.charges)
+        rate = recent_rate(entry.meter, tres, entry.period)
         forecast = [(now, used), (end, min(total, used + rate * (end - now)))]
     highest = words.in_hours(tres, max(total, used))
     step = _round_step(highest / _MOST_TICKS)

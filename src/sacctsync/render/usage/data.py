@@ -7,8 +7,9 @@ from typing import Any
 
 from sacctsync.allocations.above import LimitAbove
 from sacctsync.allocations.account_usage import AccountUsage, Use
-from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.ledger import Amounts, Entry
 from sacctsync.allocations.report import UsageReport
+from sacctsync.model.money import as_shown
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.spreadsheet import csv_text
 from sacctsync.render.usage import words
@@ -21,13 +22,16 @@ _LAST_COLUMNS = ("runs_out", "note", "held", "can_overdraw", "enforced_by", "enf
 def usage_document(report: UsageReport) -> dict[str, Any]:
     def parts(key: str, found: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
         return [
-            {key: name, "tres": {tres: {"used": round(used, 3)} for tres, used in minutes.items()}}
+            {key: name, "tres": {tres: {"used": _rounded(tres, used)} for tres, used in minutes.items()}}
             for name, minutes in found.items()
         ]
 
-    def amounts(use: Use) -> dict[str, Any]:
-        numbers = map(_rounded, _minutes(use))
-        return dict(zip(_AMOUNTS, numbers, strict=True)) | {"runs_out": _runs_out(use.amounts, report.zone)}
+    def amounts(tres: str, use: Use) -> dict[str, Any]:
+        figures: dict[str, Any] = {name: _rounded(tres, it) for name, it in zip(_AMOUNTS, _minutes(use), strict=True)}
+        return figures | {
+            "runs_out": _runs_out(use.amounts, report.zone),
+            "grants": [_grant(tres, entry) for entry in use.amounts.entries] if use.amounts else [],
+        }
 
     return {
         "format": 1,
@@ -39,13 +43,22 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
                 "account": entry.account,
                 "from": entry.period.start.isoformat(),
                 "until": entry.period.end and entry.period.end.isoformat(),
+                "currency": entry.currency or None,
+                "pool": sorted(entry.meter.charges) if len(entry.meter.charges) > 1 else None,
                 "unknown": entry.unknown or None,
-                "tres": {tres: amounts(use) for tres, use in entry.tres.items()},
-                "held": {tres: _rounded(use.held) for tres, use in entry.tres.items() if use.held is not None},
+                "tres": {tres: amounts(tres, use) for tres, use in entry.tres.items()},
+                "held": {tres: _rounded(tres, use.held) for tres, use in entry.tres.items() if use.held is not None},
+                "overdraft": {
+                    tres: _rounded(tres, use.amounts.overdraft) for tres, use in entry.tres.items() if use.amounts
+                },
                 "enforcement": _enforcement(entry),
                 "limited_by": [_limit_above(limit, report.zone) for limit in entry.limits_above],
                 "extras": [
-                    {"date": str(extra.time.date()), "tres": extra.minutes, "reason": extra.reason or None}
+                    {
+                        "date": str(extra.time.date()),
+                        "tres": {tres: as_shown(tres, amount) for tres, amount in extra.amounts.items()},
+                        "reason": extra.reason or None,
+                    }
                     for extra in entry.extras
                 ],
                 "users": parts("user", entry.users),
@@ -58,15 +71,24 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
     }
 
 
-def _rounded(minutes: float | None) -> float | None:
+def _grant(tres: str, entry: Entry) -> dict[str, Any]:
+    start, end = entry.period
+    dates = {"from": start.isoformat(), "until": end and end.isoformat(), "reason": entry.grant.reason or None}
+    figures = {"granted": entry.granted, "used": entry.used, "left": entry.left}
+    if entry.grant.carry_over:
+        figures["carried"] = entry.carried
+    return dates | {name: _rounded(tres, amount) for name, amount in figures.items()}
+
+
+def _rounded(tres: str, minutes: float | None) -> float | None:
     """JSON has no number for what is without bound."""
-    return None if minutes is None or minutes == inf else round(minutes, 3)
+    return None if minutes is None or minutes == inf else as_shown(tres, round(minutes, 3))
 
 
 def _enforcement(entry: AccountUsage) -> dict[str, Any] | None:
     if not entry.enforced:
         return None
-    overdraft = {tres: _rounded(use.overdraft) for tres, use in entry.tres.items() if use.granted is not None}
+    overdraft = {tres: _rounded(tres, use.overdraft) for tres, use in entry.tres.items() if use.granted is not None}
     return {"by": entry.enforced.by, "cause": entry.enforced.cause or None, "can_overdraw": overdraft}
 
 
@@ -75,7 +97,7 @@ def _limit_above(limit: LimitAbove, zone: tzinfo | None) -> dict[str, Any]:
         "account": limit.account,
         "stops": limit.stops,
         "tres": limit.tres or None,
-        "left": _rounded(limit.amounts.left) if limit.amounts else None,
+        "left": _rounded(limit.tres, limit.amounts.left) if limit.amounts else None,
         "runs_out": _runs_out(limit.amounts, zone),
         "message": limit.message,
     }
@@ -92,11 +114,11 @@ def _rows(entry: AccountUsage, report: UsageReport) -> Iterator[tuple[Any, ...]]
     notes = [entry.unknown or entry.note, *(limit.message for limit in entry.limits_above)]
     note = printable("; ".join(filter(None, notes)))
     enforcement = (entry.enforced.by, words.enforcement(entry.enforced)) if entry.enforced else ("", "")
-    extras = printable("; ".join(words.extras(entry)))
+    extras = printable("; ".join(words.terms(entry)))
 
     def first_cells(sub_account: str, user: str, tres: str, use: Use) -> tuple[Any, ...]:
         hours = (_hours(tres, minutes) for minutes in _minutes(use))
-        return (*names, sub_account, user, *dates, tres, words.unit(tres), *hours)
+        return (*names, sub_account, user, *dates, tres, words.unit(tres, entry.currency), *hours)
 
     blank = ("",) * len(_LAST_COLUMNS)
     for tres, use in entry.tres.items():

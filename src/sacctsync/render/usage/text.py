@@ -16,6 +16,7 @@ from sacctsync.render.status.tables import Fraction, Row, Table, without_blank_c
 from sacctsync.render.usage import words
 
 _AMOUNTS = ("TRES", ">Granted", ">Carried", ">Used", ">Left", ">Held", ">Can overdraw", ">Use", "Note")
+_GRANTS = ("TRES", "From", "Until", ">Granted", ">Carried", ">Used", ">Left", "Reason")
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CHART_WIDTH = 60
 _TEXT_WIDTH = 100
@@ -44,16 +45,19 @@ def _overview(report: UsageReport, terminal: bool) -> Iterator[str]:
 
     for title, entries in groupby(sorted(report.accounts, key=heading), heading):
         rows: list[Row] = []
+        grants: list[Row] = []
         remarks: dict[str, list[str]] = {}
         for entry in entries:
             way = entry.enforced.by if entry.enforced else ""
             for position, (*figures, note) in enumerate(_amounts(entry, report.zone)):
                 is_first = position == 0
                 rows.append((entry.account if is_first else "", *figures, way if is_first else "", note))
+            grants += [(entry.account, *row) for row in _grants(entry, report.zone)]
             for remark in _remarks(entry):
                 remarks.setdefault(remark, []).append(entry.account)
         yield from _lines(Table(title, ("Account", *_AMOUNTS[:-1], "Enforced by", "Note"), rows), terminal)
         yield from _paragraphs([f"{some('account', names)}: {remark}" for remark, names in remarks.items()], terminal)
+        yield from _lines(Table("Their grants, in the order of charging", ("Account", *_GRANTS), grants), terminal)
 
 
 def _details(report: UsageReport, terminal: bool) -> Iterator[str]:
@@ -62,6 +66,9 @@ def _details(report: UsageReport, terminal: bool) -> Iterator[str]:
         title = printable(f"{name} on {entry.cluster}, {words.span(entry.period, report.zone)}")
         yield from _lines(Table(title, _AMOUNTS, list(_amounts(entry, report.zone))), terminal)
         yield from _paragraphs(_remarks(entry), terminal)
+        yield from _lines(
+            Table("Grants, in the order of charging", _GRANTS, list(_grants(entry, report.zone))), terminal
+        )
         if terminal:
             charts = [(tres, _chart(entry.curve(tres))) for tres, use in entry.tres.items() if use.used]
             yield from _lines(Table("Use over time", ("TRES", "From the start until now or the end"), charts), terminal)
@@ -70,7 +77,7 @@ def _details(report: UsageReport, terminal: bool) -> Iterator[str]:
 
 
 def _remarks(entry: AccountUsage) -> list[str]:
-    remarks = [limit.message for limit in entry.limits_above] + words.extras(entry)
+    remarks = [limit.message for limit in entry.limits_above] + words.terms(entry)
     if any(use.held for use in entry.tres.values()):
         remarks.append(_HELD)
     if entry.enforced:
@@ -97,7 +104,16 @@ def _amounts(entry: AccountUsage, zone: tzinfo | None) -> Iterator[Row]:
         stopping = [limit.account for limit in entry.limits_above if limit.stops and limit.may_cut_short(tres)]
         if stopping:
             notes.append(f"stopped by {stopping[0]}")
-        yield (tres, *_figures(tres, use), "; ".join(notes))
+        yield (words.label(tres, entry), *_figures(tres, use), "; ".join(notes))
+
+
+def _grants(entry: AccountUsage, zone: tzinfo | None) -> Iterator[Row]:
+    for tres, use in entry.tres.items():
+        for it in words.grants(use.amounts):
+            granted, used, left = (words.hours(tres, minutes) for minutes in (it.granted, it.used, it.left))
+            carried = words.hours(tres, it.carried) if it.carried else ""
+            dates = words.first_and_last(it.period, zone)
+            yield words.label(tres, entry), *dates, granted, carried, used, left, printable(it.grant.reason)
 
 
 def _figures(tres: str, use: Use) -> Row:

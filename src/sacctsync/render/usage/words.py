@@ -4,20 +4,26 @@ from datetime import datetime, time, timedelta, tzinfo
 from math import inf
 
 from sacctsync.allocations.account_usage import AccountUsage
-from sacctsync.allocations.balance import Amounts
+from sacctsync.allocations.ledger import Amounts, Entry
 from sacctsync.allocations.running import Enforced
-from sacctsync.allocations.words import extra_terms
-from sacctsync.config.allocation import Period
+from sacctsync.allocations.words import amount, extra_terms
+from sacctsync.config.grant import Period
+from sacctsync.model.money import MONEY, format_money
 from sacctsync.model.units import counts_mebibytes
 
 UNKNOWN = "unknown"
 
 
-def unit(tres: str) -> str:
+def unit(tres: str, currency: str = "") -> str:
+    if tres == MONEY:
+        return currency
     return "GiB h" if counts_mebibytes(tres) else "h"
 
 
 def in_hours(tres: str, minutes: float) -> float:
+    """Money is in the currency."""
+    if tres == MONEY:
+        return minutes / 100
     return minutes / 60 / (1024 if counts_mebibytes(tres) else 1)
 
 
@@ -26,11 +32,13 @@ def hours(tres: str, minutes: float | None) -> str:
         return UNKNOWN
     if minutes == inf:
         return "unlimited"
-    amount = in_hours(tres, minutes)
-    if 0 < amount < 0.005:
+    if tres == MONEY:
+        return format_money(minutes)
+    number = in_hours(tres, minutes)
+    if 0 < number < 0.005:
         return f"under 0.01 {unit(tres)}"
-    digits = (abs(amount) < 100) + (abs(amount) < 10)  # three significant ones
-    return f"{round(amount, digits) + 0.0:,.15g} {unit(tres)}"
+    digits = (abs(number) < 100) + (abs(number) < 10)  # three significant ones
+    return f"{round(number, digits) + 0.0:,.15g} {unit(tres)}"
 
 
 def first_and_last(period: Period, zone: tzinfo | None) -> tuple[str, str]:
@@ -63,8 +71,27 @@ def share(part: float, whole: float | None) -> str:
     return f"{part / whole:.0%}" if part / whole >= 0.005 else "<1%"
 
 
-def extras(entry: AccountUsage) -> list[str]:
-    return [f"its grant includes an extra: {extra_terms(extra)}" for extra in entry.extras]
+def label(tres: str, entry: AccountUsage) -> str:
+    return f"money ({entry.currency})" if tres == MONEY else tres
+
+
+def grants(amounts: Amounts | None) -> tuple[Entry, ...]:
+    """Those that say more than the balance itself does."""
+    if amounts and (len(amounts.entries) > 1 or any(it.grant.reason for it in amounts.entries)):
+        return amounts.entries
+    return ()
+
+
+def terms(entry: AccountUsage) -> list[str]:
+    """What else a reader needs to know of the figures."""
+    remarks = [f"its grant includes an extra: {extra_terms(extra, entry.currency)}" for extra in entry.extras]
+    for tres, use in entry.tres.items():
+        if use.amounts and use.amounts.overdraft and use.amounts.left > 0:
+            overdraft = amount(tres, use.amounts.overdraft, entry.currency)
+            remarks.append(f"an overdraft of {overdraft} is not taken from what was granted later")
+    if len(entry.meter.charges) > 1:
+        remarks.append(f"these figures are those of its pool: {', '.join(sorted(entry.meter.charges))}")
+    return remarks
 
 
 def enforcement(enforced: Enforced) -> str:
