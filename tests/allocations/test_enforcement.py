@@ -1,6 +1,7 @@
 """No value that sacctsync works out ends a running job or strands one that fits, whatever slurm.conf says."""
 
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -101,6 +102,7 @@ def test_an_upgrade_lifts_a_limit_that_was_steered_without_safe(site, lab):
     site.settings(timezone="UTC")
     site.accounts({"lab": account()})
     site.apply()
+    shutil.rmtree(site.folder / "state")  # 0.2.0 kept no record of its last apply
     as_in_0_2_0 = "grptresmins=cpu=240"
     if lab.client >= (23, 2):
         as_in_0_2_0 += f" 'comment=sacctsync allocation since={LAST_WEEK:%Y-%m-%d}t00:00:00z total=cpu=240'"
@@ -292,7 +294,7 @@ def test_under_priority_basic_starts_stop_once_the_records_show_it_used_up(site_
 
 @pytest.mark.all_versions
 def test_under_assoc_limit_stop_an_allocation_blocks_no_one_and_a_limit_that_does_is_named(site_with):
-    site, lab = site_with(SAFE, f"{EAGER},assoc_limit_stop")
+    site, lab = site_with(SAFE, f"{EAGER},assoc_limit_stop", "PartitionName=twin Nodes=n1")
 
     def submit(user, options):
         """Not for a named node, since Slurm would then keep only that one back."""
@@ -324,5 +326,8 @@ def test_under_assoc_limit_stop_an_allocation_blocks_no_one_and_a_limit_that_doe
     [finding] = findings(site, "partition-blocked")
     assert finding["message"].startswith(f"job {blocker} of account capped")
     assert finding["message"].endswith(f"holds up job {behind} in partition debug")
+    beside = submit("bob", "--nice=1000 -p twin")
+    wait_until(lambda: reasons(lab)[beside] != "None", "Slurm has looked at the job of the other partition")
+    assert why(site, beside)["jobs"][0]["blocked_by"] == blocker
     lab.cancel(blocker)
     lab.wait_for_job(behind, "COMPLETED")

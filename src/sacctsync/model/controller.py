@@ -127,6 +127,7 @@ class Partition:
     max_time: int | None = None  # minutes; None is no limit
     default_time: int | None = None  # minutes, or NO_TIME_LIMIT; None if it is not set
     denied_qos: tuple[str, ...] = ()  # those of `listed_qos` that are in DenyQos
+    nodes: str = ""  # as a hostlist
 
 
 @dataclass(frozen=True)

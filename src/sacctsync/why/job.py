@@ -51,7 +51,7 @@ def explain_jobs(jobs: Iterable[Job], limits: InForce, origins: Origins) -> Iter
 def _held_up(blocker: Job) -> str:
     return (
         f"job {blocker.id} of account {blocker.account} is ahead of it and waits for a limit ({blocker.reason}); "
-        "with assoc_limit_stop in SchedulerParameters, that holds up the jobs behind it in the partition"
+        "with assoc_limit_stop in SchedulerParameters, that keeps its partition's nodes from the jobs behind it"
     )
 
 

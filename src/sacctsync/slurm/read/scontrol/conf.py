@@ -54,6 +54,7 @@ def parse_partitions(text: str) -> tuple[Partition, ...]:
             max_time=_minutes(pairs.get("MaxTime", "")),
             default_time=_default_time(pairs.get("DefaultTime", "")),
             denied_qos=_names(pairs, "DenyQos"),
+            nodes=pairs.get("Nodes", "").removeprefix("(null)"),
         )
         for pairs in _records(text, "PartitionName")
     )
