@@ -387,8 +387,6 @@ class Oracle:
         """Under assoc_limit_stop, a job that waits for a limit on TRES keeps all later jobs waiting."""
         if not self.slurm["assoc_limit_stop"]:
             return False
-        if job.shape == "heterogeneous":
-            return True  # whatever it waits for, the backfill scheduler keeps the nodes for it
         grpjobs_is_overridden = any("grpjobs" in self.values(f"qos {name}") for name in self.files["qos"])
         has_free_qos = any(self.values(f"qos {name}").get("usagefactor") == 0 for name in self.files["qos"])
         for obstacle in self.obstacles(job, running):

@@ -15,7 +15,7 @@ from tests.prove.command import Command
 from tests.prove.draw import has_comments
 from tests.prove.oracle import Oracle
 
-PATIENCE = 4  # rounds of the scheduler after which a job that should have started counts as waiting
+PATIENCE = 5  # rounds of the scheduler after which a job that should have started counts as waiting
 
 
 @dataclass
@@ -177,14 +177,17 @@ class _Play:
         return refused
 
     def _judge(self, refused):
-        for _ in range(PATIENCE):
+        for attempt in range(PATIENCE):
             self.cluster.wait_for_the_scheduler()
             queue = [part for part in self.cluster.queue() if part.name in self.jobs]
             running = [part for part in queue if part.state == "RUNNING"]
             waiting = [part for part in queue if part.state != "RUNNING" and part.reason != "JobHeldUser"]
             self._count_real_use(running)
+            heterogeneous = [part for part in waiting if "+" in part.id]
+            if attempt == 1 and self._withdraw(heterogeneous, running):
+                continue
             stranded = list(self._stranded(waiting, running))
-            if not stranded and all(part.reason != "None" or "+" in part.id for part in waiting):
+            if not stranded and not heterogeneous and all(part.reason != "None" for part in waiting):
                 break
         self.command.note(f"The queue after step {self.step}:", *(f"{part} {self.jobs[part.name]}" for part in queue))
         self._report(checks.running_jobs_go_on(self.running, queue))
@@ -197,10 +200,23 @@ class _Play:
         self.running = running
         for job in started:
             self._note(job, "started", self.oracle.obstacles(job, []))
-        for job in self._jobs_of(waiting):
-            self._note(job, "waited", checks.obstacles_of_a_start(self.oracle, job, self._jobs_of(running)))
+        for part in waiting:
+            self._note(self.jobs[part.name], "waited", self._obstacles(part, running))
         self._judge_refusals(refused)
-        self._ask_why(waiting)
+        self._ask_why(waiting, running)
+
+    def _withdraw(self, parts, running):
+        """Slurm keeps whole nodes for a waiting heterogeneous job, so one that may wait is judged and cancelled."""
+        obstacles = {part: self._obstacles(part, running) for part in parts}
+        withdrawn = [part for part in parts if obstacles[part] or self._is_excused(part.name)]
+        for part in withdrawn:
+            self._note(self.jobs[part.name], "waited", obstacles[part])
+        self._ask_why(withdrawn, running)
+        self._cancel({part.name for part in withdrawn})
+        return bool(withdrawn)
+
+    def _obstacles(self, part, running):
+        return checks.obstacles_of_a_start(self.oracle, self.jobs[part.name], self._jobs_of(running))
 
     def _jobs_of(self, parts):
         return [self.jobs[part.name] for part in parts]
@@ -236,7 +252,7 @@ class _Play:
         else:
             self.found.verdicts.setdefault(job.name, "open")
 
-    def _ask_why(self, waiting):
+    def _ask_why(self, waiting, running):
         for user in sorted({job.user for job in self._jobs_of(waiting)}):
             answer = self.command.run("why", "--user", user)
             if answer.code:
@@ -247,6 +263,6 @@ class _Play:
                 job = self.jobs[part.name]
                 if job.user != user or (part.id, part.reason) not in unchanged:
                     continue
-                obstacles = checks.obstacles_of_a_start(self.oracle, job, self._jobs_of(self.running))
+                obstacles = self._obstacles(part, running)
                 self._report(checks.why_is_right(part, obstacles, checks.find_job(answer.document, part.id)))
                 self.found.counts["explained by why"] += 1
