@@ -48,7 +48,9 @@ def test_the_database_is_still_served_while_the_controller_is_down(site, lab):
     assert "alpha has no controller to ask" in site.run("apply", "--yes", "--timeout", 5).stdout
     assert lab.members("lab") == ["alice"]
     lab.start("slurmctld")
-    assert site.plan()["changes"] == []
+    # Only the controller could tell whether the implied maxwall strands jobs.
+    assert [list(change["fields"]) for change in site.plan()["changes"]] == [["maxwall"]]
+    site.apply()
 
 
 def test_a_write_that_the_controller_does_not_show_is_an_error(site, lab):

@@ -123,13 +123,13 @@ def test_a_burst_buffer_is_named(two_labs, lab):
     assert f"has job {job} and burst buffer {job}" in two_labs.apply().stdout
 
 
-def test_a_qos_that_overrides_the_block_is_a_warning(two_labs, lab):
+def test_a_qos_that_overrides_the_block_lets_no_job_in(two_labs, lab):
     lab.spoiled = True
     lab.sacctmgr("modify qos normal set grpsubmitjobs=100")
     two_labs.settings(guards={"grace": "1d"})
     two_labs.groups(ga="carol")
-    assert "qos normal sets grpsubmitjobs, which overrides the block on user alice" in two_labs.apply().stdout
-    lab.submit("alice", "-A a -t 1")
+    two_labs.apply()
+    assert "AssocMaxSubmitJobLimit" in lab.try_submit("alice", "-A a -t 1").stderr
 
 
 @pytest.mark.versions(before="23.02")

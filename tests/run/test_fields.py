@@ -122,15 +122,16 @@ def test_qos_and_record_fields(site, lab, people):
     assert people.logged() == []
 
 
-def test_a_deleted_line_is_left_in_place_unless_values_are_pruned(site, lab):
+def test_a_deleted_line_is_undone_and_a_value_set_by_hand_stays_until_it_is_lifted(site, lab):
     site.accounts("lab: {share: 2, maxjobs: 5, grptres: {cpu: 8, mem: 1G}}")
     site.apply()
+    lab.sacctmgr("modify account lab set grpjobs=3")
     site.accounts("lab: {share: 2, grptres: {cpu: 8}}")
     assert "Left in place: 1 value" in site.apply().stdout
-    assert lab.show("assoc account=lab format=maxjobs,grptres") == ["5|cpu=8"]
-    site.accounts("lab: {share: 2, maxjobs: unlimited, grptres: -1}")
+    assert lab.show("assoc account=lab format=maxjobs,grpjobs,grptres") == ["|3|cpu=8"]
+    site.accounts("lab: {share: 2, grpjobs: unlimited, grptres: -1}")
     site.apply()
-    assert lab.show("assoc account=lab format=maxjobs,grptres") == ["|"]
+    assert lab.show("assoc account=lab format=grpjobs,grptres") == ["|"]
 
 
 @pytest.mark.all_versions
