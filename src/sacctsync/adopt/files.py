@@ -15,14 +15,15 @@ from sacctsync.adopt.overlays import OverlayKeys
 from sacctsync.adopt.templates import with_templates
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Rules, Settings
-from sacctsync.config.writing import UNWRITABLE, Block, as_yaml, typed, with_overrides, written
-from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, On
+from sacctsync.config.writing import UNWRITABLE, Block, as_yaml, is_key, merged, typed, with_overrides, written
+from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.names import DEFAULT_QOS, ROOT, is_addressable, is_name, some
 from sacctsync.model.state import Key, State
+from sacctsync.objects.kind import Importing
+from sacctsync.objects.table import FILES, KINDS
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.defaults import default_by_rule
-from sacctsync.planning.diff.records import without_slurms_defaults
 from sacctsync.quirks.roles import given_roles, stray_roles
 
 
@@ -39,15 +40,13 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     """`settings` gives the group source, Slurm's place and the names to ignore, which the new settings keep."""
     importer = _Importer(live, groups, settings)
     accounts, templates = with_templates(importer.accounts())
-    qos, users = importer.qos(), importer.users()
     taken = f"Imported from {', '.join(importer.clusters)} on {live.time:%Y-%m-%d}."
-    files = {
-        "accounts.yaml": as_yaml(taken, accounts),
-        "qos.yaml": as_yaml(taken, qos),
-        "users.yaml": as_yaml(
-            "Admin levels, and default accounts other than the one with the highest share.", users, ""
-        ),
-    }
+    files = {"accounts.yaml": as_yaml(taken, accounts)}
+    for word, file in FILES.items():
+        if word == "users":
+            files["users.yaml"] = as_yaml(file.heading, importer.users(), "")
+        elif entries := importer.entries[word]:
+            files[f"{word}.yaml"] = as_yaml(taken, {name: body or None for name, body in entries.items()})
     if templates:
         files["templates.yaml"] = as_yaml("What many accounts repeat. An account's own keys win.", templates)
     files["sacctsync.yaml"] = as_yaml(
@@ -55,10 +54,6 @@ def adopt(live: Live, groups: Groups, settings: Settings) -> Adoption:
     )
     notes = list(dict.fromkeys([*importer.notes, *importer.left_out()]))
     return Adoption(files, notes, list(dict.fromkeys(importer.near_misses)), len(accounts), importer.clusters)
-
-
-def _is_key(name: str) -> bool:
-    return is_name(name) and not name.startswith("x-")
 
 
 class _Importer:
@@ -71,12 +66,12 @@ class _Importer:
         ignore = settings.ignore
         self._unwritable = {
             "accounts": sorted(
-                {key.account for key in served if not (_is_key(key.account) or ignore.account(key.account))}
+                {key.account for key in served if not (is_key(key.account) or ignore.account(key.account))}
             ),
             "users": sorted(
                 {key.user for key in served if key.user and not (is_name(key.user) or ignore.user(key.user))}
             ),
-            "qos": sorted(name for name in live.state.qos if not (_is_key(name) or ignore.one_qos(name))),
+            "qos": sorted(name for name in live.state.qos if not (is_key(name) or ignore.one_qos(name))),
         }
         self._served = served
         fitting = [key for key in served if self._fits(key)]
@@ -86,11 +81,17 @@ class _Importer:
         self._keys = [key for key in fitting if key.cluster in self.clusters]
         self._finder = GroupFinder(groups, ignore.user)
         self._rules = _best_rules(self._state, [key for key in self._keys if not key.user and key.account != ROOT])
+        # What the kinds of object write, by file and by name.
+        self.entries: dict[str, dict[str, Block]] = {word: {} for word in ("accounts", *FILES)}
+        importing = Importing(self._state, settings, self.clusters, self._keys, self.notes)
+        for kind in KINDS:
+            for file, name, keys in kind.imported(importing):
+                self.entries[file][name] = merged(self.entries[file].get(name, {}), keys)
 
     def _fits(self, key: Key) -> bool:
         ignore = self._settings.ignore
         user_fits = not key.user or (is_name(key.user) and not ignore.user(key.user))
-        return _is_key(key.account) and not ignore.account(key.account) and user_fits and is_name(key.partition or "p")
+        return is_key(key.account) and not ignore.account(key.account) and user_fits and is_name(key.partition or "p")
 
     def accounts(self) -> dict[str, Block | None]:
         members: dict[Key, list[Key]] = {key: [] for key in self._keys if not key.user}
@@ -105,19 +106,14 @@ class _Importer:
         self.notes += [stray_role_words(*role, others) for role, others in strays.items()]
         accounts: dict[str, Block | None] = {}
         for name, variants in by_cluster.items():
-            # Slurm makes a new account's organization its parent's name.
-            parents = [self._state.associations[Key(next(iter(variants)), name)].get("parent", ROOT)]
-            record = without_slurms_defaults(name, self._state.accounts.get(name, {}), set(parents) - {ROOT})
-            if parents != [ROOT] and self._state.accounts.get(name, {}).get("organization") == name:
-                record = {**record, "organization": name}
-            shared = written(f"account {name}", record, FIELDS[On.ACCOUNT_RECORD], self.notes)
+            shared = dict(self.entries["accounts"][name])
             if len(variants) < len(self.clusters):
                 shared["clusters"] = list(variants)
             if named := sorted(
                 u for u in coordinators.get(name, ()) if is_name(u) and not self._settings.ignore.user(u)
             ):
                 shared["coordinators"] = list(map(self._spelled, named))
-            accounts[name] = Block(shared | with_overrides(variants)) or None
+            accounts[name] = merged(shared, with_overrides(variants)) or None
         return {name: body for name, body in accounts.items() if body or name != ROOT or len(accounts) == 1}
 
     def _members(self, account: Key, rows: Iterable[Key]) -> dict[str, Any]:
@@ -161,17 +157,8 @@ class _Importer:
         by_rule = rules.parent_of(key.account, values.get("share", 1))
         return keys if values["parent"] == by_rule else {"parent": values["parent"], **keys}
 
-    def qos(self) -> dict[str, Block | None]:
-        return {
-            name: Block(written(f"qos {name}", without_slurms_defaults(name, values, ()), QOS_FIELDS, self.notes))
-            or None
-            for name, values in sorted(self._state.qos.items())
-            if _is_key(name) and not self._settings.ignore.one_qos(name)
-        }
-
     def users(self) -> dict[str, Block]:
-        admins = [user for user, values in self._state.users.items() if values and not self._settings.ignore.user(user)]
-        names = {*filter(is_name, admins), *(key.user for key in self._keys if key.user)}
+        names = {*self.entries["users"], *(key.user for key in self._keys if key.user)}
         accounts: dict[str, dict[str, set[str]]] = {user: {} for user in names}
         for key in self._served:
             if key.user in accounts and key.cluster in self.clusters:
@@ -179,10 +166,12 @@ class _Importer:
         users = {}
         for user in sorted(accounts):
             variants = {cluster: self._default(cluster, user, names) for cluster, names in accounts[user].items()}
-            level = written(f"user {user}", self._state.users.get(user, {}), FIELDS[On.USER_RECORD], self.notes)
-            level |= {"closed": True} if user in self._overlays.suspended else {}
-            body = Block(level | (with_overrides(variants) if variants else {}))
-            if body and _is_key(user):
+            body = Block(self.entries["users"].get(user, {}))
+            if user in self._overlays.suspended:
+                body["closed"] = True
+            if variants:
+                body = merged(body, with_overrides(variants))
+            if body and is_key(user):
                 users[self._spelled(user)] = body
             elif body:
                 self.notes.append(f"user {user}: keys that start with x- are skipped, so users.yaml cannot hold them")

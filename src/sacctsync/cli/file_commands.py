@@ -31,6 +31,7 @@ def validate_command(output_format: str, **inputs: Any) -> None:
     """
     from sacctsync.config.generating.generator import ROW
     from sacctsync.model.names import counted
+    from sacctsync.objects.table import FILES
     from sacctsync.planning.warnings import offline_warnings
     from sacctsync.render.annotations import annotation
     from sacctsync.render.plan.text import warning_lines
@@ -52,7 +53,9 @@ def validate_command(output_format: str, **inputs: Any) -> None:
     parts = [counted(len(site.accounts), "account")]
     if searching := [generator for generator in site.entries.generators if generator.kind != ROW]:
         parts[0] += f" and those of {', '.join(map(str, searching))}"
-    parts += [f"{len(site.qos):,} QOS"] * bool(site.qos) + [counted(len(site.users), "user")] * bool(site.users)
+    for word, file in FILES.items():
+        if entries := site.entries_in(word):
+            parts.append(counted(len(entries), file.noun))
     echo(f"The files are valid: {', '.join(parts)}.")
 
 

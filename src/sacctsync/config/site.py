@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from sacctsync.config import records
 from sacctsync.config.base import Model
@@ -32,12 +33,16 @@ class Site:
     accounts: Mapping[str, records.Account]
     users: Mapping[str, records.User]
     qos_records: Mapping[str, records.Qos]
-    places: Mapping[str, Mapping[str, Place]]  # "accounts", "users" or "qos", then the name
+    places: Mapping[str, Mapping[str, Place]]  # by the word of a file, such as "accounts", and then by the name
     skipped: frozenset[str]  # top keys of the accounts files that were not read as accounts
     now: Now  # the time of which its trees and QOS speak
     entries: Entries
     generated: Generated  # these are among `accounts`
+    others: Mapping[str, Mapping[str, Any]]  # the entries of any other kind's file, by its word
     _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
+
+    def entries_in(self, word: str) -> Mapping[str, Any]:
+        return {"accounts": self.accounts, "users": self.users, "qos": self.qos_records, **self.others}[word]
 
     def with_groups(self, groups: Groups) -> "Site":
         """With the accounts that are generated from these groups. Asking again for the same groups costs nothing."""

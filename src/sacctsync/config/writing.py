@@ -7,6 +7,7 @@ import yaml
 
 from sacctsync.model import kinds
 from sacctsync.model.fields import Field
+from sacctsync.model.names import is_name
 from sacctsync.model.state import Values
 
 UNWRITABLE = "cannot be written in a file"
@@ -35,6 +36,11 @@ def as_yaml(heading: str, document: Mapping[str, Any], between: str = "\n") -> s
     return f"# {heading}\n\n" + between.join(entries)
 
 
+def is_key(name: str) -> bool:
+    """Whether a file can have an entry of this name."""
+    return is_name(name) and not name.startswith("x-")
+
+
 def typed(field: Field, value: Any) -> Any:
     kind = field.kind
     if isinstance(kind, kinds.Tres):
@@ -59,6 +65,15 @@ def written(subject: str, values: Values, table: Mapping[str, Field], notes: lis
         else:
             notes.append(f"{subject}: its {name} {field.kind.show(value)!r} {UNWRITABLE}")
     return result
+
+
+def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> Block:
+    """The keys of both. Their overrides for one cluster become one, and come last."""
+    both = {**first, **second}
+    for key in first.keys() & second.keys():
+        both[key] = Block({**first[key], **second[key]})
+    overrides = [key for key, value in first.items() if isinstance(value, Block)]
+    return Block(sorted(both.items(), key=lambda item: item[0] in overrides))
 
 
 def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from typing import Any
 from sacctsync.config import records
 from sacctsync.config.base import Model
 from sacctsync.config.settings import Settings
+from sacctsync.objects.table import FILES
 
 _MODELS: dict[str, type[Model]] = {
     "accounts": records.Account,
-    "qos": records.Qos,
-    "users": records.User,
+    **{word: file.model for word, file in FILES.items()},
     "settings": Settings,
 }
 _SKIPPED: dict[str, Any] = {"patternProperties": {"^[xX]-": {}}}

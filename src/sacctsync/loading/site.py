@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from sacctsync.config import records
 from sacctsync.config.base import M, Reading, check
-from sacctsync.config.declared import qos_problems
 from sacctsync.config.document import Map, read_document
 from sacctsync.config.folders import read_records
 from sacctsync.config.generating.entries import generator_problems, read_entries
@@ -18,6 +17,7 @@ from sacctsync.config.timing import Now
 from sacctsync.errors import FileError, Problem
 from sacctsync.model import kinds
 from sacctsync.model.names import ROOT, checked_name, is_name, nearest
+from sacctsync.objects.table import FILES
 
 ACCOUNTS_FILE = "accounts.yaml"
 
@@ -44,10 +44,9 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     nodes = {"accounts": read_records(settings.accounts or [Path(ACCOUNTS_FILE)], reading, required="account")}
     templates = read_records([settings.templates], reading)
     all_read = len(problems) == before
-    nodes["users"] = read_records([settings.users], reading)
-    nodes["qos"] = read_records(
-        [settings.qos], reading, required="QOS" if settings.qos and "qos" in settings.prune else ""
-    )
+    for word, file in FILES.items():
+        path = getattr(settings, word)
+        nodes[word] = read_records([path], reading, required=file.noun if path and file.prune in settings.prune else "")
     reading.listed_clusters = frozenset(settings.clusters).union(*map(_listed_clusters, (nodes["accounts"], templates)))
     reading.clusters = frozenset(settings.clusters).union(
         key
@@ -57,23 +56,25 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
         if isinstance(value, Map)
     )
     entries = read_entries(nodes["accounts"], templates, reading)
+    checked: dict[str, Any] = {word: _check_all(file.model, nodes[word], reading) for word, file in FILES.items()}
     site = Site(
         settings,
         entries.plain,
-        _check_all(records.User, nodes["users"], reading),
-        _check_all(records.Qos, nodes["qos"], reading),
+        checked.pop("users"),
+        checked.pop("qos"),
         {kind: node.places for kind, node in nodes.items()},
         entries.skipped,
         Now(datetime.now(UTC), settings.timezone),
         entries,
         Generated(),
+        checked,
     )
     site = site.generating(None) if entries.generators else site
     problems += [
         *site.generated.problems,
         *generator_problems(entries, settings, site.now),
         *_conflicts(site),
-        *qos_problems(site.read_qos(problems)),
+        *(problem for file in FILES.values() for problem in file.problems(site)),
         *(_undeclared_defaults(site) if all_read else ()),
     ]
     refuse_wrong_trees(site, problems)
@@ -103,26 +104,18 @@ def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
 
 
 def _conflicts(site: Site) -> Iterable[Problem]:
-    """What is wrong between one file and another."""
-    settings, ignore = site.settings, site.settings.ignore
-    for kind, names, ignored in (
-        ("accounts", site.accounts, ignore.account),
-        ("users", site.users, ignore.user),
-        ("qos", site.qos, ignore.one_qos),
-    ):
-        for name in filter(ignored, names):
+    """What is wrong between the settings and another file."""
+    settings = site.settings
+    ignored = {"accounts": settings.ignore.account, "users": settings.ignore.user, "qos": settings.ignore.one_qos}
+    for word in ("accounts", *FILES):
+        for name in filter(ignored[word], site.entries_in(word)):
             if is_name(name):
-                cause = "root is never changed" if name == ROOT else f"ignore.{kind} matches it"
-                yield Problem(site.places[kind][name], f"{name} is declared, but {cause}")
-    former: dict[str, str] = {}
-    for name, user in site.users.items():
-        if (old := user.renamed_from) and (
-            old in site.users or ignore.user(old) or former.setdefault(old, name) != name
-        ):
-            cause = "is ignored" if ignore.user(old) else f"is claimed by {former.get(old, 'an entry of its own')} too"
-            yield Problem(user.place("renamed_from"), f"renamed_from: {old} {cause}")
-    if "qos" in settings.prune and not settings.qos:
-        yield Problem(settings.place("prune"), "prune has qos, but no 'qos' file is set: it would remove every QOS")
+                cause = "root is never changed" if name == ROOT else f"ignore.{word} matches it"
+                yield Problem(site.places[word][name], f"{name} is declared, but {cause}")
+    for word, file in FILES.items():
+        if file.prune in settings.prune and not getattr(settings, word):
+            words = f"prune has {file.prune}, but no {word!r} file is set: it would remove every {file.noun}"
+            yield Problem(settings.place("prune"), words)
 
 
 def _undeclared_defaults(site: Site) -> Iterable[Problem]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Generic, Literal, NamedTuple
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self
 
 from typing_extensions import TypeVar
 
 from sacctsync.model.causes import Causes, Why
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, Field, On
 from sacctsync.model.overlays import Layered
-from sacctsync.model.state import Key
+from sacctsync.model.state import Key, State, Values
 
 Action = Literal["add", "modify", "remove"]
 ACTIONS: tuple[Action, ...] = ("add", "modify", "remove")
@@ -37,22 +37,40 @@ class _Thing:
 
 
 @dataclass(frozen=True)
-class Qos(_Thing):
-    kind, title, table = "qos", "qos {.qos}", FIELDS[On.QOS]
+class Record(_Thing):
+    """One object of a kind in objects/. Its fields are among those of Names."""
+
+    part: ClassVar[str]  # of a State
+
+    @property
+    def key(self) -> str:
+        return "/".join(vars(self).values())
+
+    @classmethod
+    def with_key(cls, key: str) -> Self:
+        return cls(*key.split("/", len(fields(cls)) - 1))
+
+    def values_in(self, state: State) -> Values | None:
+        return state.records(self.part).get(self.key)
+
+
+@dataclass(frozen=True)
+class Qos(Record):
+    kind, title, table, part = "qos", "qos {.qos}", FIELDS[On.QOS], "qos"
     qos: str
 
 
 @dataclass(frozen=True)
-class AccountRecord(_Thing):
+class AccountRecord(Record):
     """What all clusters share of an account."""
 
-    kind, title, table = "account_record", "account {.account}", FIELDS[On.ACCOUNT_RECORD]
+    kind, title, table, part = "account_record", "account {.account}", FIELDS[On.ACCOUNT_RECORD], "accounts"
     account: str
 
 
 @dataclass(frozen=True)
-class UserRecord(_Thing):
-    kind, title, table = "user_record", "user {.user}", FIELDS[On.USER_RECORD]
+class UserRecord(Record):
+    kind, title, table, part = "user_record", "user {.user}", FIELDS[On.USER_RECORD], "users"
     user: str
 
 
@@ -116,9 +134,7 @@ class Unnamed(_Thing):
 
 Row = Key | Qos  # what can have overlays
 InController = ControllerCopy | ControllerUser
-Subject = (
-    Key | Qos | AccountRecord | UserRecord | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
-)
+Subject = Key | Record | DefaultAccount | InController | UnknownLeavers | UnknownAccounts | Unnamed
 S_co = TypeVar("S_co", bound=Subject, default=Subject, covariant=True)
 S = TypeVar("S", bound=Subject)
 
@@ -190,7 +206,8 @@ def subject_named(kind: str, names: Names) -> Subject:
     """The subject of a stored change."""
     if kind in {"account", "user"}:
         return Key(*names[:4])
-    types: dict[str, Any] = {thing.kind: thing for thing in _Thing.__subclasses__()}
+    things: tuple[type[_Thing], ...] = DefaultAccount, ControllerCopy, UnknownLeavers, UnknownAccounts, Unnamed
+    types: dict[str, Any] = {thing.kind: thing for thing in (*Record.__subclasses__(), *things)}
     thing = ControllerUser if kind == ControllerUser.kind and not names.account else types.get(kind)
     if thing is None:
         raise ValueError(f"{kind!r} is no kind of change")

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from sacctsync.model.applied import Applied, Versions
-from sacctsync.model.change import Qos, Row
+from sacctsync.model.change import Qos, Record, Row
 from sacctsync.model.codec import IN_COMMENT, IN_DESCRIPTION, Codec
 from sacctsync.model.overlays import Kind, Layered, Overlay, with_slots
 from sacctsync.model.state import Key, State, Values
@@ -57,10 +57,10 @@ class Decoded:
         return replace(self.stored, associations=associations, qos=qos)
 
 
-def values_of(state: State, row: Row) -> Values | None:
+def values_of(state: State, row: Key | Record) -> Values | None:
     if isinstance(row, Key):
         return state.associations.get(row)
-    return state.qos.get(row.qos)
+    return row.values_in(state)
 
 
 def codec_of(row: Row) -> Codec:

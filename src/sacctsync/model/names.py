@@ -64,7 +64,7 @@ def suggestion(name: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 or noun == 'QOS' else 's'}"
 
 
 def some(noun: str, names: Sequence[str], most: int = 5) -> str:

@@ -1,7 +1,7 @@
 """The accounting database's contents. The wanted state and the live one share these types."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from sacctsync.model.names import ROOT
@@ -9,6 +9,7 @@ from sacctsync.model.names import ROOT
 # Field name to value (see kinds.Value). A live record lacks what is not set. A wanted one holds the
 # fields that the files own, with None for those that must not be set. Records are shared: never change one.
 Values = Mapping[str, Any]
+Records = Mapping[str, Values]  # the objects of one kind, by their key
 
 
 T = TypeVar("T")
@@ -69,6 +70,20 @@ class State:
     qos: Mapping[str, Values] = field(default_factory=dict)
     misfiled: Mapping[Key, str] = field(default_factory=dict)  # associations whose Lineage is out of date
     spellings: Mapping[str, str] = field(default_factory=dict)  # of users, where that is not lower case
+    others: Mapping[str, Records] = field(default_factory=dict)  # the kinds of object that have no field above
+
+    def has(self, part: str) -> bool:
+        """Whether a kind of object was read. An older snapshot lacks some."""
+        return part in vars(self) or part in self.others
+
+    def records(self, part: str) -> Records:
+        records: Records = vars(self).get(part) or self.others.get(part, {})
+        return records
+
+    def with_parts(self, parts: Mapping[str, Mapping[Any, Any]]) -> "State":
+        own = {name: part for name, part in parts.items() if name in vars(self)}
+        others = {name: part for name, part in parts.items() if name not in own}
+        return replace(self, **own, others={**self.others, **others})
 
     def parent(self, key: Key) -> Key | None:
         """The association that this one inherits from."""

@@ -6,10 +6,11 @@ from sacctsync.model.overlays import Kind
 from sacctsync.model.plan import Part
 from sacctsync.model.state import Key, State
 from sacctsync.model.stops import is_closed, with_all_below
+from sacctsync.objects.accounts.plan import unused_account_records
+from sacctsync.objects.kind import Planning
 from sacctsync.planning.diff.defaults import settle_defaults
-from sacctsync.planning.diff.records import unused_account_records
+from sacctsync.planning.diff.records import record_follow_ups
 from sacctsync.planning.diff.stale import repairs
-from sacctsync.planning.diff.unused_qos import qos_removals
 from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.guarding import Guarded
 from sacctsync.planning.proposal import Proposal
@@ -22,9 +23,11 @@ def aftermath(proposal: Proposal, guarded: Guarded) -> tuple[Part, State]:
 
     without_jobs = guarded.going | _taking_no_jobs(guarded, live.clusters)
     defaults, part = settle_defaults(situation.wanted, live, after, guarded.removed, without_jobs, frozen=is_frozen)
-    cleanup = Part()
+    cleanup = record_follow_ups(
+        Planning(site, live, situation.wanted.state, after, proposal.roles), is_frozen=is_frozen
+    )
     if not is_frozen:
-        cleanup = qos_removals(site, live, after) + repairs(site, live, after)
+        cleanup += repairs(site, live, after)
     unused, about_unused = unused_account_records(site, live, after, guarded.removed)
 
     accounts = {name: values for name, values in after.accounts.items() if name not in unused}

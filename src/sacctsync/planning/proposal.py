@@ -8,11 +8,12 @@ from sacctsync.model.change import Change, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Part
 from sacctsync.model.state import Key, State
+from sacctsync.objects.kind import Planning
 from sacctsync.planning.checks import refuse_unfit
 from sacctsync.planning.diff.associations import additions_and_edits
 from sacctsync.planning.diff.coordinators import settle_roles
 from sacctsync.planning.diff.leavers import unwanted_associations
-from sacctsync.planning.diff.records import qos_changes, record_changes
+from sacctsync.planning.diff.records import record_edits
 from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.guards.maxwall import without_stranding_maxwalls
 from sacctsync.planning.guards.moves import without_blind_moves
@@ -39,7 +40,7 @@ FEATURES: tuple[Feature, ...] = (temporary, free_qos, dear_qos, generated, unblo
 @dataclass(frozen=True)
 class Proposal:
     situation: Situation  # its resolver holds the additions and edits of associations and QOS
-    records: Sequence[Change]  # of accounts and users
+    records: Sequence[Change]  # of other kinds of object
     removals: Mapping[Key, Change[Key]]
     roles: Roles  # the coordinators that accounts are to have
     as_asked: State  # with all additions and edits, and no removal
@@ -49,7 +50,8 @@ class Proposal:
 def resolve(site: Site, wanted: Wanted, live: Live) -> tuple[Situation, Part]:
     """Gives associations and QOS their own values, and then their overlays. Also returns what there is to say."""
     decoded, orphans = recognise(site, wanted, live), find_orphans(site, wanted, live)
-    own = qos_changes(site, wanted, live, decoded.own) + additions_and_edits(site, wanted, live, decoded.own)
+    own = record_edits(Planning(site, live, wanted.state, decoded.own, {}), before_associations=True)
+    own += additions_and_edits(site, wanted, live, decoded.own)
     own = without_blind_moves(without_stranding_maxwalls(own, wanted, live), site, live, decoded)
     resolver = Resolver(wanted, live, decoded, own.changes)
     situation = Situation(site, wanted, live, orphans, resolver)
@@ -61,7 +63,7 @@ def resolve(site: Site, wanted: Wanted, live: Live) -> tuple[Situation, Part]:
 def propose(site: Site, wanted: Wanted, live: Live) -> Proposal:
     situation, about_rows = resolve(site, wanted, live)
     roles, about_roles = settle_roles(site, wanted, live, situation.planned)
-    records = record_changes(site, wanted, live, situation.planned, roles)
+    records = record_edits(Planning(site, live, wanted.state, situation.planned, roles), before_associations=False)
     as_asked = carry_out(situation.planned, records.changes)
     refuse_unfit(site, wanted, live, as_asked)
 

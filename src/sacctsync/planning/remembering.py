@@ -4,18 +4,23 @@ from collections.abc import Iterator
 
 from sacctsync.config.site import Site
 from sacctsync.model.applied import Applied, Versions
-from sacctsync.model.change import AccountRecord, Qos, Subject, UserRecord
+from sacctsync.model.change import AccountRecord, Qos, Record, Subject
 from sacctsync.model.decoded import codec_of, values_of
 from sacctsync.model.live import Live
 from sacctsync.model.overlays import TIMED, Layered
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, Values, once_per_record
+from sacctsync.objects.kind import Planning
+from sacctsync.planning.diff.records import managed_kinds
 from sacctsync.planning.wanted import Wanted
 
 
 def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
-    earlier, declared = live.applied.values, dict(_declared(site, wanted))
+    earlier, declared = (
+        live.applied.values,
+        dict(_declared(Planning(site, live, wanted.state, plan.after, plan.roles), wanted)),
+    )
     still_there = once_per_record(_still_there)
     values = {}
     for subject in {**earlier, **declared}:
@@ -31,26 +36,20 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     return Applied(live.applied.clusters | set(wanted.clusters), values, elsewhere | rows)
 
 
-def _declared(site: Site, wanted: Wanted) -> Iterator[tuple[Subject, Values]]:
+def _declared(planning: Planning, wanted: Wanted) -> Iterator[tuple[Subject, Values]]:
     yield from ((key, source.values) for key, source in wanted.sources.items() if source.values)
-    if not site.settings.shared_records:
-        return
-    state = wanted.state
-    yield from ((Qos(name), values) for name, values in state.qos.items())
-    yield from ((UserRecord(name), values) for name, values in state.users.items())
-    for name, values in state.accounts.items():
-        coordinators = tuple(sorted(state.coordinators.get(name, ())))
-        yield AccountRecord(name), {**values, "coordinators": coordinators or None}
+    for kind in managed_kinds(planning):
+        yield from ((kind.record.with_key(key), values) for key, values in kind.declared(planning).items())
 
 
 def _own_values(plan: Plan, subject: Subject) -> Values | None:
     match subject:
-        case Key() | Qos():
-            return plan.overlaid[subject].own if subject in plan.overlaid else values_of(plan.after, subject)
-        case UserRecord(name):
-            return plan.after.users.get(name)
+        case Key() | Qos() if subject in plan.overlaid:
+            return plan.overlaid[subject].own
         case AccountRecord(name) if name in plan.after.accounts:
             return {**plan.after.accounts[name], "coordinators": tuple(sorted(plan.roles.get(name, ())))}
+        case Key() | Record():
+            return values_of(plan.after, subject)
     return None
 
 

@@ -15,6 +15,7 @@ from sacctsync.model.live import Groups
 from sacctsync.model.overlays import Kind
 from sacctsync.model.plan import Notice
 from sacctsync.model.state import Key, State, Values
+from sacctsync.objects.users.plan import user_declarations
 
 
 class Source(NamedTuple):
@@ -124,18 +125,6 @@ def _closings(site: Site, sources: Mapping[Key, Source]) -> tuple[dict[Key, Clos
         if key.user in suspended and not (key in closed and closed[key].reason):
             closed[key] = suspended[key.user]
     return closed, suspended
-
-
-def user_declarations(site: Site, user: str) -> Declarations:
-    """An excluded user is granted nothing, whatever the users file still says."""
-    fields = declared(site.users[user], On.USER_RECORD, [])
-    if (
-        user in site.settings.exclude_users
-        and "adminlevel" in fields
-        and fields["adminlevel"].value not in {None, "none"}
-    ):
-        del fields["adminlevel"]
-    return fields
 
 
 def why_not_admitted(settings: Settings, admitted: frozenset[str] | None, user: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sacctsync.model.causes import Why
-from sacctsync.model.change import Change, DefaultAccount, InController, Qos, changes_to
+from sacctsync.model.change import Change, DefaultAccount, InController, Record, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
@@ -97,11 +97,12 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]], writer
     # A user whose new association or default is not there yet keeps the old one.
     unsettled = {change.names.user for change in building if not isinstance(change.subject, InController)} - {""}
     removals: list[Change] = [c for c in changes_to(Key, pending, "remove") if c.subject.user not in unsettled]
-    # Deleting a QOS edits whatever still names it.
-    qos = list(pending) if len(changes_to(Qos, pending, "remove")) == len(pending) else []
+    # Other objects go last. Deleting a QOS, for one, edits whatever still names it.
+    is_last = all(change.action == "remove" and isinstance(change.subject, Record) for change in pending)
+    objects = list(pending) if is_last else []
     if writer.has_another_way(building):
         return building
-    return next((batch for batch in (building, removals, qos) if batch and batch not in tried), [])
+    return next((batch for batch in (building, removals, objects) if batch and batch not in tried), [])
 
 
 def _lagging(approved: Plan, live: Live, pending: Sequence[Change]) -> tuple[Change, ...]:

@@ -9,7 +9,7 @@ from sacctsync.errors import SyncError
 from sacctsync.impact.usage import raw_usage
 from sacctsync.log import logger
 from sacctsync.model.causes import stated
-from sacctsync.model.change import Change, Qos
+from sacctsync.model.change import Change, Record
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
@@ -51,8 +51,8 @@ class HistoryEntry:
     def _kept(self, change: Change) -> Change:
         """A removal is kept with the values and the usage that went with it."""
         subject, before, values = change.subject, self._before.state, dict[str, Any]()
-        if change.action == "remove" and isinstance(subject, Qos):
-            values |= before.qos[subject.qos]
+        if change.action == "remove" and isinstance(subject, Record):
+            values |= subject.values_in(before) or {}
         elif change.action == "remove" and isinstance(subject, Key):
             values |= before.associations[subject]
             if not subject.user and subject.account not in self._after.accounts:

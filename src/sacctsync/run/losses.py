@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from sacctsync.model.causes import stated
-from sacctsync.model.change import AccountRecord, Change, Qos, Subject, UserRecord, changes_to
+from sacctsync.model.change import AccountRecord, Change, Subject, UserRecord, names_of
 from sacctsync.model.live import Live
 from sacctsync.model.state import Key, State
+from sacctsync.objects.table import KINDS
 from sacctsync.objects.values import differences
 from sacctsync.quirks.roles import given_roles
 
@@ -15,16 +16,19 @@ _WHY = stated("not in the plan")
 def losses(approved: Sequence[Change], batch: Sequence[Change], before: Live, after: Live) -> tuple[Change, ...]:
     """`batch` is what was written between the two readings."""
     old, new, planned = before.state, after.state, [*approved, *batch]
-    removed = {change.subject for change in changes_to(Key, planned, "remove")}
-    associations = old.associations.keys() - new.associations.keys() - removed
-    # A record goes with its last association.
-    staying = [key for key in old.associations if key not in removed]
-    users = old.users.keys() - new.users.keys() - ({key.user for key in removed} - {key.user for key in staying})
-    accounts = old.accounts.keys() - new.accounts.keys() - {key.account for key in removed if not key.user}
-    qos = old.qos.keys() - new.qos.keys() - {change.subject.qos for change in changes_to(Qos, planned, "remove")}
+    removals = {change.subject for change in planned if change.action == "remove"}
+    removed = {subject for subject in removals if isinstance(subject, Key)}
+    gone: list[Subject] = [*sorted(old.associations.keys() - new.associations.keys() - removed)]
+    # What belongs to a user or an account goes with their last association.
+    leavers = {key.user for key in removed if key.user} - {key.user for key in old.associations if key not in removed}
+    accounts = {key.account for key in removed if not key.user}
+    for kind in KINDS:
+        for key in sorted(old.records(kind.record.part).keys() - new.records(kind.record.part).keys()):
+            record = kind.record.with_key(key)
+            names = names_of(record)
+            if record not in removals and names.user not in leavers and names.account not in accounts:
+                gone.append(record)
     edited = {change.subject for change in batch if change.action == "modify"}
-    gone: list[Subject] = [*sorted(associations), *map(UserRecord, sorted(users))]
-    gone += [*map(AccountRecord, sorted(accounts)), *map(Qos, sorted(qos))]
     weakened = [change for change in (*_levels(old, new), *_roles(before, new)) if change.subject not in edited]
     return (*(Change("remove", subject, {}, _WHY) for subject in gone), *weakened)
 

@@ -14,10 +14,10 @@ from sacctsync.model.names import counted
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
+from sacctsync.objects.users.plan import undeclared_admins
 from sacctsync.objects.values import differences
 from sacctsync.planning.diff.coordinators import stray_role_words
 from sacctsync.planning.diff.leavers import stays_a_member, unwanted_associations
-from sacctsync.planning.diff.records import undeclared_admins
 from sacctsync.planning.diff.stale import missing_associations, stale_limits
 from sacctsync.planning.diff.values import without_overlays
 from sacctsync.planning.situation import Situation
@@ -83,7 +83,9 @@ def file_findings(situation: Situation) -> Iterator[Finding]:
 
 
 def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
-    for user, level in undeclared_admins(site, wanted, live.state).items() if site.settings.shared_records else ():
+    for user, level in (
+        undeclared_admins(site, wanted.state, live.state).items() if site.settings.shared_records else ()
+    ):
         yield about_user(user, "admin-undeclared", f"is an {level}, which the files do not grant")
 
 

@@ -15,10 +15,11 @@ from sacctsync.config.dates import parse_zone
 from sacctsync.errors import SyncError
 from sacctsync.model.applied import Applied
 from sacctsync.model.controller import Controller, Enforced
-from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS, Field
+from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
 from sacctsync.model.live import Export, Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values, once_per_record
+from sacctsync.objects.table import KINDS
 from sacctsync.store.applied import applied_document, applied_from, values_from
 from sacctsync.store.files import read_stored
 from sacctsync.store.snapshot_usage import usage_document, usage_from
@@ -67,6 +68,7 @@ def snapshot_text(live: Live, groups: Groups) -> str:
         "users": {name: at(values) for name, values in state.users.items()},
         "coordinators": {account: sorted(users) for account, users in state.coordinators.items()},
         "qos": state.qos,
+        "others": {part: {key: at(values) for key, values in it.items()} for part, it in state.others.items()},
         "misfiled": [[*key, path] for key, path in state.misfiled.items()],
         "spellings": state.spellings,
         "controllers": {
@@ -134,8 +136,10 @@ def _live(document: dict[str, Any]) -> Live:
         {qos: values_from(values) for qos, values in document["qos"].items()},
         {Key(*names): path for *names, path in document["misfiled"]},
         dict(document.get("spellings", {})),
+        {part: {key: table[at] for key, at in it.items()} for part, it in document.get("others", {}).items()},
     )
-    _check(state.qos.values(), QOS_FIELDS)
+    for kind in KINDS:
+        _check(state.records(kind.record.part).values(), kind.record.table)
     _check((table[at] for at in {row[-1] for row in document.pop("associations")}), ASSOCIATION_FIELDS)
     controllers = {}
     for cluster, stored in document["controllers"].items():

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sacctsync.model.change import FieldChanges
+from sacctsync.model.change import Change, FieldChanges, Record
 from sacctsync.model.fields import Field
 from sacctsync.model.kinds import invisible_characters
 from sacctsync.model.names import is_addressable
@@ -67,6 +67,15 @@ def grouped(items: Iterable[tuple[Any, T]]) -> list[tuple[Any, list[T]]]:
     for common, name in items:
         groups.setdefault(common, []).append(name)
     return sorted(groups.items())
+
+
+def modifications(entity: str, changes: Iterable[Change[Record]]) -> Iterator[Command]:
+    """Objects that get the same values share a command."""
+    for settings, names in grouped(
+        (assignments(change.fields, change.table), change.subject.key) for change in changes
+    ):
+        if settings:
+            yield from for_names(("modify", entity, "where"), names, "set", *settings)
 
 
 def respelled(command: Command, spellings: Mapping[str, str]) -> Command:

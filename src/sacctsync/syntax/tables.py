@@ -1,11 +1,14 @@
 """Parses what `sacctmgr -nP show` prints."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sacctsync.errors import SlurmError
+from sacctsync.model import kinds
 from sacctsync.model.fields import Field
+from sacctsync.model.release import Version
 from sacctsync.model.state import Values
 
 
@@ -64,6 +67,27 @@ class Columns:
             for field in self._fields
             if (value := values.get(field.name)) not in (None, field.default, "", (), {})
         }
+
+
+def split_off_texts(fields: Mapping[str, Field], version: Version) -> tuple[Columns, list[Field]]:
+    """Of the fields that this version has: the plain columns, and the free texts."""
+    present = [field for field in fields.values() if field.since <= version]
+    texts = [field for field in present if isinstance(field.kind, kinds.Text)]
+    return Columns(field for field in present if field not in texts), texts
+
+
+def texts_format(key: str, fields: Iterable[Field]) -> str:
+    return fenced_format(key, *(field.column for field in fields))
+
+
+def texts_by_name(text: str, fields: Sequence[Field]) -> dict[str, Values]:
+    """Reads what was asked for with `texts_format`."""
+    columns = Columns(fields)
+    return {name_in(key): columns.values(cells) for key, *cells in fenced_rows(text, len(fields))}
+
+
+def name_in(cell: str) -> str:
+    return sys.intern(cell.strip().lower())
 
 
 def _unreadable(line: str) -> SlurmError:

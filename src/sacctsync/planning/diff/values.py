@@ -1,9 +1,10 @@
 """Takes changes apart, and carries them out on a state."""
 
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
-from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Qos, UserRecord
+from sacctsync.model.change import AccountRecord, Change, DefaultAccount, FieldChanges, Record, UserRecord
 from sacctsync.model.fields import Field
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State, Values, once_per_record
@@ -43,7 +44,8 @@ def carry_out(state: State, changes: Sequence[Change]) -> State:
     if not changes:
         return state
     associations, defaults = dict(state.associations), dict(state.defaults)
-    accounts, users, qos = dict(state.accounts), dict(state.users), dict(state.qos)
+    accounts, users = dict(state.accounts), dict(state.users)
+    parts = {AccountRecord.part: accounts, UserRecord.part: users}
     edited = once_per_record(_edited)
 
     def put(records: dict[Any, Values], name: object, change: Change) -> None:
@@ -58,16 +60,14 @@ def carry_out(state: State, changes: Sequence[Change]) -> State:
                 put(associations, key, change)
                 if change.action == "add":
                     (users if key.user else accounts).setdefault(key.user or key.account, _NOTHING)
-            case AccountRecord(name):
-                put(accounts, name, change)
-            case UserRecord(name):
-                put(users, name, change)
-            case Qos(name):
-                put(qos, name, change)
+            case Record() as record:
+                if record.part not in parts:
+                    parts[record.part] = dict(state.records(record.part))
+                put(parts[record.part], record.key, change)
             case DefaultAccount(cluster, user):
                 defaults[cluster, user] = change.fields["defaultaccount"][1]
     misfiled = {key: path for key, path in state.misfiled.items() if key in associations}
-    return State(associations, defaults, accounts, users, state.coordinators, qos, misfiled, state.spellings)
+    return replace(state, associations=associations, defaults=defaults, misfiled=misfiled).with_parts(parts)
 
 
 def _edited(old: Values, fields: FieldChanges, table: Mapping[str, Field]) -> Values:

@@ -1,18 +1,18 @@
 """Reads the accounting database, in a fixed number of calls that run side by side."""
 
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from sacctsync.errors import SlurmError
-from sacctsync.model import kinds
-from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, Field, On
+from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, some
-from sacctsync.model.release import Release, Version
+from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
+from sacctsync.objects.kind import Source
+from sacctsync.objects.table import KINDS
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.syntax import tables
@@ -69,51 +69,34 @@ def read_accounts_again(slurm: Slurm, release: Release, earlier: State, accounts
 
 
 def _read(slurm: Slurm, release: Release, known: State, accounts: Set[str] | None) -> State:
-    association_columns, association_texts = _split(ASSOCIATION_FIELDS, release.older)
-    qos_columns, qos_texts = _split(QOS_FIELDS, release.older)
-    account_texts = [field for field in FIELDS[On.ACCOUNT_RECORD].values() if field.since <= release.older]
-    user_columns = _split(FIELDS[On.USER_RECORD], release.older)[0]
+    columns, texts = tables.split_off_texts(ASSOCIATION_FIELDS, release.older)
     own = (*_OWN_VALUES, f"account={','.join(sorted(accounts))}") if accounts else _OWN_VALUES
     has_paths = Quirk.LINEAGE_COLUMN.applies(release)
-
-    def fenced(key: str, fields: list[Field]) -> str:
-        return tables.fenced_format(key, *(field.column for field in fields))
-
-    columns = f"id,{_NAMES},{'lineage' if has_paths else 'id%1'},{association_columns.format}"
+    listed = f"id,{_NAMES},{'lineage' if has_paths else 'id%1'},{columns.format}"
     queries = {
-        "associations": ("assoc", columns, *own, "withrawqoslevel"),
-        "defaults": ("assoc", "cluster,user,account", "onlydefaults", *own),
-        "users": ("user", f"user,coordinators,{user_columns.format}", "withcoord"),
-        "accounts": ("account", fenced("account", account_texts)),
-        "qos": ("qos", f"name,{qos_columns.format}"),
-        "qos texts": ("qos", fenced("name", qos_texts)),
+        "associations": (listed, *own, "withrawqoslevel"),
+        "defaults": ("cluster,user,account", "onlydefaults", *own),
     }
-    if association_texts:
+    if texts:
         # In a call of its own, so that no comment can pass for an association.
-        queries["comments"] = ("assoc", fenced("id", association_texts) + ",cluster", *own)
-    with ThreadPoolExecutor(len(queries)) as pool:
-        printed = dict(zip(queries, pool.map(lambda query: show(slurm, *query), queries.values()), strict=True))
+        queries["comments"] = (tables.texts_format("id", texts) + ",cluster", *own)
+    source = Source(partial(show, slurm), release)
+    with ThreadPoolExecutor(len(queries) + len(KINDS)) as pool:
+        asked = {what: pool.submit(show, slurm, "assoc", *query) for what, query in queries.items()}
+        objects = [pool.submit(kind.read, source) for kind in KINDS]
+        printed = {what: answer.result() for what, answer in asked.items()}
+        parents = _read_parents(slurm)
 
-    name = _name_reader()
-    comments = _comments(printed.get("comments", ""), association_texts)
-    found, paths = _associations(printed["associations"], association_columns, comments, _read_parents(slurm), name)
+    name = cache(tables.name_in)
+    comments = _comments(printed.get("comments", ""), texts)
+    found, paths = _associations(printed["associations"], columns, comments, parents, name)
     associations = {**known.associations, **found}
     defaults = {(name(cluster), name(user)): name(at) for cluster, user, at in tables.rows(printed["defaults"], 3)}
-    users, coordinators = _users(printed["users"], user_columns, name)
-    qos_values = _texts(printed["qos texts"], qos_texts, name)
-    return State(
-        associations,
-        {**known.defaults, **defaults},
-        _texts(printed["accounts"], account_texts, name),
-        users,
-        coordinators,
-        {
-            name(qos): {**qos_columns.values(cells.split("|")), **qos_values.get(name(qos), {})}
-            for qos, cells in tables.rows(printed["qos"], 2)
-        },
-        {**known.misfiled, **_misfiled(paths if has_paths else {}, State(associations))},
-        {name(user): user for user, _ in tables.rows(printed["users"], 2) if user != user.lower()},
-    )
+    misfiled = _misfiled(paths if has_paths else {}, State(associations))
+    state = State(associations, {**known.defaults, **defaults}, misfiled={**known.misfiled, **misfiled})
+    for parts in objects:
+        state = state.with_parts(parts.result())
+    return state
 
 
 def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
@@ -127,21 +110,6 @@ def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
     parents = ask('user=""')
     # Under PrivateData, that selection may find nothing.
     return parents if any(account == ROOT for _, account in parents) else ask()
-
-
-def _name_reader() -> Callable[[str], str]:
-    return cache(lambda text: sys.intern(text.strip().lower()))
-
-
-def _split(fields: Mapping[str, Field], version: Version) -> tuple[tables.Columns, list[Field]]:
-    present = [field for field in fields.values() if field.since <= version]
-    texts = [field for field in present if isinstance(field.kind, kinds.Text)]
-    return tables.Columns(field for field in present if field not in texts), texts
-
-
-def _texts(text: str, fields: list[Field], name: Callable[[str], str]) -> dict[str, Values]:
-    columns = tables.Columns(fields)
-    return {name(key): columns.values(cells) for key, *cells in tables.fenced_rows(text, len(fields))}
 
 
 def _comments(text: str, fields: list[Field]) -> dict[tuple[str, str], Values]:
@@ -176,19 +144,6 @@ def _associations(
     for key in [key for key in associations if key[:2] in gone] if gone else ():
         del associations[key], paths[key]
     return associations, paths
-
-
-def _users(
-    text: str, columns: tables.Columns, name: Callable[[str], str]
-) -> tuple[dict[str, Values], dict[str, frozenset[str]]]:
-    values = cache(lambda cells: columns.values(cells.split("|")))
-    users: dict[str, Values] = {}
-    coordinators: dict[str, set[str]] = {}
-    for user, accounts, cells in tables.rows(text, 3):
-        users[name(user)] = values(cells)
-        for account in filter(None, accounts.split(",")):
-            coordinators.setdefault(name(account), set()).add(name(user))
-    return users, {account: frozenset(names) for account, names in coordinators.items()}
 
 
 def _misfiled(paths: Mapping[Key, str], state: State) -> dict[Key, str]:

@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from sacctsync.model.change import Change, Qos, changes_to
+from sacctsync.model.change import Change, changes_to
 from sacctsync.model.codec import STAND_IN_COMMENT
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State
+from sacctsync.objects.table import KINDS
 from sacctsync.quirks.prediction import DeleteAccountRecord, DeleteAssociation, side_effects
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.edits import set_default
@@ -131,6 +132,6 @@ def record_deletions(accounts: Iterable[Key], after: State, now: State, release:
     return for_names(("delete", "account", "where"), harmless)
 
 
-def qos_deletions(changes: Sequence[Change]) -> Iterator[Command]:
-    names = (change.subject.qos for change in changes_to(Qos, changes, "remove"))
-    return for_names(("delete", "qos", "where"), names)
+def object_deletions(changes: Sequence[Change]) -> Iterator[Command]:
+    for kind in KINDS:
+        yield from kind.delete(changes_to(kind.record, changes, "remove"))

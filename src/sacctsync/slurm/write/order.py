@@ -4,34 +4,25 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sacctsync.model.change import (
-    AccountRecord,
-    Change,
-    ControllerCopy,
-    ControllerUser,
-    DefaultAccount,
-    FieldChanges,
-    Qos,
-    UserRecord,
-    changes_to,
-)
+from sacctsync.model.change import AccountRecord, Change, ControllerCopy, ControllerUser, DefaultAccount, changes_to
 from sacctsync.model.inheritance import is_relative
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
+from sacctsync.objects.table import KINDS
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.creation import Load, set_later
 from sacctsync.slurm.write.deletion import making_room
 from sacctsync.slurm.write.edits import Edit, move, set_default, set_fields
 from sacctsync.slurm.write.refresh import refresh_limits, refresh_qos, refresh_uids
-from sacctsync.syntax.commands import Command, assignments, for_names, grouped, select
+from sacctsync.syntax.commands import Command, for_names, grouped, select
 
 
 def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterator[Load | Command]:
     """Everything but removals. What a step names has been made by an earlier one."""
     before, after = live.state, plan.after
     added = changes_to(Key, changes, "add")
-    yield from _qos(changes)
+    yield from _records(changes, live, after, before_associations=True)
     replaced = sorted(plan.replaced & {change.subject._replace(partition="") for change in added})
     yield from making_room(replaced, live)
     newcomers_defaults = yield from _loads(added, live, plan)
@@ -53,7 +44,8 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
     yield from refresh_qos(edits, tree, after, plan.ignored, live.release)
 
-    yield from _records(changes)
+    yield from _records(changes, live, after, before_associations=False)
+    yield from _roles(changes)
     moved = [(c.subject.cluster, c.subject.user) for c in changes_to(DefaultAccount, changes)]
     undecided = dict.fromkeys([*moved, *newcomers_defaults, *((key.cluster, key.user) for key in replaced)])
     for (cluster, account), users in grouped(
@@ -74,25 +66,6 @@ def _without_defaults(added: Sequence[Change[Key]], before: State, after: State)
     for (cluster, account), users in grouped(((who[0], new[who]), who[1]) for who in new if who not in after.defaults):
         yield from set_default(users, cluster, account)
         yield from for_names(("modify", "user", "where"), users, select("cluster", cluster), "set", "defaultaccount=")
-
-
-def _qos(changes: Sequence[Change]) -> Iterator[Command]:
-    wanted = changes_to(Qos, changes, "add", "modify")
-    yield from for_names(("add", "qos"), (change.subject.qos for change in wanted if change.action == "add"))
-    # Lists of what to preempt shrink first, or Slurm sees a loop where two QOS swap places.
-    for change in wanted:
-        old, new = change.fields.get("preempt", (None, None))
-        if old and new and set(new) - set(old):
-            yield ("modify", "qos", "where", select("name", change.subject.qos), "set", "preempt=")
-    for change in sorted(wanted, key=lambda change: _preempts_more(change.fields)):
-        if change.written:
-            settings = assignments(change.written, change.table)
-            yield ("modify", "qos", "where", select("name", change.subject.qos), "set", *settings)
-
-
-def _preempts_more(fields: FieldChanges) -> bool:
-    old, new = fields.get("preempt", (None, None))
-    return bool(set(new or ()) - set(old or ()))
 
 
 def _loads(added: Sequence[Change[Key]], live: Live, plan: Plan) -> Generator[Load, None, list[tuple[str, str]]]:
@@ -171,18 +144,16 @@ def _lists_without_new_default(edits: Sequence[Edit], before: State) -> dict[Key
     return lacking
 
 
-def _records(changes: Sequence[Change]) -> Iterator[Command]:
-    accounts = changes_to(AccountRecord, changes)
-    edits = [(("account", assignments(c.fields, c.table)), c.subject.account) for c in accounts]
-    edits += [(("user", assignments(c.fields, c.table)), c.subject.user) for c in changes_to(UserRecord, changes)]
-    for (entity, settings), names in grouped(edits):
-        if settings:
-            yield from for_names(("modify", entity, "where"), names, "set", *settings)
-    for old, new in (c.fields["name"] for c in changes_to(UserRecord, changes) if "name" in c.fields):
-        yield ("modify", "user", "where", select("name", old), "set", select("newname", new))
+def _records(changes: Sequence[Change], live: Live, after: State, *, before_associations: bool) -> Iterator[Command]:
+    for kind in KINDS:
+        if kind.comes_first == before_associations:
+            yield from kind.write(changes_to(kind.record, changes, "add", "modify"), live, after)
+
+
+def _roles(changes: Sequence[Change]) -> Iterator[Command]:
     roles = [
         (select("account", c.subject.account), *c.fields["coordinators"])
-        for c in accounts
+        for c in changes_to(AccountRecord, changes)
         if "coordinators" in c.fields
     ]
     for account, old, new in roles:

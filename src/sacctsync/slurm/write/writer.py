@@ -68,7 +68,7 @@ class Writer:
                 self._run(deletion.account_deletions(sorted(self._harmless(leaves, live))))
                 untried -= set(leaves)
             self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
-        self._run(deletion.qos_deletions(changes))
+        self._run(deletion.object_deletions(changes))
 
     def _creation(self, load: Load, live: Live) -> Iterable[Load | Command]:
         keys = [change.subject for change in load.changes]
@@ -151,4 +151,4 @@ def as_commands(plan: Plan, live: Live) -> Iterator[Command]:
     for _, level in grouped((-live.state.depth(key), key) for key in accounts):
         yield from deletion.account_deletions(level)
     yield from deletion.record_deletions(accounts, plan.after, plan.after, live.release)
-    yield from deletion.qos_deletions(plan.changes)
+    yield from deletion.object_deletions(plan.changes)

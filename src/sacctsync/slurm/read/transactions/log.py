@@ -5,21 +5,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sacctsync.model.change import AccountRecord, Action, DefaultAccount, Qos, Subject, Unnamed, UserRecord
+from sacctsync.model.change import AccountRecord, Action, DefaultAccount, Record, Subject, Unnamed, UserRecord
 from sacctsync.model.edits import Edit, Log, Shift
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.state import Key
+from sacctsync.objects.table import KINDS
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.transactions import columns
 from sacctsync.slurm.read.transactions.rows import Ids, Row, read_rows
 
 _Part = tuple[Action, Subject, dict[str, Any]]
 _ACTIONS: dict[str, Action] = {"Add": "add", "Modify": "modify", "Remove": "remove"}
-_RECORDS: dict[str, type[Qos | AccountRecord | UserRecord]] = {
-    "QOS": Qos,
-    "Accounts": AccountRecord,
-    "Users": UserRecord,
-}
+_RECORDS = {kind.logged_as: kind.record for kind in KINDS if kind.logged_as}
 
 
 def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> Log:
@@ -105,11 +102,11 @@ class _Reader:
             if key and key.user and plain.get("is_def") == "1":
                 yield "modify", DefaultAccount(key.cluster, key.user), {"defaultaccount": key.account}
 
-    def _records(self, action: Action, record: type[Qos | AccountRecord | UserRecord], row: Row) -> Iterator[_Part]:
+    def _records(self, action: Action, record: type[Record], row: Row) -> Iterator[_Part]:
         pairs = columns.assignments(row.info)
         names = [row.where.lower()] if action == "add" else quoted(row.where)
         for name in names:
-            subject = record(columns.qos_name(name, self._ids) if row.action == "Remove QOS" else name)
+            subject = record.with_key(columns.qos_name(name, self._ids) if row.action == "Remove QOS" else name)
             values = columns.values(pairs, record.table, self._ids, self._qos_numbers.get(name, ""))
             # A rename to the same name only makes the controller look the uid up.
             if (new_name := values.pop("name", name).lower()) != name:

@@ -1,28 +1,37 @@
-"""The removal of undeclared QOS. Deleting one would edit whatever names it, so that must be nothing."""
+"""The changes to QOS."""
 
 from collections.abc import Iterator, Set
 
-from sacctsync.config.site import Site
-from sacctsync.model.causes import Why, because
-from sacctsync.model.change import Change, Qos
+from sacctsync.model.change import Qos
 from sacctsync.model.live import Live
 from sacctsync.model.names import DEFAULT_QOS, some
-from sacctsync.model.plan import Code, Deferred, Item, Notice, Prune, Unpruned, stage
+from sacctsync.model.plan import Code, Deferred, Item, Notice, Prune, Unpruned
 from sacctsync.model.state import State
+from sacctsync.objects.comparing import addition, edit, removal
+from sacctsync.objects.kind import Planning
 
 
-@stage
-def qos_removals(site: Site, live: Live, after: State) -> Iterator[Item]:
-    settings = site.settings
-    if not (settings.qos and settings.shared_records):
+def edits(planning: Planning) -> Iterator[Item]:
+    site, present = planning.site, planning.planned.qos
+    for name, fields in site.qos.items():
+        if name in present:
+            yield from edit(planning, Qos(name), present[name], fields)
+        else:
+            yield addition(Qos(name), fields, site.places["qos"][name])
+
+
+def removals(planning: Planning) -> Iterator[Item]:
+    """Deleting a QOS would edit whatever names it, so that must be nothing."""
+    site, live, after, settings = planning.site, planning.live, planning.planned, planning.site.settings
+    if not settings.qos:
         return
     names = [name for name in after.qos if name not in (*site.qos, DEFAULT_QOS) and not settings.ignore.one_qos(name)]
-    removals = {name: Change("remove", Qos(name), {}, because(Why.UNDECLARED)) for name in names}
     if Prune.QOS not in settings.prune or not names:
-        yield from (Unpruned(Prune.QOS, change) for change in removals.values())
+        yield from (Unpruned(Prune.QOS, removal(Qos(name))) for name in names)
         return
     users = _users_of_qos(live, after, set(names))
-    for name, change in removals.items():
+    for name in names:
+        change = removal(Qos(name))
         jobs = [job.id for controller in live.controllers.values() for job in controller.jobs if name in job.qos_names]
         if name in users:
             yield Notice(f"qos {name} is not in the files, but stays: {users[name]} uses it")

@@ -1,0 +1,57 @@
+"""The changes to the records of accounts."""
+
+from collections.abc import Iterable, Iterator
+
+from sacctsync.config.declared import Declared, declared
+from sacctsync.config.site import Site
+from sacctsync.model.causes import stated
+from sacctsync.model.change import AccountRecord, Change
+from sacctsync.model.fields import On
+from sacctsync.model.live import Live
+from sacctsync.model.names import some
+from sacctsync.model.plan import Code, Held, Item, Notice, Part
+from sacctsync.model.state import Key, Records, State
+from sacctsync.objects.comparing import edit
+from sacctsync.objects.kind import Planning
+from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
+from sacctsync.quirks.roles import derived_roles, flag_strays, given_roles
+
+
+def declared_values(planning: Planning) -> Records:
+    wanted = planning.wanted
+    return {
+        name: {**values, "coordinators": tuple(sorted(wanted.coordinators.get(name, ()))) or None}
+        for name, values in wanted.accounts.items()
+    }
+
+
+def edits(planning: Planning) -> Iterator[Item]:
+    site, live, wanted, roles = planning.site, planning.live, planning.wanted, planning.roles
+    parents = {*site.accounts, site.settings.rules.free, *filter(site.settings.ignore.account, live.state.accounts)}
+    before, derived = given_roles(live.state, live.release), derived_roles(planning.planned, live.release, roles)
+    for name in wanted.accounts:
+        have, fields = live.state.accounts.get(name, {}), declared(site.accounts[name], On.ACCOUNT_RECORD, [])
+        gets_flag = "flags" in fields and fields["flags"].value and "flags" not in have
+        if gets_flag and (others := flag_strays(planning.planned, live.release, name)):
+            flags = fields.pop("flags")
+            cause = f"Slurm would make the members of {some('account', others)} coordinators too"
+            flagging = Change("modify", AccountRecord(name), {"flags": (None, flags.value)}, stated(flags))
+            yield Held(flagging, Code.STRAY_ROLE, cause)
+        old, new = before.get(name, frozenset()), roles.get(name, frozenset())
+        if name in wanted.coordinators:
+            fields["coordinators"] = Declared(new, site.accounts[name].place("coordinators"))
+        role_change = {}
+        # One who coordinates an ancestor shows on this account whether or not they are set on it.
+        if old - new or new - old - derived.get(name, set()):
+            role_change = {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}
+        yield from edit(planning, AccountRecord(name), have, fields, parents, role_change)
+
+
+def unused_account_records(site: Site, live: Live, after: State, removed: Iterable[Key]) -> tuple[set[str], Part]:
+    """The records that go with their account's last association, and notices of those that must stay."""
+    if gone := {key.account for key in removed if not key.user and site.settings.shared_records}:
+        gone -= {key.account for key in after.associations}
+    effects = side_effects(after, live.release, [DeleteAccountRecord(name) for name in gone])
+    kept = {name: others for name in sorted(gone) if (others := effects[DeleteAccountRecord(name)].associations)}
+    words = "the unused record of account {} stays: Slurm would delete {} with it"
+    return gone - kept.keys(), Part(warnings=tuple(Notice(words.format(name, min(kept[name]))) for name in kept))
