@@ -5,7 +5,7 @@ PYTEST_ARGS ?= -n 3
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable
 EXAMPLE := config/example
 
-.PHONY: bench check demo demo-live test lint lock schema snapshot soak
+.PHONY: bench check demo demo-live test lint lock prove schema snapshot soak
 
 demo: $(VENV)/.product
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
@@ -27,6 +27,10 @@ test: lint
 # docs/faults.md says what a round is.
 soak: $(VENV)/.development
 	SACCTSYNC_SOAK_ROUNDS=10 $(BIN)/pytest -n 2 --maxschedchunk 1 tests/faults/test_soak.py
+
+# docs/faults.md has the method. PROVE_ARGS takes seeds, or a saved case.
+prove: $(VENV)/.development
+	$(BIN)/python -m tests.prove $(PROVE_ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
