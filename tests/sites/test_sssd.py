@@ -116,7 +116,8 @@ def test_for_each_is_held_until_sssd_lists_its_groups(site, lab, head, directory
     assert "enumerate" in site.run("apply", "--yes", code=3).stdout
     assert (lab.members("a"), lab.members("b")) == (["alice"], [])
 
-    head.change_sssd("enumerate = true")
+    # sssd would repeat for two minutes a list that it gave before it had read the directory.
+    head.change_sssd("enumerate = true\n[nss]\nenum_cache_timeout = 1")
     wait_until(lambda: "lab-b" in head.run("getent", "group").stdout, "sssd lists its groups")
     site.apply()
     assert (lab.members("a"), lab.members("b")) == (["alice"], ["bob"])
