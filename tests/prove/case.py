@@ -31,7 +31,7 @@ class Job:
     gpus: int = 0
     minutes: int | None = None  # None is a job without --time
     shape: str = "single"  # or "array" or "heterogeneous", which have two such parts
-    held: bool = False  # submitted with --hold, and released after the next step's run
+    held: bool = False  # waits for a dependency until after the next step's run
     stays: int = 1  # cancelled after the run that is this many steps later
 
 

@@ -69,7 +69,7 @@ def _sbatch(job):
     if job.minutes:
         options += f" -t {job.minutes}"
     if job.held:
-        options += " --hold"
+        options += " --dependency=afterany:$gate"
     options = {"single": options, "array": f"{options} -a 0-1", "heterogeneous": f"{options} : {options}"}[job.shape]
     as_user = f"setpriv --reuid {job.user} --regid {job.user} --clear-groups"
     return f"{as_user} sbatch --parsable -o /dev/null {options} /lab/job"
@@ -154,19 +154,18 @@ class Cluster:
         assert "FAILED" not in said or "Nothing modified" in said, f"{command}: {said}"
 
     def submit(self, jobs):
-        """By name, each job's id, or sbatch's words if it was refused."""
-        lines = self._shell("\n".join(f"echo {job.name} $({_sbatch(job)} 2>&1)" for job in jobs)).splitlines()
-        return dict(line.split(" ", 1) for line in lines)
+        """Lets the last step's held jobs go. Returns by name each new job's id, or sbatch's words if it was refused.
+
+        Held jobs depend on a job that never starts. `scontrol release` by root would exempt them from some limits.
+        """
+        script = ["scancel -n gate", "gate=$(sbatch --parsable --hold -J gate -p short -t 1 /lab/job) || exit"]
+        script += [f"echo {job.name} $({_sbatch(job)} 2>&1)" for job in jobs]
+        return dict(line.split(" ", 1) for line in self._shell("\n".join(script)).splitlines())
 
     def cancel(self, names):
         if names:
             self._shell("\n".join(f"scancel -n {name}" for name in names))
             wait_until(lambda: not self.lab.run("squeue", "-hn", ",".join(names)).stdout, "cancelled jobs have gone")
-
-    def release(self, names):
-        ids = [part.id for part in self.queue() if part.name in names and part.reason == "JobHeldUser"]
-        if ids:
-            self.lab.run("scontrol", "release", ",".join(ids), check=False)
 
     def queue(self):
         lines = self.lab.run("squeue", "-hra", "-t", "all", "-o", "%j|%i|%T|%r|%L").stdout.splitlines()

@@ -106,8 +106,7 @@ class _Play:
         self._check_usage()
         self._report(checks.running_jobs_go_on(self.running, self.cluster.queue()))
         self._cancel({name for name, end in self.ends.items() if end <= self.step})
-        self.cluster.release({name for name, job in self.jobs.items() if job.held})
-        self._judge(self._submit(step.jobs))
+        self._judge(self._submit(step.jobs), held={job.name for job in step.jobs if job.held})
 
     def _happen(self, event):
         self.oracle.happen(event)
@@ -176,18 +175,22 @@ class _Play:
                 self.ends[job.name] = self.step + job.stays + job.held
         return refused
 
-    def _judge(self, refused):
+    def _judge(self, refused, held):
         for attempt in range(PATIENCE):
             self.cluster.wait_for_the_scheduler()
             queue = [part for part in self.cluster.queue() if part.name in self.jobs]
             running = [part for part in queue if part.state == "RUNNING"]
-            waiting = [part for part in queue if part.state != "RUNNING" and part.reason != "JobHeldUser"]
+            waiting = [part for part in queue if part.state != "RUNNING" and part.name not in held]
             self._count_real_use(running)
             heterogeneous = [part for part in waiting if "+" in part.id]
             if attempt == 1 and self._withdraw(heterogeneous, running):
                 continue
             stranded = list(self._stranded(waiting, running))
-            if not stranded and not heterogeneous and all(part.reason != "None" for part in waiting):
+            if (
+                not stranded
+                and not heterogeneous
+                and all(part.reason not in {"None", "Dependency"} for part in waiting)
+            ):
                 break
         self.command.note(f"The queue after step {self.step}:", *(f"{part} {self.jobs[part.name]}" for part in queue))
         self._report(checks.running_jobs_go_on(self.running, queue))
