@@ -255,13 +255,17 @@ def test_under_safe_a_job_waits_if_its_price_or_the_running_jobs_leave_too_littl
         {
             "lab": account(qos=["normal", "dear"], allocation=granted(cpu="80min")),
             "busy": account("bob", allocation=granted(cpu="10h", every="year")),
+            "other": account("carol", qos=["normal", "dear"]),
         }
     )
     site.apply()
     costly = lab.submit("alice", "-q dear -t 60")
-    wait_for_reason(lab, costly, "AssocGrpCPUMinutesLimit")
-    assert "the job asks for 4 h" in why_text(site, costly)
+    wait_for_reason(lab, costly, "AssocMaxCpuMinutesPerJobLimit")
+    assert [limit["code"] for limit in limits_of(site, costly)] == ["allocation"]
+    assert "At the price of this QOS, about 0.333 h are left; the job asks for 1 h" in why_text(site, costly)
     runs(lab, "-q dear -t 15")
+    runs(lab, "-q normal -t 60")
+    runs(lab, "-q dear", "carol")  # with all of the implied maxwall as its time limit
     assert pick(allocation_in_status(site), "enforced_by", "enforcement_cause") == ("limit", "")
 
     running = lab.submit("bob", "-t 8:00:00", until_released(site))

@@ -58,6 +58,29 @@ def test_running_jobs_add_one_calculation_period_and_their_steps_are_no_drift(cl
     assert cluster.plan().changes == ()
 
 
+def test_the_cap_on_dear_jobs_follows_the_balance_and_goes_with_the_factor(any_cluster):
+    cluster = any_cluster
+    cluster.files.qos({"dear": {"usagefactor": 4}})
+    cluster.grant({"qos": ["normal", "dear"]})
+    cluster.apply()
+    assert cluster.values("maxtresmins") == [{"cpu": 15_000}]
+    cluster.use(500)
+    assert [change.is_routine for change in cluster.apply().changes] == [True]
+    assert cluster.values("maxtresmins") == [{"cpu": 7_500}]
+    cluster.files.qos({"dear": {"usagefactor": 1}})
+    cluster.apply()
+    assert cluster.values("maxtresmins") == [None]
+    assert "maxtresmins" not in cluster.state.qos["normal"]
+
+
+def test_dear_jobs_get_no_cap_where_that_would_lift_a_limit_of_the_sites(cluster):
+    cluster.files.qos({"dear": {"usagefactor": 4}})
+    cluster.grant({"qos": ["normal", "dear"], "users": {"alice": {"maxtresmins": {"cpu": 90}}}})
+    cluster.apply()
+    assert cluster.values("maxtresmins") == [None]
+    assert "maxtresmins" not in cluster.state.qos["normal"]
+
+
 def test_a_limit_at_the_count_is_raised_while_anything_is_left(any_cluster):
     cluster = any_cluster
     cluster.grant()

@@ -67,6 +67,8 @@ def _is_wall(limit: Limit) -> bool:
 def _obstacles(limits: Limits, job: Job, key: Key, partition_qos: str) -> Iterator[Limit]:
     if job.pending:
         return obstacles(limits, job, key, partition_qos)
+    if "safe" in limits.controller.usage_rules.enforce:
+        return iter(())
     ending = binding(limits, key, job.qos, partition_qos, {"maxtresmins"})
     return (limit for limit in ending if asked(limits, job, limit) > limit.amount)
 
@@ -83,7 +85,7 @@ def _impact(cluster: str, verdict: _Verdict, jobs: list[Job]) -> Impact:
         cause = f"under {limit}" if LIMITS[limit.field].is_floor else f"over {limit}"
     subject = f"{some('job', ids)} of {some('user', list(dict.fromkeys(job.user for job in jobs)))}"
     if not jobs[0].pending:
-        effect = f"will be ended on reaching {limit}, unless AccountingStorageEnforce has safe"
+        effect = f"will be ended on reaching {limit}, since AccountingStorageEnforce lacks safe"
         return Impact("job-cut-short", message=f"the running {subject} {effect}", **names)
     if verdict.doubt:
         return Impact("job-may-be-stranded", message=f"{subject} may not start: {cause}; {verdict.doubt}", **names)

@@ -25,7 +25,8 @@ class Why(Enum):
     ALLOCATION_GONE = "its allocation has left the files"
     ROUTINE = "a routine correction for its allocation"  # no news to anyone
     FREE_QOS = "its jobs cost nothing, so no allocation holds them up"
-    DEAR_QOS = "{detail} has little left, and jobs must fit into that at their full price"
+    DEAR_QOS = "a job of the dearest QOS must fit into what its allocation has left"
+    PAST_THE_CAP = "the cap that allocations put on the jobs of a dearer QOS is not meant for its jobs"
     NOT_NEEDED = "no allocation needs that any more"
 
 

@@ -21,7 +21,7 @@ class Kind(StrEnum):
     ORPHANED = "orphaned"  # the group or the row that it was made from has gone
     TEMPORARY = "temporary"  # it has the values of a `temporary` item
     FREE = "free"  # the jobs of this QOS cost nothing, so they get past the limits that allocations set
-    DEAR = "dear"  # the jobs of this QOS must fit into an allocation at their full price
+    DEAR = "dear"  # the account caps the jobs of the dearest QOS by its allocation, or this QOS gets past such caps
     BLOCKED = "blocked"  # it takes no new jobs, and waits for its removal
     CLOSED = "closed"  # no job of it, or of anything below it, starts
     SUSPENDED = "suspended"  # the same, because its user is closed

@@ -173,7 +173,7 @@ class Resolver:
             return because(Why.COMMENT_LOST)
         causes = causes or tuple(self._old_causes.get(row, ()))
         news = tuple(cause for cause in causes if cause.why != Why.ROUTINE)
-        return news or causes
+        return news or causes[:1]
 
 
 def _says_the_same(one: Layered, other: Layered) -> bool:

@@ -34,6 +34,8 @@ def recognise(site: Site, wanted: Wanted, live: Live) -> Decoded:
             if key in wanted.sources and key in live.state.associations:
                 declared = wanted.state.associations[key]
                 note(key, with_allocation(key, rows.get(key) or decoded[key], allocation, declared, live))
+    for key, slots in _caps_without_record(site, wanted, live):
+        note(key, _claimed(rows.get(key) or decoded[key], Kind.DEAR, slots))
     return decoded if rows == decoded.rows else Decoded(live.state, rows)
 
 
@@ -96,6 +98,18 @@ def _never_recorded(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Ro
             yield key, source.fields
     if site.settings.shared_records and not live.applied.clusters:
         yield from ((Qos(name), fields) for name, fields in site.qos.items() if name in live.state.qos)
+
+
+def _caps_without_record(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Key, list[Slot]]]:
+    """A QOS is let past our caps on dear jobs only while the site has no such limit of its own."""
+    decoded = live.decoded
+    slots = {slot for qos in decoded.qos_with(Kind.DEAR) for slot in decoded[qos].overlays[Kind.DEAR].sets}
+    if not slots:
+        return
+    for key in allocations_of(site, wanted.clusters):
+        if key.cluster not in live.applied.clusters and key in wanted.sources and key in live.state.associations:
+            own, declared = decoded[key].own, wanted.state.associations[key]
+            yield key, [it for it in sorted(slots) if it.value_in(own) is not None and it.value_in(declared) is None]
 
 
 def _said_to_be_closed_or_open(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Key, Kind]]:

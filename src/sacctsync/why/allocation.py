@@ -27,6 +27,12 @@ def as_allocation(obstacle: Obstacle, limits: InForce, origins: Origins) -> Obst
         clearing = Clearing(
             "unknown", "under priority/basic the controller counts no usage, so the next apply lifts it"
         )
+    elif limit.field == "maxtresmins":
+        state = f"has too little left of its allocation{of_tres}"
+        asked = hours(limit.tres, obstacle.asked or 0)
+        details = (
+            f"at the price of this QOS, about {hours(limit.tres, limit.amount)} are left; the job asks for {asked}"
+        )
     elif used < limit.amount:
         state = f"has too little left of its allocation{of_tres}"
         details = _shortfall(obstacle, limit.amount - used)

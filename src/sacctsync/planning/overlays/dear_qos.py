@@ -1,93 +1,123 @@
-"""Makes the jobs of a QOS with a factor above 1 fit into an allocation at their full price.
+"""Keeps a job of a QOS with a factor above 1 from starting if it costs more than its allocation has left.
 
-Slurm does that under the flag UsageFactorSafe. But then it also multiplies a job's time limit before comparing it with
-maxwall, in every account. So the QOS has the flag only while it could matter, and while it holds up no job.
+Slurm judges a job at its plain price. Its flag UsageFactorSafe would change that, but also multiplies the time that is
+compared with maxwall, in every account. So the account gets a cap on each job instead:
+
+    maxtresmins = what is left / the factor
+
+Every other QOS gets an endless maxtresmins, which overrides the cap. Under `safe`, that limit ends no job.
 """
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Set
 
-from sacctsync.allocations.balance import Books
+from sacctsync.allocations.balance import Balance, Books
 from sacctsync.allocations.enforcement import enforcements
+from sacctsync.allocations.limits import tolerance
 from sacctsync.model.causes import Why, because
-from sacctsync.model.change import Qos
-from sacctsync.model.controller import Job
-from sacctsync.model.inheritance import Effective
-from sacctsync.model.money import MONEY
+from sacctsync.model.change import Qos, Row
 from sacctsync.model.overlays import Kind, Overlay, Slot
-from sacctsync.model.qos_reach import qos_within_reach, usage_factor
+from sacctsync.model.qos_reach import overriding, qos_within_reach, usage_factor
 from sacctsync.model.state import Key
+from sacctsync.model.stops import ENDLESS_AMOUNT
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
-_FLAG = "usagefactorsafe"
-_OTHER_LIMITS_ON_TIME = ("MinutesPerJob", "GrpWall")  # as in the reasons of waiting jobs
-
 
 def dear_qos(situation: Situation) -> Wishes:
-    settings, planned = situation.site.settings, situation.planned
-    if not settings.shared_records or situation.live.outages:
+    if not situation.site.settings.shared_records or situation.live.outages:
         return
-    dear = {name for name in planned.qos if usage_factor(planned, name) > 1}
-    at_risk = dict(_near_the_end(situation, dear)) if dear else {}
-    for qos in dict.fromkeys([*map(Qos, at_risk), *situation.before.qos_with(Kind.DEAR)]):
-        if settings.ignore.one_qos(qos.qos):
-            continue
-        flags = situation.resolver.layered(qos).without([Kind.DEAR]).resolved().get("flags", ())
-        if qos.qos in at_risk and _FLAG not in flags and not _would_hold_up_a_job(situation, qos.qos):
-            sets = {Slot("flags"): tuple(sorted([*flags, _FLAG]))}
-            yield Lay(qos, Kind.DEAR, Overlay(sets), because(Why.DEAR_QOS, str(at_risk[qos.qos])))
+    needed: dict[Row, dict[Slot, int]] = defaultdict(dict)
+    for tres, reach in _steered_accounts(situation).items():
+        for row, sets in _guard(situation, Slot("maxtresmins", tres), reach):
+            needed[row].update(sets)
+    before = situation.before
+    for row in dict.fromkeys([*needed, *before.associations_with(Kind.DEAR), *before.qos_with(Kind.DEAR)]):
+        present = before.overlay(row, Kind.DEAR)
+        if row not in needed:
+            yield Lift(row, Kind.DEAR, because(Why.NOT_NEEDED))
+        elif isinstance(row, Qos):
+            yield Lay(row, Kind.DEAR, Overlay(needed[row]), because(Why.PAST_THE_CAP))
+        elif present and present.sets.keys() == needed[row].keys():
+            yield Lay(row, Kind.DEAR, Overlay(needed[row]), because(Why.ROUTINE))
         else:
-            yield Lift(qos, Kind.DEAR, because(Why.NOT_NEEDED))
+            yield Lay(row, Kind.DEAR, Overlay(needed[row]), because(Why.DEAR_QOS))
 
 
-def _near_the_end(situation: Situation, dear: set[str]) -> Iterator[tuple[str, Key]]:
-    """Each dear QOS with an account in which one more job under it could cost more than is left."""
+def _steered_accounts(situation: Situation) -> dict[str, dict[Key, set[str]]]:
+    """By TRES, the accounts whose allocation Slurm's own limit enforces, each with the QOS that it can use."""
     planned, first = situation.planned, situation.live.first_reading or situation.live
+    if all(usage_factor(planned, name) <= 1 for name in planned.qos):
+        return {}
     steered = {key for key, it in enforcements(situation.allocations, planned, first).items() if it.by_limit}
-    reach, effective, sizes = qos_within_reach(steered, planned), Effective(planned), _largest_jobs(situation)
-    books = Books(situation.site, first, planned)
-    for key in sorted(key for key in steered if not dear.isdisjoint(reach[key])):
-        found = books.balance(key, situation.site.now.time)
-        left = {tres: it.left for tres, it in found.tres.items() if tres != MONEY and not it.is_used_up}
-        for name in sorted(dear & reach[key]):
-            longest = planned.qos[name].get("maxwall") or effective[key].get("maxwall") or float("inf")
-            price = longest * usage_factor(planned, name)
-            size = sizes.get(key, {})
-            is_near = any(minutes < price * size.get(tres, 1) for tres, minutes in left.items())
-            if is_near or (found.unknown and situation.before.has(Qos(name), Kind.DEAR)):
-                yield name, key
+    found: dict[str, dict[Key, set[str]]] = defaultdict(dict)
+    for key, reach in sorted(qos_within_reach(steered, planned).items()):
+        for tres in situation.allocations[key].slurm_tres:
+            found[tres][key] = reach
+    return found
 
 
-def _largest_jobs(situation: Situation) -> Mapping[Key, Mapping[str, int]]:
-    """By account, the most of each TRES that a queued job in it or below it has."""
-    sizes: dict[Key, dict[str, int]] = {}
-    for key, job in _jobs(situation):
-        for link in situation.planned.lineage(key.of_account):
-            largest = sizes.setdefault(link, {})
-            largest.update({tres: max(amount, largest.get(tres, 1)) for tres, amount in job.tres.items()})
-    return sizes
-
-
-def _would_hold_up_a_job(situation: Situation, qos: str) -> bool:
+def _guard(situation: Situation, cap: Slot, reach: Mapping[Key, Set[str]]) -> Iterator[tuple[Row, dict[Slot, int]]]:
+    """A QOS overrides the cap in all accounts or in none, so only those with the highest factor can be held to it."""
     planned = situation.planned
-    effective, factor = Effective(planned), usage_factor(planned, qos)
-    for key, job in _jobs(situation):
-        if not job.pending or qos not in job.qos_names:
-            continue
-        member = key if key in planned.associations else key.of_account
-        partitions = situation.live.controllers[key.cluster].partitions
-        of_partitions = [partition.qos for partition in partitions if partition.name in job.partitions]
-        holders = [*(planned.qos.get(name, {}) for name in (*of_partitions, qos)), effective[member]]
-        wall = next((values["maxwall"] for values in holders if "maxwall" in values), None)
-        if wall and job.minutes and job.minutes <= wall < job.minutes * factor:
-            return True
-        if any(words in job.reason for words in _OTHER_LIMITS_ON_TIME):
-            return True
-    return False
+    factors = {name: _unjudged_factor(situation, name, cap.tres) for names in reach.values() for name in names}
+    highest = max(factors.values(), default=1)
+    dearest = {name for name, factor in factors.items() if factor == highest}
+    accounts = [key for key, names in reach.items() if not dearest.isdisjoint(names)]
+    others = {name for key in accounts for name in reach[key]} - dearest
+    if highest <= 1 or _could_do_harm(situation, cap, dearest, others):
+        return
+    books = Books(situation.site, situation.live.first_reading or situation.live, planned)
+    caps = {}
+    for key in accounts:
+        present = situation.before.overlay(key, Kind.DEAR) or Overlay()
+        minutes = _most_minutes(books.balance(key, situation.site.now.time), cap, highest, present.sets.get(cap))
+        if minutes is not None:
+            caps[key] = minutes
+    if not caps:
+        return
+    for key in caps:
+        # Only the nearest maxtresmins binds a job, so it must stand for those above it too.
+        yield key, {cap: min(caps[link] for link in planned.lineage(key) if link in caps)}
+    for name in sorted(others):
+        yield Qos(name), {cap: ENDLESS_AMOUNT}
 
 
-def _jobs(situation: Situation) -> Iterator[tuple[Key, Job]]:
-    """One for each distinct request, with its association."""
-    for cluster, controller in situation.live.controllers.items():
-        for job in {job.request: job for job in controller.jobs}.values():
-            yield Key(cluster, job.account, job.user), job
+def _unjudged_factor(situation: Situation, qos: str, tres: str) -> float:
+    """1 where Slurm judges its jobs at their full price already, or by a quota of the QOS's own."""
+    planned = situation.planned
+    has_flag = "usagefactorsafe" in planned.qos.get(qos, {}).get("flags", ())
+    if has_flag or overriding(planned, [qos], "grptresmins", tres):
+        return 1
+    return usage_factor(planned, qos)
+
+
+def _most_minutes(found: Balance, cap: Slot, factor: float, old: int | None) -> int | None:
+    """The old cap stays while it lets every job that fits start, and few that do not."""
+    if found.unknown:
+        return old
+    amounts = found.tres.get(cap.tres)
+    if amounts is None or amounts.is_used_up:
+        return None
+    most = int(amounts.left / factor)
+    if old is not None and 0 <= old - most <= max(1, tolerance(amounts.total) / factor):
+        return old
+    return most
+
+
+def _could_do_harm(situation: Situation, cap: Slot, dearest: Set[str], others: Set[str]) -> bool:
+    planned = situation.planned
+    # With no other QOS to carry a mark, a cap whose own mark is lost could not be told from a person's limit.
+    if not others or any(map(situation.site.settings.ignore.one_qos, others)):
+        return True
+    # An endless maxtresmins would override the site's own.
+    rows: list[Row] = [key for key, values in planned.associations.items() if cap.field in values]
+    rows += [Qos(name) for name, values in planned.qos.items() if cap.field in values]
+    for row in rows:
+        if cap.value_in(situation.resolver.layered(row).without([Kind.DEAR]).resolved()) is not None:
+            return True
+    # Under DenyOnLimit, a job without --time would get its time limit from these minutes.
+    partitions = [it for controller in situation.live.controllers.values() for it in controller.partitions]
+    names = {*dearest, *others, *(partition.qos for partition in partitions)}
+    denies = any("denyonlimit" in planned.qos.get(name, {}).get("flags", ()) for name in names)
+    return denies and any(partition.default_time is None for partition in partitions)
