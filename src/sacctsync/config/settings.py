@@ -33,6 +33,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.names import ROOT, is_addressable
 from sacctsync.model.plan import Prune
 
+FILE_KEYS = ("templates", "qos", "users")  # beside `accounts`
 _PRUNE = kinds.Choices(" ".join(Prune), clear="")
 
 
@@ -73,6 +74,12 @@ class Ignore(Model):
     @cached_property
     def one_qos(self) -> Callable[[str], bool]:
         return _matcher(self.qos)
+
+    def matcher(self, word: str) -> Callable[[str], bool]:
+        """For one of its keys."""
+        if word == "users":
+            return self.user
+        return _matcher(getattr(self, word))
 
 
 class Rules(Model):
@@ -178,7 +185,7 @@ class Settings(Model):
         if self.git is None:
             return self
         top, written = self.fetched / self.git.path, self.written
-        paths: dict[str, Any] = {key: top / written[key] for key in ("templates", "qos", "users") if getattr(self, key)}
+        paths: dict[str, Any] = {key: top / written[key] for key in FILE_KEYS if getattr(self, key)}
         accounts = written["accounts"] if self.accounts else "accounts.yaml"
         paths["accounts"] = tuple(top / name for name in ([accounts] if isinstance(accounts, str) else accounts))
         return self.model_copy(update=paths)
@@ -186,4 +193,4 @@ class Settings(Model):
     @property
     def files(self) -> list[Path]:
         """The YAML files and folders that the settings name."""
-        return [*self.accounts, *filter(None, (self.templates, self.qos, self.users))]
+        return [*self.accounts, *filter(None, (getattr(self, key) for key in FILE_KEYS))]

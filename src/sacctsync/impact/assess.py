@@ -8,8 +8,10 @@ from sacctsync.impact.jobs import stranded_jobs
 from sacctsync.impact.limits import limits_around
 from sacctsync.impact.shares import share_shifts
 from sacctsync.impact.usage import erased_usage, limits_below_use
+from sacctsync.model.change import changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Impact, ImpactCode, Plan
+from sacctsync.objects.table import KINDS
 
 
 def with_impact(plan: Plan, live: Live) -> Plan:
@@ -26,6 +28,8 @@ def with_impact(plan: Plan, live: Live) -> Plan:
         if ours:
             found += [*stranded_jobs(*around), *limits_below_use(*around, ours)]
         found += default_time_impact(*around)
+    for kind in KINDS:
+        found += kind.impact(changes_to(kind.record, plan.changes), live)
     found += erased_usage(plan, live)
     found += share_shifts(live.state, plan)
     return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(ImpactCode).index(impact.code))))

@@ -58,6 +58,15 @@ class Job:
         return self.pending, self.account, self.user, self.partitions, self.qos, self.minutes, *self.tres.items()
 
 
+class Use(NamedTuple):
+    """What a job asks for of one kind of object, as squeue prints it."""
+
+    job: str
+    user: str
+    is_pending: bool
+    text: str
+
+
 @dataclass(frozen=True)
 class Buffer:
     name: str  # the job's id, or a persistent buffer's name
@@ -138,6 +147,7 @@ class Reservation:
     accounts: tuple[str, ...] = ()
     users: tuple[str, ...] = ()
     qos: tuple[str, ...] = ()
+    licenses: str = ""  # that it sets aside, such as matlab@flex:2
 
 
 @dataclass(frozen=True)
@@ -154,6 +164,7 @@ class Controller:
     counts_memory: bool = True  # if not, jobs are given none, whatever squeue shows while they wait
     users_with_new_uid: frozenset[str] = frozenset()  # those without a uid here whose name resolves by now
     usage_rules: SlurmConf = field(default_factory=SlurmConf)  # as `conf`, but always read
+    uses: Mapping[str, tuple[Use, ...]] = field(default_factory=dict)  # by a kind of object's part of the State
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()

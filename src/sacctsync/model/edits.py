@@ -14,6 +14,16 @@ class Shift(tuple[str, ...]):
     __slots__ = ()
 
 
+class LogRow(NamedTuple):
+    number: int
+    time: datetime
+    action: str  # such as "Modify Associations"
+    actor: str
+    cluster: str
+    where: str  # a name, or an SQL condition
+    info: str  # SQL assignments
+
+
 class Edit(NamedTuple):
     number: int  # of its row in the log, which gives the true order
     time: datetime

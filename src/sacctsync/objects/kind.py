@@ -9,8 +9,9 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import Problem
 from sacctsync.model.change import Change, Record
+from sacctsync.model.edits import Edit, LogRow
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Item, Prune
+from sacctsync.model.plan import Impact, Item, Prune
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, Records, State
 from sacctsync.quirks.roles import Roles
@@ -32,11 +33,26 @@ class File(NamedTuple):
     problems: Callable[[Site], Iterable[Problem]] = _nothing  # those that no single key shows
 
 
-class Source(NamedTuple):
-    """Where objects are read from."""
+Show = Callable[..., str]  # runs `sacctmgr show` for an entity, its columns and any conditions
 
-    show: Callable[..., str]  # runs `sacctmgr show` for an entity, its columns and any conditions
+
+class Source(NamedTuple):
+    show: Show
     release: Release
+
+
+class Refusal(NamedTuple):
+    user: str
+    code: str  # of the finding
+    fact: str
+
+
+class Gate(NamedTuple):
+    """For a kind without which people cannot submit. Plans, `status` and `why` name those who lack it."""
+
+    enforced_by: str  # the word in AccountingStorageEnforce
+    read: Callable[[Source, str, str], Mapping[str, Records]]  # what one cluster has for one user
+    refusals: Callable[[State, str], Iterable[Refusal]]  # on one cluster
 
 
 @dataclass(frozen=True)
@@ -71,9 +87,12 @@ class ObjectKind:
     file: File | None = None
     is_shared: bool = True  # all clusters share it, so `shared_records: false` leaves it alone
     comes_first: bool = False  # associations name it, so it is planned and written before them
+    is_needed: Callable[[Settings], bool] = lambda _: True  # if not, only snapshots, imports and `status` read it
 
     # Its part of a State, by `record.part`, and any other part that the same calls give.
     read: Callable[[Source], Mapping[str, Mapping[Any, Any]]]
+    # squeue's column that names it. It is read into `Controller.uses` if there is any such object.
+    job_column: str = ""
     # The values that lines of the files set. They are remembered, so that deleting a line undoes it.
     declared: Callable[[Planning], Records]
     # Changes that go to the guards with those of associations.
@@ -86,3 +105,9 @@ class ObjectKind:
     imported: Callable[[Importing], Iterable[Entry]]
     # Its word in slurmdbd's log, such as QOS in "Modify QOS", if rows there give its name and its fields.
     logged_as: str = ""
+    # Otherwise, the edits that it finds in the log.
+    logged: Callable[[Sequence[LogRow], Show], Iterable[Edit]] = _nothing
+    # For a user's objects: all that the files say of them. While that is as reviewed, they follow the memberships.
+    for_review: Callable[[Site, tuple[str, ...]], Any] = lambda _site, _clusters: None
+    impact: Callable[[Sequence[Change[Any]], Live], Iterable[Impact]] = _nothing
+    gate: Gate | None = None

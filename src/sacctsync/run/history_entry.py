@@ -52,7 +52,7 @@ class HistoryEntry:
         """A removal is kept with the values and the usage that went with it."""
         subject, before, values = change.subject, self._before.state, dict[str, Any]()
         if change.action == "remove" and isinstance(subject, Record):
-            values |= subject.values_in(before) or {}
+            values |= {name: value for name, value in (subject.values_in(before) or {}).items() if name in change.table}
         elif change.action == "remove" and isinstance(subject, Key):
             values |= before.associations[subject]
             if not subject.user and subject.account not in self._after.accounts:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.config.group_settings import FileSource
-from sacctsync.config.settings import Settings
+from sacctsync.config.settings import FILE_KEYS, Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Problem, SyncError
 from sacctsync.loading.site import load_site, read_settings
@@ -61,9 +61,7 @@ class Inputs:
     def optional_site(self) -> Site | None:
         """The site, for commands that also work where there are no files at all."""
         settings = self.settings()
-        named = self.file or any(
-            (settings.written or {}).get(key) for key in ("accounts", "templates", "qos", "users", "git")
-        )
+        named = self.file or any((settings.written or {}).get(key) for key in ("accounts", *FILE_KEYS, "git"))
         return self.site() if named or any(path.exists() for path in settings.accounts) else None
 
     def _settings(self, problems: list[Problem]) -> Settings:

@@ -14,6 +14,7 @@ from sacctsync.model.names import counted
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Code, Prune
 from sacctsync.model.state import Key, State
+from sacctsync.objects.table import refusals
 from sacctsync.objects.users.plan import undeclared_admins
 from sacctsync.objects.values import differences
 from sacctsync.planning.diff.coordinators import stray_role_words
@@ -55,6 +56,8 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
         yield Finding("limit-stale", f"QOS {name}: the controller does not have it", cluster, qos=name)
     for user in controller.users_without_uid:
         yield about_user(user, "user-without-uid", "the controller finds no uid, and refuses all their jobs", cluster)
+    for user, code, fact in refusals(state, cluster, controller):
+        yield about_user(user, code, fact, cluster)
 
 
 def file_findings(situation: Situation) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from sacctsync.model.names import some
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key
 from sacctsync.model.stops import is_closed
+from sacctsync.objects.table import refusals
 from sacctsync.planning.wanted import Wanted, make_wanted, why_not_admitted
 from sacctsync.why.answer import Barrier, LimitInUse, Membership, QosLimits, UserAnswer
 from sacctsync.why.in_force import InForce
@@ -42,6 +43,8 @@ def explain_user(user: str, limits: InForce, origins: Origins, groups: Groups, *
         notes += [f"the files also give {user} the {some('account', due)}, which the next apply adds"] * bool(due)
     if barriers and conf and "associations" not in conf.enforce:
         notes += [f"{barriers.pop().message}, but AccountingStorageEnforce lets anyone submit"]
+    refused = refusals(limits.state, cluster, limits.controller)
+    barriers += [Barrier(code, f"{user} has {fact}") for name, code, fact in refused if name == user]
     jobs = tuple(explain_jobs(limits.view.jobs, limits, origins))
     qos = tuple(_qos_limits(memberships, limits, origins))
     knows_jobs = limits.view.controller is not None and ("jobs" not in limits.view.hidden or is_asker)

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from sacctsync.model.change import Change
-from sacctsync.model.plan import Item, stage
+from sacctsync.model.names import some
+from sacctsync.model.plan import Item, Notice, stage
 from sacctsync.objects.kind import ObjectKind, Planning
-from sacctsync.objects.table import KINDS
+from sacctsync.objects.table import KINDS, kinds_in, refusals
+from sacctsync.syntax.commands import grouped
 
 
 def managed_kinds(planning: Planning) -> list[ObjectKind]:
-    return [kind for kind in KINDS if planning.site.settings.shared_records or not kind.is_shared]
+    has_shared = planning.site.settings.shared_records
+    return [kind for kind in kinds_in(planning.live.state) if has_shared or not kind.is_shared]
 
 
 @stage
@@ -25,3 +28,18 @@ def record_follow_ups(planning: Planning, *, is_frozen: bool) -> Iterator[Item]:
         for item in kind.follow_ups(planning):
             if not is_frozen or (isinstance(item, Change) and item.action == "add"):
                 yield item
+
+
+@stage
+def record_warnings(planning: Planning) -> Iterator[Notice]:
+    """`planning.planned` has all the plan's changes."""
+    live = planning.live
+    for kind in KINDS:
+        if not live.state.has(kind.record.part) and kind.declared(planning):
+            cause = "the snapshot is older than that, or Slurm shows them only to operators"
+            yield Notice(f"the {kind.record.part} of the files are not compared, since Slurm's were not read: {cause}")
+    for cluster in live.clusters:
+        if controller := live.controllers.get(cluster):
+            found = refusals(planning.planned, cluster, controller)
+            for fact, users in grouped((refusal.fact, refusal.user) for refusal in found):
+                yield Notice(f"{some('user', users, most=40)} on {cluster}: {fact}")

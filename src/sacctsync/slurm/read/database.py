@@ -1,6 +1,6 @@
 """Reads the accounting database, in a fixed number of calls that run side by side."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, some
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
-from sacctsync.objects.kind import Source
-from sacctsync.objects.table import KINDS
+from sacctsync.objects.kind import ObjectKind, Source
+from sacctsync.objects.table import kinds_in
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.client import Slurm
 from sacctsync.syntax import tables
@@ -54,8 +54,9 @@ def read_bounds(slurm: Slurm) -> dict[Key, range]:
     return {Key(*names): range(int(left), int(right) + 1) for *names, left, right in rows}
 
 
-def read_state(slurm: Slurm, release: Release) -> State:
-    return _read(slurm, release, State(), None)
+def read_state(slurm: Slurm, release: Release, kinds: Sequence[ObjectKind] = ()) -> State:
+    """Without `kinds`, those that every State has."""
+    return _read(slurm, release, kinds or kinds_in(State()), State(), None)
 
 
 def read_accounts_again(slurm: Slurm, release: Release, earlier: State, accounts: Set[str]) -> State:
@@ -65,10 +66,12 @@ def read_accounts_again(slurm: Slurm, release: Release, earlier: State, accounts
         {who: account for who, account in earlier.defaults.items() if account not in accounts},
         misfiled={key: path for key, path in earlier.misfiled.items() if key.account not in accounts},
     )
-    return _read(slurm, release, others, accounts)
+    return _read(slurm, release, kinds_in(earlier), others, accounts)
 
 
-def _read(slurm: Slurm, release: Release, known: State, accounts: Set[str] | None) -> State:
+def _read(
+    slurm: Slurm, release: Release, kinds: Sequence[ObjectKind], known: State, accounts: Set[str] | None
+) -> State:
     columns, texts = tables.split_off_texts(ASSOCIATION_FIELDS, release.older)
     own = (*_OWN_VALUES, f"account={','.join(sorted(accounts))}") if accounts else _OWN_VALUES
     has_paths = Quirk.LINEAGE_COLUMN.applies(release)
@@ -81,9 +84,9 @@ def _read(slurm: Slurm, release: Release, known: State, accounts: Set[str] | Non
         # In a call of its own, so that no comment can pass for an association.
         queries["comments"] = (tables.texts_format("id", texts) + ",cluster", *own)
     source = Source(partial(show, slurm), release)
-    with ThreadPoolExecutor(len(queries) + len(KINDS)) as pool:
+    with ThreadPoolExecutor(len(queries) + len(kinds)) as pool:
         asked = {what: pool.submit(show, slurm, "assoc", *query) for what, query in queries.items()}
-        objects = [pool.submit(kind.read, source) for kind in KINDS]
+        objects = [pool.submit(kind.read, source) for kind in kinds]
         printed = {what: answer.result() for what, answer in asked.items()}
         parents = _read_parents(slurm)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from sacctsync.model import kinds, units
-from sacctsync.model.controller import Job
+from sacctsync.model.controller import Job, Use
 from sacctsync.slurm.client import Slurm
 
 _UNIT, _RECORD = "\x1f", "\x1e"
@@ -31,6 +31,14 @@ _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD
 def read_running_jobs(slurm: Slurm, cluster: str, *, local: bool) -> tuple[Job, ...]:
     only = ("--local",) if local else ("-M", cluster)
     return parse_jobs(slurm.read("squeue", *only, *SQUEUE_WORDS, "--states=running"), {})[0]
+
+
+def read_uses(slurm: Slurm, cluster: str, column: str, *, local: bool) -> tuple[Use, ...]:
+    """In a call of its own, since the column can be free text, which must not pass for a job."""
+    only = ("--local",) if local else ("-M", cluster)
+    text = slurm.read("squeue", *only, "--noheader", "--all", f"--Format=JobArrayID:|,UserName:|,State:|,{column}:")
+    rows = [line.split("|", 3) for line in text.split("\n") if line.count("|") >= 3]
+    return tuple(Use(job, user.lower(), state in _WAITING, _name(use)) for job, user, state, use in rows if _name(use))
 
 
 def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, ...], tuple[str, ...]]:

@@ -4,7 +4,7 @@ import os
 import pwd
 import re
 from collections.abc import Callable, Sequence, Set
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,21 +16,27 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live, SlurmdbdConf
 from sacctsync.model.names import nearest
 from sacctsync.model.release import Release, Version
+from sacctsync.model.state import State
+from sacctsync.objects.kind import ObjectKind
+from sacctsync.objects.table import KINDS, kinds_in
 from sacctsync.quirks.table import why_unsupported
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.controller import read_associations_again, read_controller
+from sacctsync.slurm.read.jobs import read_uses
 from sacctsync.slurm.read.scontrol.conf import settings_of
 
 T = TypeVar("T")
 
 
-def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = False) -> Live:
+def read_live(
+    slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = False, kinds: Sequence[ObjectKind] = KINDS
+) -> Live:
     """With no `clusters`, the local one is served. `detail` adds what only a status needs."""
     time = datetime.now(UTC).replace(microsecond=0)
     release, slurmdbd = read_slurmdbd(slurm)
     with ThreadPoolExecutor(4) as pool:
-        state = pool.submit(database.read_state, slurm, release)
+        state = pool.submit(database.read_state, slurm, release, kinds)
         tres = pool.submit(database.read_tres, slurm)
         finding_local = pool.submit(_attempt, lambda: _controllers_cluster(slurm))
         registered = database.read_clusters(slurm)
@@ -48,7 +54,7 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
                 return answer
             if cluster != local and not registered[cluster].has_controller:
                 return SlurmError("it has shut down")
-            return _attempt(lambda: read_controller(slurm, cluster, local=cluster == local, detail=detail))
+            return _attempt(lambda: _read_controller(slurm, cluster, state, local=cluster == local, detail=detail))
 
         asked = [cluster for cluster in served if cluster == local or registered[cluster].has_had_one]
         answers = dict(zip(asked, pool.map(controller, asked), strict=True))
@@ -67,12 +73,21 @@ def read_live(slurm: Slurm, clusters: Sequence[str] = (), *, detail: bool = Fals
         )
 
 
+def _read_controller(slurm: Slurm, cluster: str, state: Future[State], *, local: bool, detail: bool) -> Controller:
+    controller, uses = read_controller(slurm, cluster, local=local, detail=detail), {}
+    if controller.jobs:
+        for kind in KINDS:
+            if kind.job_column and state.result().records(kind.record.part):
+                uses[kind.record.part] = read_uses(slurm, cluster, kind.job_column, local=local)
+    return replace(controller, uses=uses)
+
+
 def read_database_again(slurm: Slurm, live: Live, accounts: Set[str] | None) -> Live:
     """With the associations of these accounts, or of all. The time stays, so that a new plan decides like the first."""
     if accounts:
         state = database.read_accounts_again(slurm, live.release, live.state, accounts)
     else:
-        state = database.read_state(slurm, live.release)
+        state = database.read_state(slurm, live.release, kinds_in(live.state))
     return replace(live, state=state, first_reading=live.first_reading or live)
 
 

@@ -16,6 +16,8 @@ from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest
 from sacctsync.model.state import Key, State, Values
 from sacctsync.model.view import Hidden, View
+from sacctsync.objects.kind import Source
+from sacctsync.objects.table import gates
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
@@ -143,6 +145,10 @@ class _Reader:
             conf=conf,
             qos_parts=parse_qos_parts(qos_text.result(), cached.users_by_uid),
         )
+        if jobs is None:
+            source = Source(self._show, self._slurmdbd.result()[0])
+            for gate in gates(controller):
+                state = state.with_parts(gate.read(source, cluster, user))
         live = replace(self._live(replace(state, qos=qos.result())), controllers={cluster: controller})
         return View(cluster, live, asked, self._hidden(config, is_cut))
 

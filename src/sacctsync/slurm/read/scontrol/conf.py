@@ -73,7 +73,13 @@ def _minutes(text: str) -> int | None:
 
 def parse_reservations(text: str) -> tuple[Reservation, ...]:
     return tuple(
-        Reservation(pairs["ReservationName"], *(_names(pairs, key) for key in ("Accounts", "Users", "QOS")))
+        Reservation(
+            pairs["ReservationName"],
+            accounts=_names(pairs, "Accounts"),
+            users=_names(pairs, "Users"),
+            qos=_names(pairs, "QOS"),
+            licenses=",".join(_names(pairs, "Licenses")),
+        )
         for pairs in _records(text, "ReservationName")
     )
 

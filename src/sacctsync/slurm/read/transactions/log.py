@@ -1,18 +1,20 @@
-"""Turns each row of the log into edits of the accounts, members, users and QOS that it names."""
+"""Turns each row of the log into edits of the associations and other objects that it names."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from sacctsync.model.change import AccountRecord, Action, DefaultAccount, Record, Subject, Unnamed, UserRecord
-from sacctsync.model.edits import Edit, Log, Shift
+from sacctsync.model.edits import Edit, Log, LogRow, Shift
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.state import Key
 from sacctsync.objects.table import KINDS
 from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read import database
 from sacctsync.slurm.read.transactions import columns
-from sacctsync.slurm.read.transactions.rows import Ids, Row, read_rows
+from sacctsync.slurm.read.transactions.rows import Ids, read_rows
 
 _Part = tuple[Action, Subject, dict[str, Any]]
 _ACTIONS: dict[str, Action] = {"Add": "add", "Modify": "modify", "Remove": "remove"}
@@ -26,10 +28,13 @@ def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> L
     edits = [
         Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)
     ]
+    for kind in KINDS:
+        edits += kind.logged(rows, partial(database.show, slurm))
+    edits.sort(key=lambda edit: edit.number)
     return Log(edits, {*ids.associations.values(), *(edit.subject for edit in edits if type(edit.subject) is Key)})
 
 
-def _without_echoes(rows: Sequence[Row]) -> Iterator[Row]:
+def _without_echoes(rows: Sequence[LogRow]) -> Iterator[LogRow]:
     """Slurm logs some rows twice, and removes a user's or an account's roles before it, even if there are none."""
     for row, following in zip(rows, [*rows[1:], None], strict=False):
         if following and row.actor == following.actor:
@@ -39,7 +44,7 @@ def _without_echoes(rows: Sequence[Row]) -> Iterator[Row]:
         yield row
 
 
-def forgotten_qos(rows: Sequence[Row], names: Mapping[str, str]) -> dict[str, str]:
+def forgotten_qos(rows: Sequence[LogRow], names: Mapping[str, str]) -> dict[str, str]:
     """A QOS is added by name and removed by id. Ids rise, so those that are no longer in `names` pair up in order."""
     alive: dict[str, int] = {}  # name to the row that added it
     added, removed = {}, set()
@@ -62,7 +67,7 @@ def forgotten_qos(rows: Sequence[Row], names: Mapping[str, str]) -> dict[str, st
 class _Reader:
     """Takes the rows in order, since an id is named by the row that added it."""
 
-    def __init__(self, rows: Sequence[Row], ids: Ids) -> None:
+    def __init__(self, rows: Sequence[LogRow], ids: Ids) -> None:
         self._ids = ids
         self._qos_numbers = {name: number for number, name in sorted(ids.qos.items(), key=lambda qos: int(qos[0]))}
         self._keys = dict(ids.associations)
@@ -71,7 +76,7 @@ class _Reader:
             if row.action == "Add Associations":
                 self._keys.pop((row.cluster, row.where.partition("=")[2]), None)
 
-    def parts(self, row: Row) -> Iterator[_Part]:
+    def parts(self, row: LogRow) -> Iterator[_Part]:
         verb, _, things = row.action.partition(" ")
         if verb not in _ACTIONS:
             return
@@ -87,7 +92,7 @@ class _Reader:
             elif values or action == "remove":
                 yield action, subject, values
 
-    def _associations(self, action: Action, row: Row) -> Iterator[_Part]:
+    def _associations(self, action: Action, row: LogRow) -> Iterator[_Part]:
         pairs = columns.assignments(row.info)
         plain = {column: sql.strip("'").lower() for column, sql in pairs}
         if "id_assoc" not in row.where:
@@ -102,7 +107,7 @@ class _Reader:
             if key and key.user and plain.get("is_def") == "1":
                 yield "modify", DefaultAccount(key.cluster, key.user), {"defaultaccount": key.account}
 
-    def _records(self, action: Action, record: type[Record], row: Row) -> Iterator[_Part]:
+    def _records(self, action: Action, record: type[Record], row: LogRow) -> Iterator[_Part]:
         pairs = columns.assignments(row.info)
         names = [row.where.lower()] if action == "add" else quoted(row.where)
         for name in names:
@@ -118,7 +123,7 @@ class _Reader:
         self._keys |= {number: key._replace(user=new) for number, key in self._keys.items() if key.user == old}
 
 
-def _roles(row: Row) -> Iterator[_Part]:
+def _roles(row: LogRow) -> Iterator[_Part]:
     if row.action.startswith("Add"):
         yield "modify", AccountRecord(row.info.lower()), {"coordinators": Shift([f"+{row.where.lower()}"])}
         return

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sacctsync.errors import SlurmError
+from sacctsync.model.edits import LogRow
 from sacctsync.model.names import is_addressable
 from sacctsync.model.state import Key
 from sacctsync.slurm.client import Slurm
@@ -24,23 +25,13 @@ _FORMAT = "format=id,time,action,actor,cluster,where,action%1,info,action%2"
 _PROMPT = "sacctmgr: "
 
 
-class Row(NamedTuple):
-    number: int
-    time: datetime
-    action: str  # such as "Modify Associations"
-    actor: str
-    cluster: str
-    where: str  # a name, or an SQL condition
-    info: str  # SQL assignments
-
-
 class Ids(NamedTuple):
     tres: dict[str, str]
     qos: dict[str, str]
     associations: dict[tuple[str, str], Key]  # by cluster and id
 
 
-def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> tuple[list[Row], Ids]:
+def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> tuple[list[LogRow], Ids]:
     """With `accounts`, the associations of other accounts may get no names."""
     listed = ",".join(sorted(accounts))
     fits = listed and len(listed) < _LONGEST_FILTER and all(map(is_addressable, accounts))
@@ -67,7 +58,7 @@ def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> 
     )
 
 
-def read_actions(slurm: Slurm, actions: Collection[str]) -> list[Row]:
+def read_actions(slurm: Slurm, actions: Collection[str]) -> list[LogRow]:
     """All rows with one of these actions, such as "Add QOS", oldest first."""
     words = ("-P", "show", "txn", f"action={','.join(actions)}", _FORMAT)
     output = slurm.run("sacctmgr", *words, env={"SLURM_TIME_FORMAT": "%s"})
@@ -77,11 +68,13 @@ def read_actions(slurm: Slurm, actions: Collection[str]) -> list[Row]:
     return sorted(_rows(rest))
 
 
-def _rows(text: str) -> Iterator[Row]:
+def _rows(text: str) -> Iterator[LogRow]:
     position = 0
     while match := _ROW.match(text, position):
         number, seconds, action, actor, cluster, where, info = match.groups()
-        yield Row(int(number), datetime.fromtimestamp(int(seconds), UTC), action, actor, cluster.lower(), where, info)
+        yield LogRow(
+            int(number), datetime.fromtimestamp(int(seconds), UTC), action, actor, cluster.lower(), where, info
+        )
         position = match.end()
     if rest := text[position:].removeprefix(_PROMPT).strip():
         raise SlurmError(f"sacctmgr printed a row of the transaction log that cannot be read: {rest[:200]!r}")

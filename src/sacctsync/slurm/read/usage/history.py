@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from sacctsync.errors import SlurmError
+from sacctsync.model.edits import LogRow
 from sacctsync.model.usage_history import DEFAULT_FACTOR, FactorChange, QosHistory, UsageHistory
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.transactions.columns import assignments
 from sacctsync.slurm.read.transactions.log import forgotten_qos, quoted
-from sacctsync.slurm.read.transactions.rows import Row, read_actions
+from sacctsync.slurm.read.transactions.rows import read_actions
 from sacctsync.syntax import tables
 
 _ACTIONS = ("Add QOS", "Modify QOS", "Remove QOS", "Add Accounts")
@@ -48,7 +49,7 @@ def _todays_factors(slurm: Slurm) -> dict[str, float]:
     return {qos_id: _factor(text) for qos_id, text in rows}
 
 
-def _logged_changes(rows: Sequence[Row], names: Mapping[str, str]) -> dict[str, list[FactorChange]]:
+def _logged_changes(rows: Sequence[LogRow], names: Mapping[str, str]) -> dict[str, list[FactorChange]]:
     """By id. The log adds and modifies a QOS by name, but removes it by id, and a name can come back with a new id."""
     by_name: dict[str, list[FactorChange]] = defaultdict(list)  # since each name was last added
     by_id: dict[str, list[FactorChange]] = defaultdict(list)
