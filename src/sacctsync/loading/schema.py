@@ -24,7 +24,8 @@ def json_schema(file: str) -> dict[str, Any]:
     if file == "settings":
         return record | top | {"$defs": definitions}
     if file == "accounts":
-        _allow_placeholders(definitions["Allocation"]["properties"], "every", "used_up")
+        _allow_placeholders(definitions["Allocation"]["properties"], "every", "used_up", "pooled")
+        _allow_placeholders(definitions["Grant"]["properties"], "every")
     by_name = {"type": ["object", "null"], "additionalProperties": {"anyOf": [record, {"type": "null"}]}}
     return top | by_name | _SKIPPED | {"$defs": definitions}
 

@@ -37,6 +37,7 @@ def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
 def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:
     reading = Reading(ignore_keys=frozenset(key.lower() for key in settings.ignore_keys))
     reading.date_order = settings.date_order
+    reading.price_lists = frozenset(settings.prices)
     reading.repository = settings.fetched if settings.git else None
     problems = reading.problems
     problems += earlier_problems
@@ -112,6 +113,8 @@ def _conflicts(site: Site) -> Iterable[Problem]:
             if is_name(name):
                 cause = "root is never changed" if name == ROOT else f"ignore.{word} matches it"
                 yield Problem(site.places[word][name], f"{name} is declared, but {cause}")
+    if settings.prices and "currency" not in settings.written:
+        yield Problem(settings.place("prices"), "prices: say in which currency, such as currency: EUR")
     for word, file in FILES.items():
         if file.prune in settings.prune and not getattr(settings, word):
             words = f"prune has {file.prune}, but no {word!r} file is set: it would remove every {file.noun}"

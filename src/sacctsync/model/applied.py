@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sacctsync.model.change import Subject
-from sacctsync.model.state import Values
+from sacctsync.model.state import Key, Values
 
 # Oldest first. There are several while a run writes, since it may be cut off before or after any command.
 Versions = tuple[Values, ...]
@@ -16,11 +16,12 @@ class Applied:
     values: Mapping[Subject, Versions] = field(default_factory=dict)  # what lines of the files have set
     rows: Mapping[Subject, Versions] = field(default_factory=dict)  # those with overlays, with their marks
     failure: str = ""  # why the record could not be read
+    terms: Mapping[Key, Values] = field(default_factory=dict)  # each account's grants and prices
 
     def or_else(self, intended: "Applied") -> "Applied":
         """What Slurm can have while a run is on its way from this record to the intended one."""
         values, rows = _both(self.values, intended.values), _both(self.rows, intended.rows)
-        return Applied(self.clusters | intended.clusters, values, rows)
+        return Applied(self.clusters | intended.clusters, values, rows, terms=intended.terms)
 
 
 def _both(old: Mapping[Subject, Versions], new: Mapping[Subject, Versions]) -> dict[Subject, Versions]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sacctsync.allocations.terms import terms_of
 from sacctsync.config.site import Site
 from sacctsync.model.applied import Applied, Versions
 from sacctsync.model.change import AccountRecord, Qos, Record, Subject
@@ -33,7 +34,14 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
         if layered.overlays and _is_served(row, site, wanted)
     }
     elsewhere = {row: versions for row, versions in live.applied.rows.items() if not _is_served(row, site, wanted)}
-    return Applied(live.applied.clusters | set(wanted.clusters), values, elsewhere | rows)
+    # An account that is held, or on a cluster that is not served, keeps its terms.
+    kept_terms = {key: it for key, it in live.applied.terms.items() if _is_left_alone(key, wanted, plan)}
+    terms = kept_terms | terms_of(site, wanted.clusters)
+    return Applied(live.applied.clusters | set(wanted.clusters), values, elsewhere | rows, terms=terms)
+
+
+def _is_left_alone(key: Key, wanted: Wanted, plan: Plan) -> bool:
+    return key not in wanted.sources and key in plan.after.associations
 
 
 def _declared(planning: Planning, wanted: Wanted) -> Iterator[tuple[Subject, Values]]:

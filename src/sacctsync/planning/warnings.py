@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence, Set
 
 from sacctsync.allocations.extras import extra_warnings
+from sacctsync.allocations.pools import pool_warnings
+from sacctsync.allocations.revisions import revision_warnings
 from sacctsync.config.site import Site
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS
@@ -26,6 +28,8 @@ def plan_warnings(site: Site, wanted: Wanted, live: Live, after: State, roles: R
     yield from (*wanted.warnings, *found.warnings, *still_binding(site, live.clusters, after))
     yield from map(Notice, _about_slurm(wanted, live, found.changes))
     yield from extra_warnings(site, live.clusters)
+    yield from revision_warnings(site, live)
+    yield from pool_warnings(site, live)
     yield from _unknown_names(site, live)
     yield from _about_access(site, live, after, roles)
     yield from map(Notice, _dangling_names(live, after, removed))

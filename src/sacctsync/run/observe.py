@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from sacctsync.allocations.revisions import repriced_since
 from sacctsync.config.generating.sources import why_cut
 from sacctsync.config.group_settings import FileSource, GroupSource
 from sacctsync.config.host_zone import host_zone_name
@@ -49,7 +50,11 @@ def observe(
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}
     live = with_new_uids(slurm_of(settings), _with_new_names(site, live), members)
-    bounds = period_bounds(site.at(live.time), live.clusters, live.time)
+    site = site.at(live.time)
+    bounds = period_bounds(site, live.clusters, live.time)
+    for cluster in live.clusters:  # so that the plan can say what an edit of past prices costs
+        if repriced := repriced_since(site, live, cluster):
+            bounds.setdefault(cluster, set()).update(repriced.values())
     return with_job_usage(slurm or slurm_of(settings), settings, live, bounds), groups
 
 

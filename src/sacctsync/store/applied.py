@@ -8,7 +8,7 @@ from typing import Any
 from sacctsync.errors import SyncError
 from sacctsync.model.applied import Applied, Versions
 from sacctsync.model.change import Names, Subject, names_of, subject_named
-from sacctsync.model.state import Values, once_per_record
+from sacctsync.model.state import Key, Values, once_per_record
 from sacctsync.store.files import read_stored, replace_private
 
 FORMAT = 1
@@ -51,6 +51,7 @@ def applied_document(applied: Applied) -> dict[str, Any]:
         return [[subject.kind, *names_of(subject), at(versions)] for subject, versions in part.items()]
 
     document = {"clusters": sorted(applied.clusters), "values": rows(applied.values), "rows": rows(applied.rows)}
+    document["terms"] = [[key.cluster, key.account, at((terms,))] for key, terms in applied.terms.items()]
     return document | {"versions": [json.loads(text) for text in positions], "failure": applied.failure}
 
 
@@ -60,7 +61,8 @@ def applied_from(document: Mapping[str, Any]) -> Applied:
     def part(name: str) -> dict[Subject, Versions]:
         return {subject_named(kind, Names(*names)): table[at] for kind, *names, at in document[name]}
 
-    return Applied(frozenset(document["clusters"]), part("values"), part("rows"), str(document["failure"]))
+    terms = {Key(cluster, account): table[at][0] for cluster, account, at in document.get("terms", ())}
+    return Applied(frozenset(document["clusters"]), part("values"), part("rows"), str(document["failure"]), terms)
 
 
 def values_from(stored: Mapping[str, Any]) -> Values:

@@ -17,7 +17,10 @@ HOURS = """
 
 def allocation(files, account, cluster="alpha"):
     found = Inputs(config=files.folder / "sacctsync.yaml").site().tree(cluster)[account].allocation
-    return found and ({tres: minutes // 60 for tres, minutes in found.minutes.items()}, str(found.last))
+    if not found:
+        return None
+    [grant] = found.grants
+    return {tres: minutes // 60 for tres, minutes in grant.amounts.items()}, str(grant.dates.last)
 
 
 def test_an_empty_amount_is_the_templates_and_the_rows_dates_still_count(files, templates):

@@ -82,8 +82,8 @@ def test_cells_fill_an_allocation_and_its_contacts(files, save):
         a: {generated: true, allocation: {extra: [{date: 2027-03-01, cpu: 5h}]}}
     """)
     tree = Inputs(config=files.folder / "sacctsync.yaml").site().tree("alpha")
-    hours = tree["a"].allocation
-    assert (hours.minutes, str(hours.first)) == ({"cpu": 60_000, "gres/gpu": 0}, "2027-02-01")
+    [hours] = tree["a"].allocation.grants
+    assert (hours.amounts, str(hours.dates.first)) == ({"cpu": 60_000, "gres/gpu": 0}, "2027-02-01")
     assert hours.granted("cpu", hours.period(datetime(2027, 4, 1, tzinfo=UTC))) == 60_300
     assert tree["a"].contact == ("pi@example.org", "pa@example.org")
     assert (tree["b"].allocation, tree["b"].contact) == (None, ())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from sacctsync.config.generating.filling import Use
 from sacctsync.config.generating.generator import Generator
 from sacctsync.config.generating.sources import Item
 from sacctsync.errors import Problem
@@ -27,10 +28,14 @@ def cell_problems(name: str, generator: Generator, items: Sequence[Item]) -> Ite
             whole, decimal = number[1] + number[2], f"{float(number[0]):g}"
             cure = "write it without a thousands separator, or with another number of decimals"
             yield Problem(cell.place, f"{use.key}: {number[0]!r} can mean {whole} or {decimal}; {cure}")
-        if not use.key or use.names_members:
-            continue
-        for other in others:
-            if (differing := other.row[use.placeholder]).text.lower() != cell.text.lower():
-                values = f"{use.placeholder} is {differing.text!r} in {other.label}, but {cell.text!r} in {first.label}"
-                yield Problem(differing.place or use.place, f"{name} is given twice, and {values}")
-                break
+    for other in others:
+        yield from differences(name, generator.uses, first, other)
+
+
+def differences(name: str, uses: Sequence[Use], first: Item, other: Item) -> Iterator[Problem]:
+    """Between two items that give one account, and may differ only in their members."""
+    for use in uses:
+        cell, differing = first.row[use.placeholder], other.row[use.placeholder]
+        if use.key and not use.names_members and differing.text.lower() != cell.text.lower():
+            values = f"{use.placeholder} is {differing.text!r} in {other.label}, but {cell.text!r} in {first.label}"
+            yield Problem(differing.place or use.place, f"{name} is given twice, and {values}")

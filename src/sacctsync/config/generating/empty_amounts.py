@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sacctsync.config.document import Map
 from sacctsync.config.templates import merged, without
 from sacctsync.errors import Place
-from sacctsync.model import kinds
+from sacctsync.model.money import is_granted
 
 
 def with_inherited_amounts(layers: Sequence[Map]) -> list[Map]:
@@ -24,7 +24,7 @@ def _inheriting(layer: Map, below: Sequence[Map], account: Sequence[Map] = ()) -
     if not (empty := _empty_amounts(layer)):
         return layer
     own, template = layer["allocation"], _allocation_of(below)
-    if empty == set(filter(kinds.is_tres, own)) and empty <= template.keys():
+    if empty == set(filter(is_granted, own)) and empty <= template.keys():
         return _with(layer, "allocation", without(own, *empty))  # so its other keys are merged into the template's
     source = template or _allocation_of(account)
     completed = without(own)
@@ -38,7 +38,7 @@ def _empty_amounts(layer: Map) -> set[str]:
     allocation = layer.get("allocation")
     if not isinstance(allocation, Map):
         return set()
-    return {key for key, amount in allocation.items() if amount is None and kinds.is_tres(key)}
+    return {key for key, amount in allocation.items() if amount is None and is_granted(key)}
 
 
 def _allocation_of(layers: Sequence[Map]) -> Map:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from sacctsync.config import records
 from sacctsync.config.base import Reading, check
 from sacctsync.config.document import Map, Seq
-from sacctsync.config.generating.cells import cell_problems
+from sacctsync.config.generating.cells import cell_problems, differences
 from sacctsync.config.generating.generator import GROUP, ROW, Generator
 from sacctsync.config.generating.pattern import pattern_of
+from sacctsync.config.generating.renewals import Term, alike, in_force, renewed, turns, uses_beside_grants
 from sacctsync.config.generating.sources import Item, SourceFailedError, items_of
 from sacctsync.config.settings import Settings
 from sacctsync.config.templates import merged
-from sacctsync.config.timing import Now
+from sacctsync.config.timing import Due, Now, Subject
 from sacctsync.config.tree import own_problems
 from sacctsync.errors import Place, Problem
 from sacctsync.model.live import Groups
@@ -66,6 +67,7 @@ class Generated:
     bad_cells: dict[Problem, None] = field(default_factory=dict)  # in their order, for `validate`
     warnings: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)  # these stop the site
+    turns: list[Due] = field(default_factory=list)  # at which the same rows make other accounts
 
     def maker_of(self, account: str) -> Generator | None:
         return self.origins[account].generator if account in self.origins else None
@@ -222,16 +224,36 @@ class _Expansion:
 
     def _record(self, name: str, generator: Generator, items: Sequence[Item]) -> records.Account | None:
         """None if something is wrong, which is then in the reading's problems."""
-        problems = self._reading.problems
-        problems[:] = cell_problems(name, generator, items)
+        problems, groups = self._reading.problems, alike(generator, items)
+        problems[:] = [problem for group in groups for problem in cell_problems(name, generator, group)]
         if problems:
             return None
-        layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
-        node = merged([*layers, *self.entries.overrides.get(name, ())])
-        record = check(records.Account, node, generator.place, self._reading)
+        terms = []
+        for group in groups:
+            node = self._node(name, generator, group)
+            terms.append(Term(group, node, check(records.Account, node, generator.place, self._reading)))
+        record = terms[0].record
+        if len(terms) > 1 and not problems:
+            record = self._renewed(name, generator, terms)
         if self._check_each and not problems:
             problems += own_problems(name, record, self.now)
         return None if problems else record
+
+    def _node(self, name: str, generator: Generator, items: Sequence[Item]) -> Map:
+        layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
+        return merged([*layers, *self.entries.overrides.get(name, ())])
+
+    def _renewed(self, name: str, generator: Generator, terms: Sequence[Term]) -> records.Account:
+        zone, firsts = self.now.zone, dict[float, Item]()
+        for term in terms:
+            first = firsts.setdefault(term.start(zone), term.items[0])
+            self._reading.problems += differences(name, uses_beside_grants(generator, term), first, term.items[0])
+        present = in_force(terms, self.now)
+        node = self._node(name, generator, [item for term in present for item in term.items])
+        self.result.turns += [
+            Due(time, Subject(name), "has other rows in force", generator.place) for time in set(turns(terms, zone))
+        ]
+        return check(records.Account, renewed(node, present[0], terms, zone), generator.place, self._reading)
 
     def _leave_out(self, name: str, generator: Generator, label: str, problems: Sequence[Problem]) -> None:
         if generator.kind == ROW:

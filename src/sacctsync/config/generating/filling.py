@@ -10,6 +10,7 @@ from sacctsync.config.records import is_unlimited
 from sacctsync.errors import Place, Problem
 from sacctsync.model import kinds
 from sacctsync.model.fields import TABLE
+from sacctsync.model.money import is_granted
 
 _TRES = {key: f.kind for f in TABLE if isinstance(f.kind, kinds.Tres) for key in (f.name, *f.aliases)}
 _COUNTS = {key for f in TABLE if isinstance(f.kind, kinds.Count) for key in (f.name, *f.aliases)}
@@ -42,7 +43,7 @@ class Use(NamedTuple):
 
     @property
     def is_amount(self) -> bool:
-        return self.key in _TRES or kinds.is_tres(self.key)
+        return self.key in _TRES or is_granted(self.key)
 
     @property
     def is_number(self) -> bool:
@@ -81,7 +82,7 @@ def filled(node: Map, rows: Sequence[Row]) -> Map:
     for key, written in node.items():
         value, place = _value(written, node.places[key], key, rows)
         # Without rows an empty key is kept, so that its spelling is checked. An amount cannot be empty.
-        if value is not None or written is None or not (rows or kinds.is_tres(key)):
+        if value is not None or written is None or not (rows or is_granted(key)):
             result.set(key, value, place, node.spellings[key])
     return result
 
@@ -89,7 +90,7 @@ def filled(node: Map, rows: Sequence[Row]) -> Map:
 def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
     if isinstance(node, Map):
         mapping = filled(node, rows)
-        if key == "allocation" and rows:
+        if key in {"allocation", "grants"} and rows:
             _keep_empty_amounts(node, mapping, rows[0])
         return _amounts(mapping, place, _TRES[key]) if key in _TRES and node else (mapping, place)
     if isinstance(node, Seq):
@@ -107,7 +108,7 @@ def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any,
 
 def _keep_empty_amounts(written: Map, allocation: Map, row: Row) -> None:
     """Left out, such an amount would be unlimited."""
-    for tres in filter(kinds.is_tres, written):
+    for tres in filter(is_granted, written):
         for use in uses(written[tres], written.places[tres]):
             if not (cell := row[use.placeholder]).text:
                 allocation.set(tres, None, cell.place or use.place)
@@ -124,7 +125,7 @@ def _items(written: Sequence[tuple[Any, Place]], place: Place, key: str, rows: S
     for item, where in written:
         if not isinstance(item, str):
             if key in _MEMBER_LISTS or not _is_left_empty(item, where, rows):
-                items.append(_value(item, where, "", rows)[0])
+                items.append(_value(item, where, key if key == "grants" else "", rows)[0])
                 items.places.append(where)
             continue
         for text, origin in _texts(pattern_of(item), where, rows if key in _MEMBER_LISTS else rows[:1]):
@@ -147,7 +148,7 @@ def _texts(pattern: Pattern, place: Place, rows: Sequence[Row]) -> Iterator[tupl
 
 
 def _is_left_empty(item: Any, place: Place, rows: Sequence[Row]) -> bool:
-    """An item of `temporary` or `extra` whose cells are all empty."""
+    """An item of `temporary`, `grants` or `extra` whose cells are all empty."""
     used = [use.placeholder for use in uses(item, place)]
     return bool(used) and not (rows and any(rows[0][name].text for name in used))
 
