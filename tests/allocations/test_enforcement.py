@@ -80,8 +80,8 @@ def test_without_safe_jobs_finish_and_the_daemon_stops_later_ones(site_with):
         assert limit_of(lab) == ""
         # They start after that run, and a second of the first costs 4 CPU-minutes.
         running = [lab.submit("alice", f"-t 30 -q {it}", until_released(site)) for it in ("dear -n 4", "spare")]
-        wait_until(lambda: lab.enforced()["lab", "", ""]["GrpJobs"].startswith("0("), "starts are stopped", 120)
-        wait_for_reason(lab, lab.submit("alice", "-q normal -t 1"), "AssocGrpJobsLimit")
+        wait_until(lambda: "cpu=0(" in lab.enforced()["lab", "", ""]["GrpTRESRunMins"], "starts are stopped", 120)
+        wait_for_reason(lab, lab.submit("alice", "-q normal -t 1"), "AssocGrpCPURunMinutesLimit")
         wait_until(lambda: daemon.metrics().get("findings{allocation-used-up,error}"), "the metrics have followed")
         metrics = daemon.metrics()
     finally:
@@ -199,11 +199,20 @@ def test_each_limit_that_strands_a_job_without_a_time_limit_is_named_and_no_othe
     site.accounts({name: account(**values) for name, values in keys.items()})
     site.apply()
     lab.run("scontrol", "update", "partitionname=short", "denyqos=barred")
-    jobs = {name: lab.submit("alice", f"-p short -A {name}", "true") for name in stranding | harmless}
     for name in harmless:
-        lab.wait_for_job(jobs[name], "COMPLETED")
-    wait_until(lambda: "None" not in reasons(lab).values(), "Slurm has looked at every job")
-    named = [pick(limits_of(site, jobs[name])[0], "code", "field") for name in stranding]
+        runs(lab, f"-p short -A {name}")
+    named = []
+    by_slurm = (
+        "PartitionTimeLimit",
+        "AssocMaxCpuMinutesPerJobLimit",
+        "AssocGrpCPURunMinutesLimit",
+        "PartitionTimeLimit",
+    )
+    for name, reason in zip(stranding, by_slurm, strict=True):
+        number = lab.submit("alice", f"-p short -A {name}", "true")
+        wait_for_reason(lab, number, reason)
+        named.append(pick(limits_of(site, number)[0], "code", "field"))
+        lab.run("scancel", number)  # it would keep the node from the next one
     assert named == [("no-default-time", field) for field in ("grpwall", "maxtresmins", "grptresrunmins", "maxwall")]
     holders = {finding["account"] or finding["qos"] for finding in findings(site, "no-default-time")}
     assert holders == {"wall", "perjob", "running", "long"}
