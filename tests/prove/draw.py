@@ -14,6 +14,11 @@ def has_comments(version):
     return within(version, since="23.02")
 
 
+def miscounts(version):
+    """Slurm 26.05.5 counts one part of a running heterogeneous job against shared limits, and later takes all off."""
+    return within(version, since="26.05")
+
+
 def draw_case(seed):
     return Draw(seed).case()
 
@@ -113,6 +118,9 @@ class Draw:
             members = nearer or near or members
         account, user = self.one(*members).split("/")
         self._jobs += 1
+        shape = self.one(*["single"] * 8, "array", "heterogeneous")
+        if shape == "heterogeneous" and miscounts(self.version) and len(self.steps) < STEPS - 3:
+            shape = "array"
         return Job(
             name=f"j{self._jobs}",
             user=user,
@@ -122,7 +130,7 @@ class Draw:
             cpus=self.one(1, 1, 2, 4),
             gpus=self.one(0, 0, 1) if self.slurm["gpus"] else 0,
             minutes=self.one(None, None, 10, 30, 60),
-            shape=self.one(*["single"] * 8, "array", "heterogeneous"),
+            shape=shape,
             held=self.chance(0.25),
             stays=self.one(1, 2, 2, 3),
         )

@@ -352,7 +352,12 @@ class Oracle:
     def _does_not_fit(self, job, running, account, tres, least, most):
         """Under `safe`, a job starts only if its whole time limit fits beside those of the running jobs."""
         if sum(self._cost(one, tres, max) for one in [job, *running]) > least:
-            too_much = sum(self._cost(one, tres, min) for one in [job, *running]) > most
+            judged = self._cost(job, tres, min)
+            if not self._has_flag(job, "UsageFactorSafe"):
+                # Slurm adds only the plain price to what running jobs hold, and has no limit that would add more.
+                judged /= max(self.factor(job), 1)
+            too_much = judged + sum(self._cost(other, tres, min) for other in running) > most
+            too_much |= self._cost(job, tres, min) > most
             yield Obstacle("allocation", account, sure=too_much and self._slurm_can_count_ahead())
 
     def _cost(self, job, tres, pick):

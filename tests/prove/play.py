@@ -12,7 +12,7 @@ from tests.prove.case import KILLED_AFTER, KILLED_BEFORE, OUTAGE
 from tests.prove.checks import Disagreement
 from tests.prove.cluster import Cluster
 from tests.prove.command import Command
-from tests.prove.draw import has_comments
+from tests.prove.draw import has_comments, miscounts
 from tests.prove.oracle import Oracle
 
 PATIENCE = 5  # rounds of the scheduler after which a job that should have started counts as waiting
@@ -51,6 +51,7 @@ class _Play:
         self.running = []
         self.named = set()  # by the last run
         self.comments = {}
+        self._is_miscounted = False
         self.usage, self.usage_time = {}, time.monotonic()
         self._counted_jobs, self._counted_at = [], time.monotonic()
 
@@ -198,7 +199,7 @@ class _Play:
             self._report(checks.no_quota_will_end_a_job(self.oracle, self.jobs, running, self.cluster.quotas()))
         earlier = {part.id for part in self.running}
         started = self._jobs_of(part for part in running if part.id not in earlier)
-        self._report(checks.starts_were_allowed(self.oracle, started, self._jobs_of(self.running)))
+        self._check_starts(started)
         self._report(stranded)
         self.running = running
         for job in started:
@@ -207,6 +208,14 @@ class _Play:
             self._note(self.jobs[part.name], "waited", self._obstacles(part, running))
         self._judge_refusals(refused)
         self._ask_why(waiting, running)
+
+    def _check_starts(self, started):
+        self._is_miscounted |= miscounts(self.case.version) and any(job.shape == "heterogeneous" for job in started)
+        if self._is_miscounted:
+            for job in started:
+                self._report(checks.starts_were_allowed(self.oracle, [job], []))
+        else:
+            self._report(checks.starts_were_allowed(self.oracle, started, self._jobs_of(self.running)))
 
     def _withdraw(self, parts, running):
         """Slurm keeps whole nodes for a waiting heterogeneous job, so one that may wait is judged and cancelled."""
