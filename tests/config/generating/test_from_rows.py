@@ -84,7 +84,7 @@ def test_cells_fill_an_allocation_and_its_contacts(files, save):
     tree = Inputs(config=files.folder / "sacctsync.yaml").site().tree("alpha")
     [hours] = tree["a"].allocation.grants
     assert (hours.amounts, str(hours.dates.first)) == ({"cpu": 60_000, "gres/gpu": 0}, "2027-02-01")
-    assert hours.granted("cpu", hours.period(datetime(2027, 4, 1, tzinfo=UTC))) == 60_300
+    assert hours.granted("cpu", hours.dates.period(datetime(2027, 4, 1, tzinfo=UTC))) == 60_300
     assert tree["a"].contact == ("pi@example.org", "pa@example.org")
     assert (tree["b"].allocation, tree["b"].contact) == (None, ())
 
