@@ -115,9 +115,9 @@ class Lab:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def wait_for_job(self, job, *states):
+    def wait_for_job(self, job, *states, cluster="alpha"):
         """Wait until the database has the job in one of these states."""
-        query = ("sacct", "-nPX", "-j", job, "-o", "state")
+        query = ("sacct", "-nPX", "-M", cluster, "-j", job, "-o", "state")
         wait_until(lambda: self.run(*query).stdout.startswith(states), f"job {job} is {' or '.join(states)}")
 
     def cancel(self, job):
@@ -139,6 +139,17 @@ class Lab:
 
     def start(self, daemon):
         self.run("bash", "/lab/start", daemon)
+
+    def start_beta(self):
+        """Gives the cluster beta a controller and a node of its own, with alpha's settings. Reach it with -M beta."""
+        self.spoiled = True
+        conf = (self.data / "etc/slurm/slurm.conf").read_text().replace("ClusterName=alpha", "ClusterName=beta")
+        conf = conf.replace("=/lab/", "=/lab/beta/") + "SlurmctldPort=6900\nSlurmdPort=6901\n"
+        for folder in ("state", "spool"):
+            (self.data / "lab/beta" / folder).mkdir(parents=True)
+        (self.data / "etc/slurm/beta.conf").write_text(conf + "SlurmdPidFile=/lab/beta/slurmd.pid\n")
+        self.run("env", "SLURM_CONF=/etc/slurm/beta.conf", "bash", "-c", "bash /lab/start slurmctld && slurmd -N n1")
+        wait_until(lambda: self.show("cluster beta format=controlport") == ["6900"], "beta's controller has registered")
 
     def reset(self):
         """Back to two empty clusters: by deletion where that is enough, since it is quicker than a restart."""

@@ -131,13 +131,7 @@ def test_qos_lists_arrive_in_order_behind_slow_lookups_of_new_users(site, lab):
 
 @pytest.mark.all_versions
 def test_another_clusters_controller_is_asked_and_repaired_too(site, lab):
-    lab.spoiled = True
-    conf = (lab.data / "etc/slurm/slurm.conf").read_text().replace("ClusterName=alpha", "ClusterName=beta")
-    conf = conf.replace("/lab/state", "/lab/beta").replace("/lab/slurmctld", "/lab/beta/slurmctld")
-    (lab.data / "lab/beta").mkdir()
-    (lab.data / "etc/slurm/beta.conf").write_text(conf + "SlurmctldPort=6900\nSlurmdPort=6901\n")
-    lab.run("env", "SLURM_CONF=/etc/slurm/beta.conf", "bash", "/lab/start", "slurmctld")
-    wait_until(lambda: lab.show("cluster beta format=controlport") == ["6900"], "beta's controller has registered")
+    lab.start_beta()
     site.settings(clusters=["alpha", "beta"], prune=["users"])
     site.accounts(FREE + "lab: {users: [alice, bob]}")
     site.apply()

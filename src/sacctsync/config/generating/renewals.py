@@ -28,8 +28,8 @@ class Term(NamedTuple):
     @property
     def span(self) -> tuple[When | None, When | None]:
         """The dates that the row gives its allocation, or else those of the account."""
-        allocation = self.record.allocation
-        grants = [allocation, *allocation.grants] if allocation else []
+        allocations = filter(None, (layer.allocation for layer in (self.record, *self.record.overrides.values())))
+        grants = [grant for allocation in allocations for grant in (allocation, *allocation.grants)]
         first = last = None
         for dated in (*(grant for grant in grants if _has_cells(grant.written)), self.record):
             first, last = first or dated.span[0], last or dated.span[1]
