@@ -74,11 +74,15 @@ def no_quota_will_end_a_job(oracle, jobs, running, quotas):
 
 
 def named_by(answer):
-    """The holders that a run which exited non-zero has named. Holding a maxwall back excuses nothing else."""
+    """The holders that a run which exited non-zero has named, as far as that can explain a job's fate."""
     if answer.code == 0:
         return set()
-    changes = answer.document.get("held", []) + answer.document.get("failed", [])
-    return {_holder(change) for change in changes if set(change.get("fields") or {}) != {"maxwall"}}
+    named = set()
+    for change in answer.document.get("held", []) + answer.document.get("failed", []):
+        is_only_kept = change["action"] == "remove" and change.get("code") not in {"unstoppable", "no-mark"}
+        if not is_only_kept and set(change["fields"]) != {"maxwall"}:
+            named.add(_holder(change))
+    return named
 
 
 def obstacles_of_a_start(oracle, job, running):

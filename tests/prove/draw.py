@@ -79,6 +79,8 @@ class Draw:
             self.struck = None
             step = Step(self._events(features.MISHAPS, self.one(0, 1, 1)) + self._events(features.EDITS, 1))
             step.run = self.one(*[WHOLE_RUN] * 6, OUTAGE, OUTAGE, KILLED_BEFORE, KILLED_AFTER)
+            if step.run == OUTAGE and any("use" in event for event in step.events):
+                step.run = WHOLE_RUN  # no job ends while the controller is down
             if step.run in {KILLED_BEFORE, KILLED_AFTER}:
                 step.write = self.one(1, 1, 1, 2)
             self._add(step)
