@@ -112,5 +112,5 @@ def _recovered(values: Values, versions: Versions, codec: Codec, now: datetime) 
                 continue
             own = with_slots(own, {slot: slot.value_in(recorded.own) for slot in kept})
             since = now if kind == Kind.BLOCKED else overlay.since  # its grace starts again
-            overlays[kind] = Overlay(kept, since, overlay.total)
+            overlays[kind] = overlay._replace(sets=kept, since=since)
     return Layered(own, overlays)

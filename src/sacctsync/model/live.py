@@ -21,6 +21,7 @@ class SlurmdbdConf:
     allows_no_default: bool = False  # AllowNoDefAcct
     # SlurmUser, and the user who runs sacctsync. Demoting one of them could lock everyone out.
     service_users: tuple[str, ...] = ()
+    hides_usage: bool = False  # PrivateData has usage, as far as sacctmgr tells
 
 
 @dataclass(frozen=True)

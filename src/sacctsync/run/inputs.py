@@ -1,7 +1,7 @@
 """Finds the settings and the files from what the command line says."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Inputs:
     prune: bool = False
     state: Path | None = None
     no_settings: bool = False
+    no_files: bool = False  # not even those in their usual places
     writes: bool = False  # the command may change Slurm
 
     def __post_init__(self) -> None:
@@ -60,9 +61,19 @@ class Inputs:
 
     def optional_site(self) -> Site | None:
         """The site, for commands that also work where there are no files at all."""
+        if self.no_files:
+            return None
         settings = self.settings()
         named = self.file or any((settings.written or {}).get(key) for key in ("accounts", *FILE_KEYS, "git"))
         return self.site() if named or any(path.exists() for path in settings.accounts) else None
+
+    def without_unreadable_files(self) -> "Inputs":
+        """A user who names no file may stand in a folder whose files are not for them."""
+        if self.config or self.file:
+            return self
+        if _is_forbidden(SETTINGS_FILE):
+            return replace(self, no_settings=True, no_files=True)
+        return replace(self, no_files=any(map(_is_forbidden, self.settings().accounts)))
 
     def _settings(self, problems: list[Problem]) -> Settings:
         path = self.config
@@ -77,6 +88,14 @@ class Inputs:
             "slurm": self.timeout and settings.slurm.model_copy(update={"timeout": self.timeout}),
         }
         return settings.model_copy(update={key: value for key, value in overrides.items() if value})
+
+
+def _is_forbidden(path: Path) -> bool:
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def warn_if_empty(settings: Settings) -> None:

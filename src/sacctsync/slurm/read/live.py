@@ -139,6 +139,7 @@ def read_slurmdbd(slurm: Slurm) -> tuple[Release, SlurmdbdConf]:
         preserves_case="preservecaseuser" in settings.get("Parameters", "").lower(),
         allows_no_default=settings.get("AllowNoDefAcct", "").lower() == "yes",
         service_users=tuple(sorted(name.lower() for name in service_users if name)),
+        hides_usage="usage" in settings.get("PrivateData", "").lower(),
     )
 
 

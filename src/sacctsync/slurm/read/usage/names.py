@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sacctsync.errors import SlurmError
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.syntax import tables
@@ -16,6 +17,13 @@ def users_by_association(slurm: Slurm, cluster: str, ids: Collection[str]) -> di
         chosen = f"id={','.join(ordered[first : first + _IDS_PER_CALL])}"
         found |= dict(tables.rows(_with_deleted(slurm, cluster, "id,user", chosen, "wopinfo"), 2))
     return found
+
+
+def associations_of(slurm: Slurm, cluster: str, user: str) -> list[str]:
+    """The ids of all that the user has had."""
+    if ids := _with_deleted(slurm, cluster, "id", f"user={user}", "wopinfo").split():
+        return ids
+    raise SlurmError(f"sacctmgr shows no association of {user}")
 
 
 def parents_with_deleted(slurm: Slurm, cluster: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ It is asked only if the reading itself has shown no stranger's job. That also ha
 from collections.abc import Callable
 
 from sacctsync.errors import SlurmError
+from sacctsync.model.controller import Controller
 from sacctsync.model.daily_sums import Payer
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
@@ -15,7 +16,7 @@ from sacctsync.slurm.read.usage.sacct import Sacct
 from sacctsync.syntax import tables
 
 _DAY = 86400
-_LOOKS_BACK = (_DAY, 30 * _DAY, 366 * _DAY)  # short ones first, since a busy cluster's answer is large
+_LOOKS_BACK = (60, _DAY, 30 * _DAY, 366 * _DAY)  # short ones first, since a busy cluster's answer is large
 _EARLIEST = 2_000_000  # sacct refuses the first days of 1970
 
 
@@ -37,8 +38,16 @@ def controller_knows_no_other_use(live: Live, cluster: str, user: str, *, has_ow
         return False
     users = {key.user for key, copy in controller.associations.items() if key.user and copy.raw_usage}
     users |= {job.user for job in controller.jobs if not job.pending}
+    if _counts_others(controller, Key(cluster, ROOT), user):  # their own rows may not have been read
+        return False
     # A controller that has forgotten the user's own jobs, as after a reset, may have forgotten others too.
     return users == ({user} if has_own_records else set())
+
+
+def _counts_others(controller: Controller, root: Key, user: str) -> bool:
+    whole, own = controller.associations[root], [it for key, it in controller.associations.items() if key.user == user]
+    has_other_jobs: bool = whole.usage.get("grpjobs", 0) > sum(it.usage.get("grpjobs", 0) for it in own)
+    return has_other_jobs or whole.raw_usage > sum(it.raw_usage for it in own) + 1  # each is rounded
 
 
 def allocated_cpu_seconds(slurm: Slurm, cluster: str, since: int) -> float:
