@@ -7,24 +7,16 @@ stays with the period in which it arose, and is never taken from a grant that st
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 from math import floor, inf
 from typing import NamedTuple
 
+from sacctsync.allocations.schedule import Timing, schedule
 from sacctsync.config.grant import Grant, Period
 from sacctsync.model.money import MONEY
 
 Use = Callable[[str, datetime, datetime], float]  # of a TRES between two times, in the unit of the grants
 # Whether the account was there in a period of the calendar, which has periods from before any account was made.
 WasThere = Callable[[Period], bool]
-
-
-class Lot(NamedTuple):
-    """One period of one grant."""
-
-    turn: tuple[float, ...]  # the lot that sorts first is charged first
-    position: int  # of its grant
-    period: Period
 
 
 class Entry(NamedTuple):
@@ -71,7 +63,7 @@ class Amounts(NamedTuple):
         return max(percent, 100) if self.is_used_up else percent
 
 
-@dataclass
+@dataclass(slots=True)
 class _Page:
     """A lot's figures while use is charged to it."""
 
@@ -85,104 +77,86 @@ class _Page:
         return max(0, self.granted + self.carried - self.covered)
 
 
+_UNOPENED = _Page(0, 0)
+
+
 class Ledger:
     """For the balance of one period, as it stands just before `until`."""
 
     def __init__(
         self, grants: Sequence[Grant], period: Period, until: datetime, was_there: WasThere = lambda _: True
     ) -> None:
-        self._grants, self._period, self._until, self._was_there = grants, period, until, was_there
-        self._carriers: dict[Lot, Lot] = {}  # each lot that is carried into, with the one before it
-        self._lots = sorted(self._lots_that_matter())
-        bounds = {bound for lot in self._lots for bound in lot.period if bound and bound < until}
-        self.bounds = sorted({*bounds, period.start})  # use must be known from the first, and is cut at each
+        self._grants, self._period, self._until = grants, period, until
+        timings = tuple(Timing(it.dates, it.carry_over > 0, it.lasts, inf in it.amounts.values()) for it in grants)
+        self._schedule = schedule(timings, period, until, frozenset())
+        carriers = (self._schedule.lots[number] for number in self._schedule.carriers.values())
+        if barren := [lot for lot in carriers if not (grants[lot.position].dates.first or was_there(lot.period))]:
+            self._schedule = schedule(timings, period, until, frozenset(barren))
 
-    def _overlapping(self, since: datetime, until: datetime) -> list[Lot]:
-        return [
-            Lot(grant.turn(period), position, period)
-            for position, grant in enumerate(self._grants)
-            for period in grant.dates.periods(since, until)
-        ]
-
-    def _lots_that_matter(self) -> set[Lot]:
-        """Those of the period, those that carry into them, and those that were charged before any of these."""
-        found: set[Lot] = set()
-        whole: set[Lot] = set()
-        waiting = self._overlapping(self._period.start, self._until)
-        while waiting:
-            lot = waiting.pop()
-            if lot in whole:
-                continue
-            whole.add(lot)
-            # Nothing is carried twice, so what was carried into the carrier does not matter for this lot.
-            for it in filter(None, (lot, self._note_carrier(lot))):
-                found.add(it)
-                if len(self._grants) > 1:
-                    end = min(it.period.end or self._until, self._until)
-                    waiting += [other for other in self._overlapping(it.period.start, end) if other < it]
-        return found
-
-    def _note_carrier(self, lot: Lot) -> Lot | None:
-        grant = self._grants[lot.position]
-        previous = grant.dates.before(lot.period) if grant.carry_over else None
-        if not previous or not (grant.dates.first or self._was_there(previous)):
-            return None
-        self._carriers[lot] = Lot(grant.turn(previous), lot.position, previous)
-        return self._carriers[lot]
+    @property
+    def bounds(self) -> list[datetime]:
+        """Use must be known from the first of these on, and is cut at each."""
+        return [span.start for span in self._schedule.spans]
 
     def amounts(self, tres: str, use: Use) -> Amounts:
-        lots = [lot for lot in self._lots if tres in self._grants[lot.position].amounts]
-        # While a TRES is unlimited, its use costs no other grant anything.
-        lots.sort(key=lambda lot: self._grants[lot.position].amounts[tres] != inf)
-        pages: dict[Lot, _Page] = {}
-        earlier: dict[Lot, _Page] = {}  # as they stood at the period's start
+        pages: dict[int, _Page] = {}  # by the lot's number
+        earlier: dict[int, _Page] = {}  # as they stood at the period's start
         used = overdraft = 0.0
-        for start, end in pairwise([*self.bounds, self._until]):
+        for start, end, opening, in_force in self._schedule.spans:
             if start == self._period.start:
-                earlier = {lot: _Page(**vars(page)) for lot, page in pages.items()}
-            pages |= {lot: self._opened(lot, tres, pages) for lot in lots if lot.period.start == start}
+                earlier = {
+                    number: _Page(it.granted, it.carried, it.covered, it.overdraft) for number, it in pages.items()
+                }
+            for number in opening:
+                self._open(number, tres, pages)
             if not pages:  # the TRES is not granted yet
                 continue
             amount = use(tres, start, end)
-            uncovered = _charge(amount, [pages[lot] for lot in lots if lot.period.holds(start)])
+            uncovered = _charge(amount, [pages[number] for number in in_force if number in pages])
             if start >= self._period.start:
                 used, overdraft = used + amount, overdraft + uncovered
-        shown = {lot: pages[lot] for lot in lots if not lot.period.end or lot.period.end > self._period.start}
-        return self._summed(shown, earlier, used, overdraft)
+        return self._summed(pages, earlier, used, overdraft)
 
-    def _opened(self, lot: Lot, tres: str, pages: dict[Lot, _Page]) -> _Page:
+    def _open(self, number: int, tres: str, pages: dict[int, _Page]) -> None:
+        lot = self._schedule.lots[number]
         grant = self._grants[lot.position]
+        if tres not in grant.amounts:
+            return
         granted = grant.granted(tres, lot.period)
         carried: float = 0
-        if lot in self._carriers and granted != inf:
-            before = pages[self._carriers[lot]]
+        if number in self._schedule.carriers and granted != inf:
+            before = pages[self._schedule.carriers[number]]
             carried = max(0, min(before.granted - before.covered, before.granted * grant.carry_over / 100))
-        return _Page(granted, floor(carried) if tres == MONEY else carried)
+        pages[number] = _Page(granted, floor(carried) if tres == MONEY else carried)
 
-    def _summed(self, pages: dict[Lot, _Page], earlier: dict[Lot, _Page], used: float, overdraft: float) -> Amounts:
-        rooms = {lot: page.room for lot, page in pages.items() if not lot.period.end or lot.period.end >= self._until}
+    def _summed(self, pages: dict[int, _Page], earlier: dict[int, _Page], used: float, overdraft: float) -> Amounts:
+        rooms = {number: pages[number].room for number in self._schedule.spans[-1].in_force if number in pages}
         is_overdrawn = overdraft > 0 and not any(rooms.values())
         granted: float = 0
         carried: float = 0
         entries = []
-        for lot, page in pages.items():
-            before = earlier.get(lot, _Page(0, 0))
-            if lot in earlier:
-                carried += before.room if lot in rooms else page.covered - before.covered
-            elif lot in rooms:
+        for number, page in sorted(pages.items()):
+            _, position, period = self._schedule.lots[number]
+            if period.end and period.end <= self._period.start:
+                continue
+            before = earlier.get(number, _UNOPENED)
+            if number in earlier:
+                carried += before.room if number in rooms else page.covered - before.covered
+            elif number in rooms:
                 granted, carried = granted + page.granted, carried + page.carried
             else:
                 granted += page.covered
-            left = before.overdraft - page.overdraft if is_overdrawn else rooms.get(lot, 0)
-            grant, charged = self._grants[lot.position], page.covered + page.overdraft
-            entries.append(Entry(grant, lot.period, page.granted, page.carried, charged, left))
+            left = before.overdraft - page.overdraft if is_overdrawn else rooms.get(number, 0)
+            charged = page.covered + page.overdraft
+            entries.append(Entry(self._grants[position], period, page.granted, page.carried, charged, left))
         left = -overdraft if is_overdrawn else sum(rooms.values())
         return Amounts(granted, carried, used, left, overdraft, tuple(entries))
 
 
 def _charge(amount: float, pages: Sequence[_Page]) -> float:
     """Returns what they cannot cover."""
-    for page in pages:
+    # While a TRES is unlimited, its use costs no other grant anything.
+    for page in [page for page in pages if page.granted == inf] or pages:
         if amount < page.room:
             page.covered += amount
             return 0

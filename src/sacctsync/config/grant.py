@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from sacctsync.config.dates import When
@@ -59,6 +60,13 @@ class Dates(NamedTuple):
             yield period
             period = self._after(period)
 
+    def turn(self, period: Period, *, lasts: bool) -> tuple[float, ...]:
+        """Use is charged first to the period that sorts first.
+
+        Of those that end together, as with their account, what is renewed goes first and what was to last goes last.
+        """
+        return period.end.timestamp() if period.end else inf, self.months or inf, lasts, period.start.timestamp()
+
 
 @lru_cache(maxsize=4096)  # thousands of accounts have the same dates
 def _period(dates: Dates, time: datetime) -> Period | None:
@@ -103,8 +111,11 @@ class Grant:
 
     def granted(self, tres: str, period: Period) -> float:
         """With the extras."""
-        extras = (extra.amounts.get(tres, 0) for extra in self.extras if period.holds(extra.time))
-        return self.amounts[tres] + sum(extras)
+        amount = self.amounts[tres]
+        for extra in self.extras:
+            if period.holds(extra.time):
+                amount += extra.amounts.get(tres, 0)
+        return amount
 
     def most(self, tres: str, time: datetime) -> float:
         """What no period from this time on can exceed, with extras and what is carried."""
@@ -116,9 +127,4 @@ class Grant:
         return (self.amounts.get(tres, 0) + extras) * (1 + self.carry_over / 100)
 
     def turn(self, period: Period) -> tuple[float, ...]:
-        """Use is charged first to the period that sorts first.
-
-        Of those that end together, as with their account, what is renewed goes first and what was to last goes last.
-        """
-        end = period.end.timestamp() if period.end else float("inf")
-        return end, self.dates.months or float("inf"), self.lasts, period.start.timestamp()
+        return self.dates.turn(period, lasts=self.lasts)
