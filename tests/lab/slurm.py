@@ -144,6 +144,7 @@ class Lab:
         """Gives the cluster beta a controller and a node of its own, with alpha's settings. Reach it with -M beta."""
         self.spoiled = True
         conf = (self.data / "etc/slurm/slurm.conf").read_text().replace("ClusterName=alpha", "ClusterName=beta")
+        conf = re.sub(r"\b700(?=\d\b)", "710", conf)  # the ports of further nodes
         conf = conf.replace("=/lab/", "=/lab/beta/") + "SlurmctldPort=6900\nSlurmdPort=6901\n"
         for folder in ("state", "spool"):
             (self.data / "lab/beta" / folder).mkdir(parents=True)

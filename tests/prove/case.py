@@ -6,7 +6,8 @@ An event of the story is one of these mappings. A holder is "account", "account/
     {hand: HOLDER, set: {grpjobs: 2}}             someone runs `sacctmgr modify`
     {add: HOLDER}                                 someone adds a member's association for a partition
     {comment: HOLDER, to: TEXT}                   someone overwrites the comment
-    {use: HOLDER, minutes: {cpu: 600}}            the record of a job that has just ended
+    {use: HOLDER, minutes: {cpu: 600}}            the record of a job that has just ended, or with `day: -7` and
+                                                  `cluster: beta` of one that ran then and there
     {lose: state}                                 the state folder is deleted
 
 Dates in the files are whole days from today, so a saved case does not grow old.

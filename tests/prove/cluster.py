@@ -113,6 +113,8 @@ class Cluster:
             for node in n1 n2; do mkdir /lab/spool/$node; slurmd -N $node; done
         """)
         self._wait_for_the_nodes()
+        if self.slurm.get("beta"):
+            self.lab.start_beta()
 
     def _shell(self, script):
         return self.lab.run("bash", stdin=f"cd /tmp\n{script}\n").stdout
@@ -144,9 +146,9 @@ class Cluster:
                 self.lab.sacctmgr(f"add user {user} cluster=alpha account={account} partition={partition}")
             case {"use": holder, "minutes": used}:
                 account, user = holder.split("/")
-                end = datetime.now(UTC) - timedelta(seconds=1)
+                end = datetime.now(UTC) + timedelta(days=event.get("day", 0), seconds=-1)
                 amounts = {tres.replace("/", "_"): amount for tres, amount in used.items()}
-                rows = job_rows.JobRows(self.lab, first_id=next(self._row_ids))
+                rows = job_rows.JobRows(self.lab, event.get("cluster", "alpha"), first_id=next(self._row_ids))
                 rows.add(job_rows.job(end - timedelta(minutes=1), end, user, account, **amounts))
 
     def _sacctmgr(self, command):

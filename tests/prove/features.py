@@ -69,6 +69,12 @@ def gpus(draw, slurm):
     slurm["gpus"] = draw.chance(0.6)
 
 
+@configuration
+def second_controller(draw, slurm):
+    """Jobs are submitted to the first alone."""
+    slurm["beta"] = draw.chance(0.25)
+
+
 # The site
 
 
@@ -112,6 +118,15 @@ def accounts(draw, files):
         "students": {"groups": ["students"], **usable},
     }
     files["groups"] = {name: draw.some(USERS, 2, 3) for name, entry in files["accounts"].items() if "groups" in entry}
+
+
+@foundation
+def prices_and_clusters(draw, files):
+    files["settings"] |= {"currency": "EUR", "prices": {"external": [{"from": -40, "cpu": 60}]}}  # 1 for a minute
+    for name in ("science", "students"):
+        files["accounts"][name]["prices"] = "external"
+    if draw.slurm["beta"]:
+        files["settings"]["clusters"] = ["alpha", "beta"]
 
 
 @foundation
@@ -220,12 +235,31 @@ def allocation(draw):
     tres = draw.one("cpu", "cpu", "billing", "gres/gpu" if draw.slurm["gpus"] else "cpu")
     entry = {tres: f"{draw.one(200, 1000, 1000, 6_000_000)}min", "every": draw.one("month", "year"), "from": -10}
     entry |= draw.one({}, {}, {}, {}, {"until": -2}, {"used_up": "warn"})
-    return setting(f"accounts.{account}.allocation", entry)
+    return setting(f"accounts.{account}.allocation", entry | _perhaps_pooled(draw))
+
+
+@edit(8)
+def grants(draw):
+    """They are listed in the order in which they end."""
+    account = draw.account()
+    if {"from", "until"} & set(draw.files["accounts"][account]):
+        return None
+    tres, unit = draw.one(("cpu", "min"), ("billing", "min"), ("money", ""), ("money", ""))
+    over, free, credit, coming = {"from": -20, "until": -2}, {"from": -10, "every": "month"}, {"from": -5}, {"from": 3}
+    dates = draw.one([over, free, credit], [free, credit], [free, credit, coming], [over, coming], [credit])
+    listed = [{tres: f"{draw.one(100, 500, 500, 1000)}{unit}", **span} for span in dates]
+    return setting(f"accounts.{account}.allocation", {"grants": listed} | _perhaps_pooled(draw))
+
+
+def _perhaps_pooled(draw):
+    return {"pooled": True} if draw.slurm["beta"] and draw.chance(0.7) else {}
 
 
 @edit(2)
 def extra_hours(draw):
-    if account := draw.account(lambda entry: "allocation" in entry and "until" not in entry["allocation"]):
+    if account := draw.account(
+        lambda entry: "allocation" in entry and not {"until", "grants"} & set(entry["allocation"])
+    ):
         tres = next(iter(draw.files["accounts"][account]["allocation"]))
         return setting(f"accounts.{account}.allocation.extra", [{tres: "5000min", "date": -1}])
     return None
@@ -312,7 +346,12 @@ def past_use(draw):
     if not members:
         return None
     used = draw.one(900, 900, 1200)
-    return [{"use": draw.one(*members), "minutes": dict.fromkeys(("cpu", "billing", "gres/gpu"), used)}]
+    event = {"use": draw.one(*members), "minutes": dict.fromkeys(("cpu", "billing", "gres/gpu"), used)}
+    if draw.slurm["beta"] and draw.chance(0.6):
+        event["cluster"] = "beta"
+    if draw.chance(0.3):
+        return [event | {"day": -7}, {"lose": "state"}]  # the cache takes that day for final
+    return [event]
 
 
 @mishap(2)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tests.prove.case import edited
 
 IMPLIED_MAXWALL = 3 * 24 * 60
-GRANTED_TRES = {"cpu", "gres/gpu", "billing"}
+GRANTED_TRES = {"cpu", "gres/gpu", "billing", "money"}  # a CPU-minute costs 1
 SAME_LIMIT_IN_A_QOS = {"maxjobs": "maxjobsperuser"}
 
 
@@ -32,8 +32,8 @@ def flat(values):
     return limits
 
 
-def in_dates(entry):
-    return entry.get("from", 0) <= 0 <= entry.get("until", 0)
+def in_dates(entry, day=0):
+    return entry.get("from", day) <= day <= entry.get("until", day)
 
 
 def in_force(entry):
@@ -52,12 +52,22 @@ def minutes(amount):
     return int(amount.removesuffix("min"))
 
 
+def charged(grants, amounts, day, used):
+    """What each grant has left after this use. They are in the order in which they end."""
+    left = []
+    for grant, amount in zip(grants, amounts, strict=True):
+        taken = min(amount, used) if in_dates(grant, day) else 0
+        left.append(amount - taken)
+        used -= taken
+    return left
+
+
 class Oracle:
     def __init__(self, slurm, files, has_comments):
         self.slurm, self.files, self.has_comments = slurm, files, has_comments
         self.by_hand = {}  # holder to its values
         self.added = set()  # associations for a partition, which the files do not name
-        self.past_use = []  # (account, minutes by TRES)
+        self.past_use = []  # (day, cluster, account, minutes by TRES)
         self.forgotten = set()  # holders whose earlier values no record has any more
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
@@ -78,7 +88,8 @@ class Oracle:
             case {"add": holder}:
                 self.added.add(holder)
             case {"use": holder, "minutes": used}:
-                self.past_use.append((holder.split("/")[0], used))
+                where = event.get("cluster", "alpha"), holder.split("/")[0]
+                self.past_use.append((event.get("day", 0), *where, used | {"money": used.get("cpu", 0)}))
             case {"lose": "state"}:
                 self._state_lost = True
 
@@ -265,7 +276,7 @@ class Oracle:
     def amount(self, job, tres):
         weights = self.slurm["partitions"][job.partition].get("weights", {"cpu": 1, "gres/gpu": 0})
         billing = job.cpus * weights["cpu"] + job.gpus * weights["gres/gpu"]
-        return {"cpu": job.cpus, "gres/gpu": job.gpus, "billing": billing, "node": 1}[tres]
+        return {"cpu": job.cpus, "gres/gpu": job.gpus, "billing": billing, "money": job.cpus, "node": 1}[tres]
 
     def obstacles(self, job, running):
         """What keeps one part of a submitted job from starting while these parts of jobs run."""
@@ -345,7 +356,7 @@ class Oracle:
                     continue
                 if least <= 0:
                     yield Obstacle("allocation", account, sure=most <= 0)
-                elif self.slurm["safe"] and self.slurm["multifactor"]:
+                elif self.slurm["safe"] and self.slurm["multifactor"] and tres != "money":
                     below = [other for other in running if account in self.above(other.account)]
                     yield from self._does_not_fit(job, below, account, tres, least, most)
 
@@ -374,15 +385,16 @@ class Oracle:
         allocation = self.accounts[account].get("allocation", {})
         if allocation.get("used_up") == "warn":
             return {}
-        used = Counter()
-        for user_of, amounts in self.past_use:
-            if account in self.above(user_of):
-                used.update(amounts)
-        found = {}
-        for tres in GRANTED_TRES & set(allocation):
-            granted = minutes(allocation[tres]) + sum(minutes(e.get(tres, "0")) for e in allocation.get("extra", []))
-            left, slack = granted - used[tres], granted / 100
-            if left <= 0 or not in_dates(allocation) or not in_dates(self.accounts[account]):
+        grants, found = allocation.get("grants", [allocation]), {}
+        for tres in GRANTED_TRES & set(grants[0]):
+            amounts = [minutes(grant[tres]) for grant in grants]
+            amounts[0] += sum(minutes(extra.get(tres, "0")) for extra in allocation.get("extra", []))
+            slack = sum(amounts) / 100
+            for day, cluster, user_of, used in sorted(self.past_use, key=lambda use: use[0]):
+                if account in self.above(user_of) and (cluster == "alpha" or allocation.get("pooled")):
+                    amounts = charged(grants, amounts, day, used.get(tres, 0))
+            left = sum(amount for grant, amount in zip(grants, amounts, strict=True) if in_dates(grant))
+            if left <= 0 or not in_dates(self.accounts[account]):
                 found[tres] = (0, 0)
             else:
                 found[tres] = (left - slack - self._really_used(account, tres), left + slack)
