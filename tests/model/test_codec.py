@@ -24,6 +24,7 @@ MARKS = {
     ),
     Kind.FREE: (Overlay({Slot("grptresrunmins", "cpu"): 9}), "sacctsync free grptresrunmins:cpu="),
     Kind.DEAR: (Overlay({Slot("maxtresmins", "cpu"): 20}), "sacctsync dear maxtresmins:cpu="),
+    Kind.REDUCED: (Overlay({Slot("qos"): ("+low",), Slot("defaultqos"): "low"}), "sacctsync reduced qos= defaultqos="),
     Kind.BLOCKED: (Overlay({Slot("grpsubmitjobs"): 0}, NOON), f"sacctsync blocked {SINCE} grpsubmitjobs=7"),
     Kind.CLOSED: (Overlay({Slot("grptres", "node"): 0}, NOON), f"sacctsync closed {SINCE} grptres=cpu=4"),
     Kind.SUSPENDED: (Overlay({Slot("grpjobs"): 0}, NOON), f"sacctsync suspended {SINCE} grpjobs=none"),

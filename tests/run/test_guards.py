@@ -156,8 +156,8 @@ def test_a_slip_of_the_hand_removes_nothing(site, lab):
 
 def test_an_excluded_admin_is_blocked_and_the_role_is_a_warning(site, lab):
     site.accounts("lab: {share: 2, users: [alice]}")
-    site.users("alice: {adminlevel: admin}")
     site.apply()
+    lab.sacctmgr("modify user alice set adminlevel=admin")
     site.settings(exclude_users=["alice"])
     assert "alice is excluded, but is still administrator" in site.apply(code=3).stdout
     assert lab.show("assoc user=alice format=grpsubmitjobs") == ["0"]

@@ -31,9 +31,12 @@ def limits_above(own: Mapping[str, Amounts], ancestors: Mapping[str, Balance], n
     """`own` is the account's balance by TRES, if it has one. Those that stop jobs come first."""
     found = []
     for account, balance in ancestors.items():
-        if not balance.allocation.stops:
-            continue
         allocation = f"the allocation of {account} above it"
+        if not balance.allocation.stops:
+            if balance.allocation.takes_effect and balance.used_up and not balance.unknown:
+                effect = words.when_used_up(balance.allocation)
+                found.append(LimitAbove(account, False, f"{allocation} has nothing left, so {effect}"))
+            continue
         if not balance.period:
             dates = words.outside_its_dates(balance.allocation, now)
             found.append(LimitAbove(account, True, f"its jobs wait, because {allocation} {dates}"))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sacctsync.allocations.above import LimitAbove
+from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.ledger import Amounts
 from sacctsync.allocations.meter import Meter
 from sacctsync.allocations.running import Enforced
@@ -40,13 +41,15 @@ class AccountUsage:
     enforced: Enforced | None = None  # None without an allocation in force, or without a controller to ask
     limits_above: Sequence[LimitAbove] = ()
     currency: str = ""  # of its money
+    member_balances: Mapping[str, Balance] = field(default_factory=dict)  # of those who have an allocation, by user
 
     @cached_property
     def users(self) -> Parts:
         """Each member's use, with what they used in sub-accounts. Under PrivateData, only the reader's own."""
         if any(replace(it.usage, hidden="").why_unknown(*self.period) for it in self.meter.charges.values()):
             return {}
-        return self._parts({tres: self.meter.by_user(tres, *self.period) for tres in self.tres})
+        parts = self._parts({tres: self.meter.by_user(tres, *self.period) for tres in self.tres})
+        return {**parts, **{user: dict.fromkeys(self.tres, 0) for user in self.member_balances if user not in parts}}
 
     @cached_property
     def sub_accounts(self) -> Parts:

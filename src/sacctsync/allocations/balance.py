@@ -1,6 +1,6 @@
 """What is left of an allocation: the ledger, fed with what Slurm has recorded."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -60,6 +60,38 @@ def allocations_of(site: Site, clusters: Iterable[str]) -> dict[Key, Allocation]
     }
 
 
+def declared_allocations(site: Site, clusters: Iterable[str]) -> Iterator[tuple[Key, Allocation]]:
+    """Those of accounts and of members, each with its account."""
+    if not site.has_allocations:
+        return
+    for cluster in clusters:
+        for name, account in site.tree(cluster).items():
+            for allocation in filter(None, (account.allocation, *account.member_allocations.values())):
+                yield Key(cluster, name), allocation
+
+
+def member_allocations(site: Site, clusters: Iterable[str], state: State) -> dict[Key, Allocation]:
+    """For each association of a member who has one. A member's partitions share one balance."""
+    if not site.has_allocations:
+        return {}
+    accounts = {
+        (cluster, name): account
+        for cluster in clusters
+        for name, account in site.tree(cluster).items()
+        if account.member_allocations
+    }
+    found: dict[Key, Allocation] = {}
+    if not accounts:
+        return found
+    for key in state.associations:
+        is_member = key.user and key[:2] in accounts and not site.settings.ignore.user(key.user)
+        if is_member and (allocation := accounts[key[:2]].allocation_of(key.user)):
+            found[key] = (
+                replace(allocation, currency=site.settings.currency) if MONEY in allocation.tres else allocation
+            )
+    return found
+
+
 def pool_of(site: Site, key: Key, served: Iterable[str]) -> list[str]:
     """The clusters whose use a pooled allocation counts: all but those where an override replaces it."""
     overrides = site.accounts[key.account].overrides
@@ -70,9 +102,11 @@ def pool_of(site: Site, key: Key, served: Iterable[str]) -> list[str]:
 class Books:
     """The balances of a site, under today's tree or that of a planned state."""
 
-    def __init__(self, site: Site | None, live: Live, *planned: State) -> None:
-        self._site, self._live, self._planned = site, live, planned
+    def __init__(self, site: Site | None, live: Live, *planned: State, reader: str = "") -> None:
+        """`reader` is an ordinary user who asks. They see their own jobs, whatever PrivateData hides."""
+        self._site, self._live, self._planned, self._reader = site, live, planned, reader
         self.allocations = allocations_of(site, live.clusters) if site else {}
+        self.of_members = member_allocations(site, live.clusters, (live.state, *planned)[-1]) if site else {}
         self.tariffs = {name: Tariff.of(site, name) if site else Tariff({}) for name in live.clusters}
         self._charges: dict[str, Charges] = {}
 
@@ -80,21 +114,36 @@ class Books:
         if cluster not in self._live.clusters:
             return Charges(_NOT_SERVED, {}, {}, self._live.state)
         if cluster not in self._charges:
-            self._charges[cluster] = checked_charges(self._live, cluster, self.allocations, *self._planned)
+            charges = checked_charges(self._live, cluster, self.allocations, *self._planned)
+            # An account under its earlier name counts like a sub-account of the present one.
+            if self._site and (successors := self._site.successors(cluster)):
+                charges = replace(charges, parents={**charges.parents, **successors})
+            self._charges[cluster] = charges
         return self._charges[cluster]
 
     def meter(self, key: Key) -> Meter:
-        """Of an account, with the other clusters of its pool."""
-        clusters = [key.cluster]
-        if self._site and key in self.allocations and self.allocations[key].pooled:
+        """Of an account or a member, with the other clusters of their pool."""
+        clusters, allocation = [key.cluster], self.of_members.get(key) or self.allocations.get(key)
+        if self._site and allocation and allocation.pooled:
             clusters += [name for name in pool_of(self._site, key, self._live.clusters) if name != key.cluster]
-        return Meter(key.account, {name: _seen_for(key.account, self.charges(name)) for name in clusters}, self.tariffs)
+        charges = {name: _seen_for(key.account, self.charges(name)) for name in clusters}
+        if self._site and key.user:
+            names = (key.account, *self._site.accounts[key.account].renamed_from)
+            charges = {cluster: it.of_member(key.user, names) for cluster, it in charges.items()}
+        if key.user and key.user == self._reader:
+            charges = {cluster: replace(it, usage=replace(it.usage, hidden="")) for cluster, it in charges.items()}
+        return Meter(key.account, charges, self.tariffs, key.user)
 
     def balance(self, key: Key, at: datetime) -> Balance:
-        return balance(self.allocations[key], self.meter(key), at)
+        return balance(self.of_members.get(key) or self.allocations[key], self.meter(key), at)
 
     def balances(self, at: datetime) -> dict[Key, Balance]:
         return {key: self.balance(key, at) for key in self.allocations}
+
+    def member_balances(self, at: datetime) -> dict[Key, Balance]:
+        """One for each member, under their first association."""
+        first = {key[:3]: key for key in sorted(self.of_members, reverse=True)}
+        return {key: self.balance(key, at) for key in sorted(first.values())}
 
     def credit(self, key: Key, time: datetime) -> Decimal | None:
         """The money that an account has left just before this time. None if no money binds it then."""

@@ -24,9 +24,9 @@ class Counts:
             for ancestor in was_above - set(live.state.lineage(key)):
                 self._moved[ancestor].subtract(count)
         self._running: dict[Key, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-        for (account, qos), amounts in self._running_by_account().items():
+        for (account, user, qos), amounts in self._running_by_member().items():
             factor = self._before.qos.get(qos, {}).get("usagefactor", 1.0)
-            for link in planned.lineage(Key(cluster, account)):
+            for link in planned.lineage(Key(cluster, account, user)):
                 for tres, amount in amounts.items():
                     self._running[link][tres] += amount * factor
 
@@ -41,7 +41,7 @@ class Counts:
     def lag(self, key: Key, tres: str) -> float:
         """The most that running jobs have used and the controller has yet to count."""
         period = self._controller.usage_rules.calc_period
-        return self._running[key][tres] * (_USUAL_CALC_PERIOD if period is None else period) / 60
+        return self._running[key._replace(partition="")][tres] * (_USUAL_CALC_PERIOD if period is None else period) / 60
 
     def _moving(self, cluster: str, planned: State) -> dict[Key, Counter[str]]:
         """Each account that moves, with the count of all that moves with it."""
@@ -49,9 +49,9 @@ class Counts:
         moving = (key for key in accounts if planned.parent(key) != self._before.parent(key))
         return moving_loads(self._before, {key: self._controller.counted_minutes(key) for key in moving})
 
-    def _running_by_account(self) -> dict[tuple[str, str], Counter[str]]:
-        amounts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    def _running_by_member(self) -> dict[tuple[str, str, str], Counter[str]]:
+        amounts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for job in self._controller.jobs:
             if not job.pending:
-                amounts[job.account, job.qos].update(job.tres)
+                amounts[job.account, job.user, job.qos].update(job.tres)
         return amounts

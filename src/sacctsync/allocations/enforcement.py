@@ -4,6 +4,7 @@ Where it can, the account's grptresmins is steered, and a job starts only if it 
 limit would end running jobs or strand jobs that fit. Then no limit is set, and starts stop once nothing is left.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live
         if allocation.stops and key.cluster in live.controllers and key in state.associations
     }
     reach, effective = qos_within_reach(keys, state), Effective(state)
+    rows_of_member = Counter(key[:3] for key in keys)
     found = {}
     for key in keys:
         controller = live.controllers[key.cluster]
@@ -39,6 +41,8 @@ def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live
             or _endless_jobs(controller.partitions, state, has_maxwall="maxwall" in effective[key])
             or _cheap_jobs(reach[key], allocations[key].slurm_tres, state)
         )
+        if not cause and rows_of_member[key[:3]] > 1:
+            cause = "Slurm counts each of the member's partitions by itself"
         found[key] = Enforcement(not cause, cause)
     return found
 

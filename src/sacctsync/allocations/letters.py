@@ -71,7 +71,7 @@ def _about_use(
         elif balance.allocation.stops:
             outlook = "Nothing is left. Jobs that need more of it stay in the queue."
         else:
-            outlook = "Nothing is left. Jobs still start."
+            outlook = f"Nothing is left. {words.sentence(words.when_used_up(balance.allocation))}"
         use = (
             f"The Slurm account {whose} has an allocation of {words.amount(tres, amounts.total, currency)} "
             f"for the period that began on {words.start(balance.period.start, now)}. "

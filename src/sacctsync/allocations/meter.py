@@ -16,6 +16,7 @@ class Meter(NamedTuple):
     account: str
     charges: Mapping[str, Charges]  # by cluster
     tariffs: Mapping[str, Tariff]
+    user: str = ""  # if the charges are one member's
 
     @property
     def read_at(self) -> datetime | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ def usage_report(question: Question, books: Books, live: Live) -> UsageReport:
         for name in cluster.candidates():
             entry = cluster.usage_of(name)
             has_used_anything = any(use.used for use in entry.tres.values())
-            if cluster.asked_for or name in cluster.allocations or has_used_anything:
+            if cluster.asked_for or name in cluster.allocations or entry.member_balances or has_used_anything:
                 shown.append(entry)
             if entry.unknown:
                 unknown[entry.unknown].append(name)
@@ -92,6 +93,7 @@ class _Cluster:
         self._enforced = how_enforced(here, live)
         self._held = Held(live)
         self._balances: dict[str, Balance] = {}
+        self._members = self._member_balances()
         self.allocations = {key.account: allocation for key, allocation in here.items()}
         self.accounts = {ROOT, *self._charges.parents, *self._charges.usage.sums, *self.allocations}
         self.asked_for = list(question.accounts) or sorted(self._accounts_of(question.member))  # none means all
@@ -143,15 +145,28 @@ class _Cluster:
             else:
                 by_tres[tres] = Use(meter.used(tres, *period))
         # GPU hours are shown unasked only where there are any.
-        if account not in self.allocations and _GPU not in self._question.tres and not by_tres[_GPU].used:
+        is_plain = account not in self.allocations and account not in self._members
+        if is_plain and _GPU not in self._question.tres and not by_tres[_GPU].used:
             del by_tres[_GPU]
 
         above = self._limits_above(account, own) if period.holds(self._live.time) else []
         title = self._title(account)
         currency = self.allocations[account].currency if account in self.allocations else ""
-        return AccountUsage(
+        entry = AccountUsage(
             self._name, account, title, period, by_tres, unknown, note, meter, extras, enforced, above, currency
         )
+        return replace(entry, member_balances=self._members.get(account, {}))
+
+    def _member_balances(self) -> dict[str, dict[str, Balance]]:
+        """By account and user. Those that PrivateData hides from the reader are left out."""
+        found: dict[str, dict[str, Balance]] = defaultdict(dict)
+        if self._question.span:
+            return found
+        for key, balance in self._books.member_balances(self._question.at).items():
+            is_hidden = balance.unknown and self._question.member not in ("", key.user)
+            if key.cluster == self._name and not is_hidden:
+                found[key.account][key.user] = balance
+        return found
 
     def _balance(self, account: str) -> Balance | None:
         """None without an allocation, and for a span, since what was granted belongs to a period."""
@@ -167,7 +182,8 @@ class _Cluster:
 
     def _shown_tres(self, account: str) -> list[str]:
         usual = self.allocations[account].tres if account in self.allocations else ("cpu", _GPU)
-        return list(dict.fromkeys([*usual, *self._question.tres]))
+        of_members = (tres for it in self._members.get(account, {}).values() for tres in it.allocation.tres)
+        return list(dict.fromkeys([*usual, *of_members, *self._question.tres]))
 
     def _title(self, account: str) -> str:
         description: str = self._live.state.accounts.get(account, {}).get("description", "")

@@ -10,6 +10,7 @@ from sacctsync.allocations.enforcement import NO_MONEY, enforcements
 from sacctsync.allocations.ledger import Amounts
 from sacctsync.allocations.limits import tolerance
 from sacctsync.allocations.meter import Meter
+from sacctsync.allocations.words import when_used_up
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Live
@@ -36,10 +37,12 @@ def how_enforced(allocations: Mapping[Key, Allocation], live: Live) -> dict[Key,
     found = {}
     for key, allocation in allocations.items():
         controller = live.controllers.get(key.cluster)
-        if not allocation.stops:
+        if not allocation.takes_effect:
             found[key] = Enforced("nothing", "it has used_up: warn")
         elif controller and not controller.enforces_limits:
             found[key] = Enforced("nothing", "AccountingStorageEnforce lacks limits")
+        elif not allocation.stops:
+            found[key] = Enforced("nothing", f"once it is used up, {when_used_up(allocation)}")
         elif key in chosen:
             found[key] = Enforced("limit" if chosen[key].by_limit else "stopping", chosen[key].cause)
     return found
@@ -56,7 +59,7 @@ class Held:
         """In TRES-minutes or cents. A job without a time limit holds `inf`."""
         total = 0.0
         for cluster, charges in meter.charges.items():
-            own = self._by_cluster(cluster)
+            own = self._by_cluster(cluster, meter.user)
             for account in own.keys() & charges.subtree(meter.account):
                 if tres == MONEY:
                     total += meter.tariffs[cluster].cents(own[account], account, charges.parents, self._time)
@@ -65,10 +68,12 @@ class Held:
         return total
 
 
-def _held_by_account(live: Live, cluster: str) -> Mapping[str, Mapping[str, float]]:
-    """Without the jobs of the accounts below."""
+def _held_by_account(live: Live, cluster: str, user: str) -> Mapping[str, Mapping[str, float]]:
+    """Of this user's jobs, or of all. Without the jobs of the accounts below."""
     own: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for job in _running_jobs(live, cluster):
+        if user not in ("", job.user):
+            continue
         for tres, minutes in _held_by(job, usage_factor(live.state, job.qos)).items():
             own[job.account][tres] += minutes
     return own

@@ -9,6 +9,7 @@ from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.ledger import Amounts
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.grant import MONTHS, Extra, Grant
+from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.job_usage import Runaway
 from sacctsync.model.money import MONEY, format_money
 from sacctsync.model.names import counted, some
@@ -45,9 +46,22 @@ def terms(allocation: Allocation) -> str:
     parts = ["; ".join(grant_terms(grant, allocation.currency) for grant in allocation.grants)]
     if allocation.pooled:
         parts.append("pooled")
-    if not allocation.stops:
+    if not allocation.takes_effect:
         parts.append("not enforced")
+    elif not allocation.stops:
+        parts.append(f"then {when_used_up(allocation)}")
     return ("; " if len(allocation.grants) > 1 else ", ").join(parts)
+
+
+def when_used_up(allocation: Allocation) -> str:
+    if allocation.stops:
+        return "jobs that need it wait"
+    if allocation.fallback_qos:
+        return f"only jobs under qos {allocation.fallback_qos} start, which becomes the default"
+    values = [
+        f"{name} is {ASSOCIATION_FIELDS[name].show(item.value)}" for name, item in allocation.reduced_values.items()
+    ]
+    return " and ".join(values) or "jobs still start"
 
 
 def grant_terms(grant: Grant, currency: str) -> str:

@@ -1,9 +1,10 @@
 """An account's `allocation`: its grants, and what happens as they are used up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
 
+from sacctsync.config.declared import Declarations
 from sacctsync.config.grant import Extra, Grant, Period
 from sacctsync.errors import Place
 from sacctsync.model.money import MONEY
@@ -17,6 +18,14 @@ class Allocation:
     pooled: bool = False  # one balance for all clusters
     currency: str = ""
     place: Place | None = None
+    # Either of these takes the place of the stop.
+    reduced_values: Declarations = field(default_factory=dict)
+    fallback_qos: str = ""
+
+    @property
+    def takes_effect(self) -> bool:
+        """Whether anything changes in Slurm once it is used up."""
+        return self.stops or bool(self.reduced_values or self.fallback_qos)
 
     @property
     def places(self) -> dict[str, Place]:

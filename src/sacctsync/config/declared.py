@@ -68,6 +68,18 @@ def lasting_values(declarations: Declarations) -> Values:
     return values_of(without_temporaries(declarations))
 
 
+def slots_of(declarations: Declarations) -> dict[Slot, Any]:
+    """By TRES where a field names some, so that the others are left alone."""
+    slots: dict[Slot, Any] = {}
+    for name, item in declarations.items():
+        if isinstance(item.value, Mapping) or item.lifted:
+            amounts = {**dict.fromkeys(item.lifted), **(item.value or {})}
+            slots |= {Slot(name, tres): amount for tres, amount in amounts.items()}
+        else:
+            slots[Slot(name)] = item.value
+    return slots
+
+
 def temporary_values(declarations: Declarations) -> dict[Slot, Any]:
     """Of the items in force."""
     return {Slot(name, tres): value for name, it in _temporaries(declarations) for tres, value in it.now.items()}

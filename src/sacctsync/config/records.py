@@ -4,7 +4,17 @@ import re
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo, create_model, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+    model_validator,
+)
 
 from sacctsync.config.base import Addresses, Date, LastDate, Model, Name, Names, Reading, Texts, described, from_text
 from sacctsync.config.dates import When
@@ -152,17 +162,6 @@ class Closable(Limits, Dated):
     temporary: list[TemporaryLimits] = Field(default=[], description="Values that hold until a date")
 
 
-class Member(Closable):
-    """The fields of a member's associations."""
-
-    keyed_lists: ClassVar[tuple[str, ...]] = ("partitions",)
-
-    partitions: Annotated[
-        dict[_Partition, Limits | None],
-        BeforeValidator(_unchanged, json_schema_input_type=dict[str, Limits | None] | list[str | int] | str | None),
-    ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
-
-
 class _Amounts(Model):
     """Any other key is a TRES, with an amount such as 1000h, or `money`."""
 
@@ -230,6 +229,39 @@ class Grant(_Amounts, Dated):
         return super().unknown_key(key)
 
 
+class Instead(Model):
+    """What takes the place of the stop once an allocation is used up."""
+
+    expected: ClassVar[str] = "expected stop, warn, {set: {grpjobs: 3}} or {fallback_qos: low}"
+
+    set: Limits | None = Field(default=None, description="These values apply")
+    fallback_qos: Name = Field(default="", description="Jobs that name no QOS run under this one, and the others wait")
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        has_values = bool(self.set and self.set.model_fields_set & self.set.keys())
+        if has_values == bool(self.fallback_qos):
+            raise ValueError(self.expected)
+        return self
+
+
+def _word_or_mapping(raw: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Tried as a union, a mistake would be reported once for each form."""
+    if not isinstance(raw, str):
+        return validate(raw)
+    if raw.lower() not in {"stop", "warn"}:
+        raise ValueError(Instead.expected)
+    return raw.lower()
+
+
+if TYPE_CHECKING:
+    _UsedUp = str | Instead
+else:
+    _UsedUp = Annotated[
+        Instead, WrapValidator(_word_or_mapping, json_schema_input_type=Literal["stop", "warn"] | Instead)
+    ]
+
+
 class Allocation(Grant):
     """One grant, such as `cpu: 100000h` for each period, or several."""
 
@@ -237,9 +269,7 @@ class Allocation(Grant):
     pooled: bool = Field(default=False, description="One balance for all served clusters")
     warn: _Levels = Field(default=(80, 100), description="The levels of use at which people are told")
     extra: list[Extra] = Field(default=[], description="Amounts for one period, each with a date")
-    used_up: Annotated[Literal["stop", "warn"], _IN_ANY_CASE] = Field(
-        default="stop", description="Whether jobs wait once nothing is left"
-    )
+    used_up: _UsedUp = Field(default="stop", description="What happens once nothing is left")
 
     @property
     def is_all_unlimited(self) -> bool:
@@ -249,6 +279,18 @@ class Allocation(Grant):
     def closes_outside_its_dates(self) -> bool:
         """An unlimited TRES is never used up, so only closing the account makes the dates bind."""
         return self.used_up == "stop" and any(self.span) and not self.grants and inf in self.amounts.values()
+
+
+class Member(Closable):
+    """The fields of a member's associations."""
+
+    keyed_lists: ClassVar[tuple[str, ...]] = ("partitions",)
+
+    partitions: Annotated[
+        dict[_Partition, Limits | None],
+        BeforeValidator(_unchanged, json_schema_input_type=dict[str, Limits | None] | list[str | int] | str | None),
+    ] = Field(default={}, description="One association for each of these partitions; '*' is the one without any")
+    allocation: Allocation | None = Field(default=None, description="Hours for that person, inside the account's own")
 
 
 class Override(Closable):
@@ -320,6 +362,9 @@ class Account(Override, _AccountFields):
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
     clusters: Names = Field(default=(), description="The account exists only on these clusters")
+    renamed_from: Names = Field(
+        default=(), description="Its earlier names: those accounts are closed, and their use counts"
+    )
     template: Texts = Field(default=(), description="Templates whose keys it takes; a later one wins")
     for_each: ForEach | None = Field(default=None, description="Makes one account for each group, member or row")
     generated: bool = Field(default=False, description="This entry changes a generated account, and declares none")

@@ -7,9 +7,10 @@ from math import inf
 
 from sacctsync.config import records
 from sacctsync.config.allocation import Allocation
-from sacctsync.config.declared import Declarations
+from sacctsync.config.declared import Declarations, declared
 from sacctsync.config.grant import MONTHS, Dates, Extra, Grant
 from sacctsync.errors import Place, Problem
+from sacctsync.model.fields import On
 from sacctsync.model.money import is_granted
 
 _Faults = Iterator[tuple[Place, str]]
@@ -39,9 +40,13 @@ def resolve_allocation(
     problems += [Problem(where, f"allocation: {message}") for where, message in faults]
     if faults:
         return None
-    return Allocation(
+    allocation = Allocation(
         tuple(grants), tuple(sorted(set(record.warn))), record.used_up == "stop", record.pooled, "", place
     )
+    if isinstance(instead := record.used_up, records.Instead):
+        values = declared(instead.set, On.ASSOCIATION, problems)
+        return replace(allocation, reduced_values=values, fallback_qos=instead.fallback_qos)
+    return allocation
 
 
 def _grant(item: records.Grant, layers: Sequence[records.Dated], zone: tzinfo | None, *, is_alone: bool) -> Grant:

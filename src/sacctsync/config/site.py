@@ -1,6 +1,6 @@
 """What a site's files declare, once they are loaded."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -71,15 +71,18 @@ class Site:
         places = {**self.entries.places, **{name: origin.generator.place for name, origin in made.origins.items()}}
         return replace(self, accounts=accounts, places={**self.places, "accounts": places}, generated=made, _trees={})
 
-    def without(self, causes: Mapping[str, str]) -> "Site":
-        """With these accounts left out, and held for these causes."""
-        origins = {name: origin for name, origin in self.generated.origins.items() if name not in causes}
-        generated = replace(self.generated, origins=origins, left_out={**self.generated.left_out, **causes})
-        accounts = {name: record for name, record in self.accounts.items() if name not in causes}
+    def without(self, names: Set[str]) -> "Site":
+        origins = {name: origin for name, origin in self.generated.origins.items() if name not in names}
+        accounts = {name: record for name, record in self.accounts.items() if name not in names}
         trees: dict[str, Tree] = {
-            cluster: {n: it for n, it in tree.items() if n not in causes} for cluster, tree in self._trees.items()
+            cluster: {name: it for name, it in tree.items() if name not in names}
+            for cluster, tree in self._trees.items()
         }
-        return replace(self, accounts=accounts, generated=generated, _trees=trees)
+        return replace(self, accounts=accounts, generated=replace(self.generated, origins=origins), _trees=trees)
+
+    def successors(self, cluster: str) -> dict[str, str]:
+        """The earlier names of accounts, each to the present one."""
+        return {old: name for name, account in self.tree(cluster).items() for old in account.renamed_from}
 
     def may_be_generated(self, account: str) -> bool:
         return self.generated.may_lack(account, self.entries.generators)
@@ -115,8 +118,9 @@ class Site:
 
     @cached_property
     def has_allocations(self) -> bool:
+        layers = (layer for record in self.accounts.values() for layer in (record, *record.overrides.values()))
         return any(
-            layer.allocation for record in self.accounts.values() for layer in (record, *record.overrides.values())
+            part and part.allocation for layer in layers for part in (layer, layer.members, *layer.users.values())
         )
 
     @cached_property

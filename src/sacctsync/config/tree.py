@@ -44,6 +44,8 @@ class Account:
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
     allocation: Allocation | None = None
+    member_allocations: Mapping[str, Allocation | None] = field(default_factory=dict)  # by user; "" is for the others
+    renamed_from: tuple[str, ...] = ()
     prices: PriceList | None = None  # its own, or that of the nearest account above it
     prices_place: Place | None = None
     contact: tuple[str, ...] = ()
@@ -53,6 +55,9 @@ class Account:
     @property
     def parent(self) -> str | None:
         return self.fields["parent"].value if "parent" in self.fields else None
+
+    def allocation_of(self, user: str) -> Allocation | None:
+        return self.member_allocations.get(user, self.member_allocations.get(""))
 
     def rows_of(self, user: str) -> Rows:
         return self.users[user].rows if user in self.users else self.member_rows
@@ -101,7 +106,7 @@ def resolve(
         problems.append(Problem(_parent_place(account), f"{name}: its parent {parent!r} {cause}"))
     ordered = _parents_first(tree, problems)
     _add_prices(ordered, accounts, cluster, settings)
-    return ordered, [*problems, *_money_without_prices(ordered)]
+    return ordered, [*problems, *_money_without_prices(ordered), *_wrong_renames(ordered, accounts, settings)]
 
 
 def _add_prices(
@@ -119,6 +124,17 @@ def _add_prices(
             allocation = replace(allocation, currency=settings.currency)
         if prices or allocation is not account.allocation:
             tree[name] = replace(account, prices=prices, prices_place=place, allocation=allocation)
+
+
+def _wrong_renames(tree: Tree, accounts: Mapping[str, records.Account], settings: Settings) -> Iterator[Problem]:
+    successors: dict[str, str] = {}
+    for name, account in tree.items():
+        for old in account.renamed_from:
+            place = accounts[name].place("renamed_from")
+            if old in tree or old == ROOT or settings.ignore.account(old):
+                yield Problem(place, f"renamed_from: {old} is still declared or is ignored, so it cannot be closed")
+            elif successors.setdefault(old, name) != name:
+                yield Problem(place, f"renamed_from: {old} is also the earlier name of {successors[old]}")
 
 
 def _money_without_prices(tree: Tree) -> Iterator[Problem]:
@@ -191,10 +207,33 @@ def _account(
         owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in _MEMBER_KEYS),
         temporary=layer_of("temporary").temporary,
         allocation=allocation,
+        member_allocations=_member_allocations(layers, everyone, users, now, problems),
+        renamed_from=record.renamed_from,
         contact=layer_of("contact").contact,
         contact_place=layer_of("contact").place("contact"),
         users_file=users_file,
     )
+
+
+def _member_allocations(
+    account: Sequence[records.Override],
+    everyone: records.Member | None,
+    users: Mapping[str, records.Member | None],
+    now: Now,
+    problems: list[Problem],
+) -> dict[str, Allocation | None]:
+    """A person's own replaces that of `members`. Their dates, or else the account's, are its defaults."""
+    found: dict[str, Allocation | None] = {}
+    for user, own in (("", everyone), *users.items()):
+        if own is None or own.allocation is None:
+            continue
+        found[user] = None
+        if not own.allocation.is_all_unlimited:
+            layers: list[records.Dated] = [*account, *filter(None, [everyone, own])]
+            found[user] = resolve_allocation(own.allocation, own.place("allocation"), layers, now.zone, problems)
+        if allocation := found[user]:
+            problems += rival_limits(allocation, [own], declared(own, On.ASSOCIATION, []))
+    return found
 
 
 def _listed_in(names: Map, declared_users: Container[str], rows: Rows) -> dict[str, NamedMember]:

@@ -23,8 +23,9 @@ class Why(Enum):
     TEMPORARY_OVER = "its temporary value has ended"
     ALLOCATION = "the allocation{at} {detail}"
     ALLOCATION_GONE = "its allocation has left the files"
+    HOURS_AGAIN = "its allocation is no longer used up"
     ROUTINE = "a routine correction for its allocation"  # no news to anyone
-    FREE_QOS = "its jobs cost nothing, so no allocation holds them up"
+    FREE_QOS = "its jobs are to start in accounts whose allocation is used up"
     DEAR_QOS = "a job of the dearest QOS must fit into what its allocation has left"
     PAST_THE_CAP = "the cap that allocations put on the jobs of a dearer QOS is not meant for its jobs"
     NOT_NEEDED = "no allocation needs that any more"

@@ -120,6 +120,19 @@ class Charges:
             accounts += (child for child in self.children.get(name, ()) if child != account)  # a cycle ends here
         return accounts
 
+    def of_member(self, user: str, accounts: Sequence[str]) -> "Charges":
+        """Of one person's jobs in these accounts: one, with its earlier names. Sub-accounts do not count."""
+        sums = {name: self._by_member.get((name, user), ()) for name in accounts}
+        return _MemberCharges(replace(self.usage, sums=sums), self.parents, self.factors, self.present)
+
+    @cached_property
+    def _by_member(self) -> Mapping[tuple[str, str], Sequence[Sums]]:
+        found = defaultdict(list)
+        for account, of_account in self.usage.sums.items():
+            for sums in of_account:
+                found[account, sums.user].append(sums)
+        return found
+
     def existed_before(self, account: str, time: datetime) -> bool:
         """An account that Slurm does not have yet counts as added now. One that its log does not name is old."""
         if account not in self.present.accounts:
@@ -172,6 +185,11 @@ class Charges:
             for since, until, factor in spans
             for days in _days_between(self.usage.edges, max(start, since), min(end, until))
         ]
+
+
+class _MemberCharges(Charges):
+    def subtree(self, account: str) -> list[str]:
+        return list(self.usage.sums)
 
 
 def _days_between(edges: Sequence[float], start: float, end: float) -> list[_Days]:

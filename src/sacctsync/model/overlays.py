@@ -20,8 +20,9 @@ class Kind(StrEnum):
     GENERATED = "generated"  # a for_each entry made the account
     ORPHANED = "orphaned"  # the group or the row that it was made from has gone
     TEMPORARY = "temporary"  # it has the values of a `temporary` item
-    FREE = "free"  # the jobs of this QOS cost nothing, so they get past the limits that allocations set
+    FREE = "free"  # the jobs of this QOS get past the limits that allocations set: it is free, or a fallback
     DEAR = "dear"  # the account caps the jobs of the dearest QOS by its allocation, or this QOS gets past such caps
+    REDUCED = "reduced"  # its allocation has nothing left, so it has other values, or a QOS to fall back on
     BLOCKED = "blocked"  # it takes no new jobs, and waits for its removal
     CLOSED = "closed"  # no job of it, or of anything below it, starts
     SUSPENDED = "suspended"  # the same, because its user is closed
@@ -33,7 +34,7 @@ class Kind(StrEnum):
 
 CLOSINGS = frozenset({Kind.CLOSED, Kind.SUSPENDED})
 STOPS = CLOSINGS | {Kind.USED_UP, Kind.BLOCKED}  # these set limits to 0
-FOR_ALLOCATIONS = frozenset({Kind.ALLOCATION, Kind.USED_UP, Kind.FREE, Kind.DEAR})
+FOR_ALLOCATIONS = frozenset({Kind.ALLOCATION, Kind.USED_UP, Kind.REDUCED, Kind.FREE, Kind.DEAR})
 TIMED = CLOSINGS | {Kind.BLOCKED, Kind.ORPHANED, Kind.ALLOCATION}  # these have a `since`
 
 

@@ -10,6 +10,7 @@ from sacctsync.model.state import Key, State, Values
 
 SUBMITTED_JOBS, OWN_SUBMITTED_JOBS = Slot("grpsubmitjobs"), Slot("maxsubmitjobs")
 RUNNING_JOBS, NODES = Slot("grpjobs"), Slot("grptres", "node")
+NODE_MINUTES = Slot("grptresrunmins", "node")
 OF_EVERY_JOB = frozenset({"cpu", "mem", "node"})
 
 # Limits that no site reaches. A QOS gets them to override an association's. The amount is odd and below 2**53,
@@ -44,16 +45,19 @@ class Stops:
             return Stop({SUBMITTED_JOBS: 0}, _overridden_by(leaking))
         return Stop({SUBMITTED_JOBS: 0, OWN_SUBMITTED_JOBS: 0}, self._unenforced(key))
 
-    def of_use(self, key: Key, used_up: Set[str]) -> Stop:
-        """No job starts that would be charged for one of these TRES. Where Slurm allows it, the others do."""
-        free = set(self.free_qos(key))
+    def of_use(self, key: Key, used_up: Set[str], fallback: str = "") -> Stop:
+        """No job starts that would be charged for one of these TRES, but for those under the `fallback` QOS.
+
+        Where Slurm allows it, other jobs start.
+        """
+        free = self._spared(key, fallback)
         by_amount = [Slot("grptres", tres) for tres in sorted(used_up)]
         by_minutes = [Slot("grptresrunmins", tres) for tres in sorted(used_up)]
         choices = [[RUNNING_JOBS], [NODES]]
         if self._stops_every_job(key, used_up):
-            sparing = [*choices, by_minutes]
+            sparing = [*choices, by_minutes, [NODE_MINUTES]]
         else:
-            sparing = [by_amount, by_minutes, *choices]
+            sparing = [by_amount, by_minutes, *choices, [NODE_MINUTES]]
             choices = [by_amount, *choices]
         if free:
             choices = [slots for slots in sparing if self._spares(free, slots)] + choices
@@ -66,8 +70,12 @@ class Stops:
         """Those whose limits can take the place of the association's for a job that costs something."""
         return (self._reach[key] - set(self.free_qos(key))) | self._of_partitions(key)
 
-    def stopped_free_qos(self, key: Key, stop: Stop) -> list[str]:
-        return [name for name in self.free_qos(key) if not self._spares([name], stop.sets)]
+    def not_spared(self, key: Key, stop: Stop, fallback: str) -> list[str]:
+        """The QOS whose jobs should get past a stop of use, and do not."""
+        return [name for name in sorted(self._spared(key, fallback)) if not self._spares([name], stop.sets)]
+
+    def _spared(self, key: Key, fallback: str) -> set[str]:
+        return {*self.free_qos(key), fallback} - {""}
 
     def _stops_every_job(self, key: Key, used_up: Set[str]) -> bool:
         """Under assoc_limit_stop, a job that waits for a TRES holds up its partition. One behind grpjobs does not."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import declared_allocations
 from sacctsync.config.site import Site
 from sacctsync.model.live import Live
 from sacctsync.status.quotas import next_reset
@@ -13,9 +13,9 @@ _MARGIN = 30  # seconds
 
 def steering_dates(site: Site, live: Live | None, now: datetime) -> Iterator[datetime]:
     """Each allocation's next period, and the controllers' next PriorityUsageResetPeriod."""
-    allocations = allocations_of(site, live.clusters if live else site.offline_clusters)
-    yield from filter(None, (allocation.next_change(now) for allocation in allocations.values()))
-    for cluster in {key.cluster for key in allocations}:
+    allocations = list(declared_allocations(site, live.clusters if live else site.offline_clusters))
+    yield from filter(None, (allocation.next_change(now) for _, allocation in allocations))
+    for cluster in {key.cluster for key, _ in allocations}:
         if live and (controller := live.controllers.get(cluster)):
             # The controller resets at its first calculation after midnight. This host's zone stands in for its own.
             delay = timedelta(seconds=(controller.usage_rules.calc_period or 0) + _MARGIN)

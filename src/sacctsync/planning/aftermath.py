@@ -22,7 +22,9 @@ def aftermath(proposal: Proposal, guarded: Guarded) -> tuple[Part, State]:
     site, live, is_frozen = situation.site, situation.live, bool(guarded.verdict.freeze)
 
     without_jobs = guarded.going | _taking_no_jobs(guarded, live.clusters)
-    defaults, part = settle_defaults(situation.wanted, live, after, guarded.removed, without_jobs, frozen=is_frozen)
+    defaults, part = settle_defaults(
+        site, situation.wanted, live, after, guarded.removed, without_jobs, frozen=is_frozen
+    )
     cleanup = record_follow_ups(
         Planning(site, live, situation.wanted.state, after, proposal.roles), is_frozen=is_frozen
     )

@@ -1,9 +1,8 @@
 """What is wrong with the files in the light of this Slurm."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import declared_allocations
 from sacctsync.config.declared import Declarations, Declared, declared
 from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
@@ -23,29 +22,18 @@ def refuse_unfit(site: Site, wanted: Wanted, live: Live, as_asked: State) -> Non
         raise FileError(problems)
 
 
-def set_unfit_rows_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wanted]:
-    """A fault in one cell of an export holds that account, and any that cannot be made without it."""
-    generated, qos = site.generated, _known_qos(site, live)
-    held: dict[str, str] = {}
-    if not generated.origins and not generated.left_out:
-        return site, wanted
+def unfit_cells(site: Site, live: Live) -> dict[str, str]:
+    """The accounts for which a cell of an export names what this Slurm lacks, each with the cause."""
+    found: dict[str, str] = {}
+    if not site.generated.origins:
+        return found
+    qos = _known_qos(site, live)
     for key, fields in association_declarations(site, live.clusters):
         for name, item in fields.items():
             if item.place and item.place.column and name in ASSOCIATION_FIELDS:
                 for words in _unfit(ASSOCIATION_FIELDS[name], item, live, qos):
-                    held.setdefault(key.account, f"{item.place}: {name}: {words}")
-    for cluster in live.clusters:
-        for name, account in site.tree(cluster).items():  # parents come first
-            is_parent_held = account.parent in held or account.parent in generated.left_out
-            if is_parent_held and Key(cluster, str(account.parent)) not in live.state.associations:
-                held.setdefault(name, f"its parent {account.parent} is held, and is not in Slurm yet")
-    if not held:
-        return site, wanted
-    sources = {key: source for key, source in wanted.sources.items() if key.account not in held}
-    records = {name: values for name, values in wanted.state.accounts.items() if name not in held}
-    closed = {key: said for key, said in wanted.closed.items() if key.account not in held}
-    rest = replace(wanted, sources=sources, closed=closed, state=replace(wanted.state, accounts=records))
-    return site.without(held), rest
+                    found.setdefault(key.account, f"{item.place}: {name}: {words}")
+    return found
 
 
 def _known_qos(site: Site, live: Live) -> set[str]:
@@ -72,6 +60,11 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
     for _, part in site.dated:  # now, and not only when its date comes
         on = On.QOS if isinstance(part, Qos) else On.ASSOCIATION
         records += [(declared(item, on, []), FIELDS[on]) for item in getattr(part, "temporary", ())]
+    for _, allocation in declared_allocations(site, live.clusters):  # now, and not only when it is used up
+        records.append((allocation.reduced_values, ASSOCIATION_FIELDS))
+        if allocation.fallback_qos and allocation.fallback_qos not in qos:
+            words = f"there is no QOS {allocation.fallback_qos!r}{nearest(allocation.fallback_qos, qos)}"
+            yield Problem(allocation.place or Place(""), f"allocation: fallback_qos: {words}")
     for fields, table in records:
         for name, item in fields.items():
             if item.place and name in table:
@@ -96,7 +89,7 @@ def _untracked_amounts(site: Site, live: Live) -> Iterator[Problem]:
         for line in lines:
             for tres in line.prices.keys() - live.tres:
                 yield Problem(line.place(tres), f"prices: {_untracked(tres, live)}")
-    for allocation in allocations_of(site, live.clusters).values():
+    for _, allocation in declared_allocations(site, live.clusters):
         for tres in set(allocation.slurm_tres) - live.tres:
             yield Problem(allocation.places[tres], f"allocation: {_untracked(tres, live)}")
 

@@ -37,11 +37,12 @@ class Orphans:
     undecided: set[Key] = field(default_factory=set)  # nothing of them changes, as when their source cannot be read
     in_grace: set[Key] = field(default_factory=set)
     closings: dict[Key, Closing] = field(default_factory=dict)  # those in grace that are known to be generated
+    renamed: dict[Key, Closing] = field(default_factory=dict)  # closed, and kept for as long as the files name them
     remarks: Part = field(default_factory=Part)
 
     @property
     def staying(self) -> set[Key]:
-        return self.undecided | self.in_grace
+        return self.undecided | self.in_grace | self.renamed.keys()
 
     def newly_closed(self, live: Live, planned: State) -> list[Key]:
         """With all that Slurm has below them, since a closing binds that too."""
@@ -51,23 +52,37 @@ class Orphans:
 
 def find_orphans(site: Site, wanted: Wanted, live: Live) -> Orphans:
     orphans, generated, have = Orphans(), site.generated, live.state.associations
-    if not site.entries.generators:
-        return orphans
-    orphans.undecided = {Key(cluster, name) for cluster in wanted.clusters for name in generated.left_out} & have.keys()
+    held = {*generated.left_out, *wanted.set_aside}
+    orphans.undecided = {Key(cluster, name) for cluster in wanted.clusters for name in held} & have.keys()
+    _add_renamed(site, wanted, live, orphans)
     orphans.undecided |= _personal_accounts_in_use(wanted, live)
     doubts = generated.failures | generated.barren
     in_doubt = Counter[tuple[str, Generator]]()  # how many accounts each doubted source may have lost
     remarks: list[Item] = []
     for key, generators in _undeclared(site, wanted, live):
-        if doubted := next((generator for generator in generators if generator in doubts), None):
+        doubted = next((generator for generator in generators if generator in doubts), None)
+        if doubted and key not in orphans.renamed:
             in_doubt[key.cluster, doubted] += 1
             orphans.undecided.add(key)
-        elif key not in orphans.undecided:
+        elif key not in orphans.undecided and key not in orphans.renamed:
             remarks += _sort_out(key, generators[0], site, live, orphans)
     free = site.settings.rules.free  # only wanted accounts imply it
     orphans.undecided |= {Key(key.cluster, free) for key in orphans.staying if have[key].get("parent") == free}
     orphans.remarks = part_of([*remarks, *_about_doubted_sources(generated, wanted.clusters, in_doubt)])
     return orphans
+
+
+def _add_renamed(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> None:
+    """Slurm cannot rename an account. The old one is closed, unless its members may not get into the new one."""
+    for cluster in wanted.clusters:
+        for name, successor in site.successors(cluster).items():
+            old, new = Key(cluster, name), Key(cluster, successor)
+            if old not in live.state.associations:
+                continue
+            if new in wanted.unreadable and not live.decoded.has(old, Kind.CLOSED):
+                orphans.undecided.add(old)
+            else:
+                orphans.renamed[old] = Closing(f"it is now {successor}", site.accounts[successor].place("renamed_from"))
 
 
 def _sort_out(key: Key, maker: Generator, site: Site, live: Live, orphans: Orphans) -> Iterator[Item]:
@@ -124,6 +139,8 @@ def _about_doubted_sources(
 
 def _undeclared(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Key, list[Generator]]]:
     """The live accounts that the files do not want, with the generators that could have made them."""
+    if not site.entries.generators:
+        return
     for key in live.state.associations:
         if key.user or key in wanted.sources or key.cluster not in wanted.clusters:
             continue

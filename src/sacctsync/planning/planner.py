@@ -8,24 +8,24 @@ from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
 from sacctsync.planning.aftermath import aftermath
-from sacctsync.planning.checks import set_unfit_rows_aside
 from sacctsync.planning.diff.renames import set_renamed_aside
 from sacctsync.planning.guarding import guard
 from sacctsync.planning.proposal import propose
+from sacctsync.planning.set_aside import set_accounts_aside
 from sacctsync.planning.wanted import Wanted
 from sacctsync.planning.warnings import plan_warnings
 
 
 def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -> Plan:
-    # Users with two names, and accounts whose row is at fault, are left as they are by every later stage.
+    # Users with two names, and accounts that are in doubt, are left as they are by every later stage.
     site, wanted, renames = set_renamed_aside(site, wanted, live)
-    site, wanted = set_unfit_rows_aside(site, wanted, live)
+    site, wanted, held_accounts, slips = set_accounts_aside(site, wanted, live, allow_removals)
 
     proposal = propose(site, wanted, live)  # what differs between the files and Slurm
     guarded = guard(proposal, allow_removals)  # what of that is made now, deferred or held
     cleanup, after = aftermath(proposal, guarded)  # default accounts, unused QOS and records, stale controllers
 
-    found = renames + proposal.remarks + guarded.part + cleanup
+    found = renames + held_accounts + proposal.remarks + guarded.part + cleanup
     new_spellings = {user: name for user, name in wanted.spellings.items() if user not in live.state.users}
     return Plan(
         clusters=live.clusters,
@@ -35,7 +35,7 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
         held=found.held,
         warnings=tuple(dict.fromkeys(plan_warnings(site, wanted, live, guarded.after, proposal.roles, found))),
         unpruned=found.unpruned,
-        allowance_needed=guarded.verdict.allowance_needed,
+        allowance_needed=max(slips, guarded.verdict.allowance_needed),
         spellings={**new_spellings, **live.state.spellings},
         ignored=guarded.ignored,
         replaced=guarded.replaced,

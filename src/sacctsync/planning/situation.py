@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import Balance, Books
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.site import Site
 from sacctsync.model.decoded import Decoded
@@ -34,6 +34,18 @@ class Situation:
         return self.resolver.state
 
     @cached_property
+    def books(self) -> Books:
+        """Under the planned tree. All through a run, the job records are those of its first reading."""
+        return Books(self.site, self.live.first_reading or self.live, self.planned)
+
+    @cached_property
     def allocations(self) -> Mapping[Key, Allocation]:
-        allocations = allocations_of(self.site, self.wanted.clusters)
-        return {key: allocation for key, allocation in allocations.items() if key in self.wanted.sources}
+        """Of accounts, and of each association of a member who has one."""
+        of_accounts = {key: it for key, it in self.books.allocations.items() if key in self.wanted.sources}
+        return {**of_accounts, **self.books.of_members}
+
+    def balance(self, key: Key) -> Balance | None:
+        """None while its controller cannot be asked."""
+        if key.cluster not in (self.live.first_reading or self.live).controllers:
+            return None
+        return self.books.balance(key, self.site.now.time)

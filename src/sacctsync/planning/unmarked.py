@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import allocations_of, member_allocations
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, lasting_values, past_and_present_temporaries
 from sacctsync.config.site import Site
@@ -30,9 +30,10 @@ def recognise(site: Site, wanted: Wanted, live: Live) -> Decoded:
     if not live.has_comments:
         for key, kind in _said_to_be_closed_or_open(site, wanted, live):
             note(key, _with_closing(rows.get(key) or decoded[key], kind, wanted.state.associations.get(key, {})))
-        for key, allocation in allocations_of(site, wanted.clusters).items():
-            if key in wanted.sources and key in live.state.associations:
-                declared = wanted.state.associations[key]
+        of_members = member_allocations(site, wanted.clusters, live.state)
+        for key, allocation in {**allocations_of(site, wanted.clusters), **of_members}.items():
+            if key.of_account in wanted.sources and key in live.state.associations:
+                declared = wanted.state.associations.get(key, {})
                 note(key, with_allocation(key, rows.get(key) or decoded[key], allocation, declared, live))
     for key, slots in _caps_without_record(site, wanted, live):
         note(key, _claimed(rows.get(key) or decoded[key], Kind.DEAR, slots))
@@ -49,7 +50,7 @@ def why_irreversible(wanted: Wanted, live: Live, key: Key, layered: Layered, set
 
 
 def with_allocation(key: Key, layered: Layered, allocation: Allocation, declared: Values, live: Live) -> Layered:
-    """On an account with an allocation, an undeclared 0 is taken for its stop."""
+    """On a row with an allocation, an undeclared 0 is taken for its stop."""
     granted = sorted(set(map(slurm_stand_in, allocation.tres)))
     stops = [Slot(field, tres) for field in ("grptres", "grptresrunmins") for tres in granted]
     layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, [RUNNING_JOBS, NODES, *stops]))

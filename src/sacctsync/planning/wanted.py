@@ -53,6 +53,7 @@ class Wanted:
     warnings: tuple[Notice, ...]
     closed: Mapping[Key, Closing]  # for each wanted association of which the files say whether it is closed
     suspended: Mapping[str, Closing]  # the same for users
+    set_aside: frozenset[str] = frozenset()  # accounts that stay as they are in this run
     renaming: frozenset[str] = frozenset()  # both names of the users who are set aside for a rename
     unrenamed: frozenset[str] = frozenset()  # the old names of those whose rename has to wait
 

@@ -95,6 +95,11 @@ def _allocation_and_contact(account: Account) -> dict[str, Explained]:
         found["contact"] = Explained(account.contact, str(account.contact_place))
     if allocation := account.allocation:
         found["allocation"] = Explained(terms(allocation), str(allocation.place))
+    for user, own in account.member_allocations.items():
+        name = f"users.{user}.allocation" if user else "members.allocation"
+        found[name] = Explained(terms(own), str(own.place)) if own else Explained("unlimited", str(account.place))
+    if account.renamed_from:
+        found["renamed_from"] = Explained(account.renamed_from, str(account.place))
     if account.prices:
         found["prices"] = Explained(account.prices.name, str(account.prices_place))
     return found

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
-from sacctsync.allocations.balance import allocations_of, pool_of
+from sacctsync.allocations.balance import declared_allocations, pool_of
+from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import declared, values_of
 from sacctsync.config.grant import Grant
 from sacctsync.config.settings import Settings
@@ -23,6 +24,7 @@ from sacctsync.model.live import Groups
 from sacctsync.model.money import MONEY
 from sacctsync.model.overlays import FOR_ALLOCATIONS
 from sacctsync.model.plan import Plan
+from sacctsync.model.state import Key
 from sacctsync.planning.diff.values import without_overlays
 from sacctsync.render.plan.json import FORMAT, change_document, plan_document
 from sacctsync.review.allocations import allocation_name
@@ -168,7 +170,8 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
 
 def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     prices = {cluster: _prices(site, cluster) for cluster in clusters}
-    for key, it in allocations_of(site, clusters).items():
+
+    def terms_of(it: Allocation, key: Key) -> list[Any]:
         terms = [_grant_terms(grant, site) for grant in it.grants]
         # One grant has the form that it had before there could be more, so that earlier digests still match.
         parts = [*terms[0], it.stops] if len(terms) == 1 else [terms, [grant.lasts for grant in it.grants], it.stops]
@@ -176,6 +179,17 @@ def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[
             parts.append(pool_of(site, key, clusters))
         if MONEY in it.tres:
             parts.append(prices[key.cluster])
+        if it.fallback_qos or it.reduced_values:
+            parts.append([it.fallback_qos, values_of(it.reduced_values)])
+        return parts
+
+    for key in dict(declared_allocations(site, clusters)):
+        account = site.tree(key.cluster)[key.account]
+        parts = terms_of(account.allocation, key) if account.allocation else []
+        if account.member_allocations:
+            parts.append({user: it and terms_of(it, key) for user, it in account.member_allocations.items()})
+        if account.renamed_from:
+            parts.append(account.renamed_from)
         yield allocation_name(key), parts
 
 

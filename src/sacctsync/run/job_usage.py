@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 
-from sacctsync.allocations.balance import allocations_of, bounds_of
+from sacctsync.allocations.balance import bounds_of, declared_allocations
 from sacctsync.config.dates import When
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
@@ -27,7 +27,7 @@ _EARLIEST = 2_000_000  # sacct refuses the first days of 1970
 def period_bounds(site: Site, clusters: Collection[str], time: datetime) -> dict[str, set[datetime]]:
     """By cluster, where the periods start and end that its balances at this time depend on."""
     bounds: dict[str, set[datetime]] = {}
-    for key, allocation in allocations_of(site, clusters).items():
+    for key, allocation in declared_allocations(site, clusters):
         times = bounds_of(allocation, time)
         for cluster in clusters if allocation.pooled else [key.cluster]:
             bounds.setdefault(cluster, set()).update(times)

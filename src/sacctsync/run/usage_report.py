@@ -1,9 +1,9 @@
 """Gathers what `sacctsync usage` needs. Unlike a plan, it makes do with what Slurm shows an ordinary user."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, time, tzinfo
 
-from sacctsync.allocations.balance import Books, allocations_of
+from sacctsync.allocations.balance import Books, declared_allocations
 from sacctsync.allocations.report import Question, UsageReport, usage_report
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.dates import When, parse_zone
@@ -31,13 +31,13 @@ def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Questi
         groups = groups_of(site, live) if site and site.entries.generators else Groups()
     question = ask(live.time, settings.timezone or (parse_zone(live.timezone) if live.timezone else None))
     site = site and site.with_groups(groups).at(live.time, live.timezone)
-    allocations = allocations_of(site, live.clusters) if site else {}
+    allocations = list(declared_allocations(site, live.clusters)) if site else []
     if not inputs.state:
         question = question._replace(member=ordinary_user(slurm))
         # A span such as "the last 7 days" starts anew each time, and would cut the cache's days ever finer.
         cuts_days = any(bound and bound.astimezone(question.zone).time() != time() for bound in question.span or ())
         live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live), to_cache=not cuts_days)
-    report = usage_report(question, Books(site, live), live)
+    report = usage_report(question, Books(site, live, reader=question.member), live)
     failures = site.generated.failures.items() if site else ()
     missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]
     return report._replace(errors=[*report.errors, *missing])
@@ -47,7 +47,7 @@ def with_snapshot_usage(
     settings: Settings, site: Site | None, live: Live, groups: Groups, since: Collection[datetime]
 ) -> Live:
     """Adds what `usage` and a plan need where there is only the snapshot."""
-    allocations = allocations_of(site.with_groups(groups).at(live.time), live.clusters) if site else {}
+    allocations = list(declared_allocations(site.with_groups(groups).at(live.time), live.clusters)) if site else []
     bounds = _bounds(Question(live.time, settings.timezone), allocations, live)
     # Whole days, or each snapshot of a schedule would cut a day of the cache in two.
     days = [When(start.astimezone(settings.timezone).date()).start(settings.timezone) for start in since]
@@ -58,10 +58,8 @@ def with_snapshot_usage(
     return live
 
 
-def _bounds(question: Question, allocations: Mapping[Key, Allocation], live: Live) -> dict[str, set[datetime]]:
+def _bounds(question: Question, allocations: Sequence[tuple[Key, Allocation]], live: Live) -> dict[str, set[datetime]]:
     return {
-        cluster: question.bounds(
-            (it for key, it in allocations.items() if key.cluster == cluster or it.pooled), live.time
-        )
+        cluster: question.bounds((it for key, it in allocations if key.cluster == cluster or it.pooled), live.time)
         for cluster in live.clusters
     }

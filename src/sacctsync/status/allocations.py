@@ -48,7 +48,9 @@ def allocation_findings(site: Site, live: Live, balances: Mapping[Key, Balance])
             continue
         yield from _of_balance(key, balance, now)
     for (cluster, cause), names in unknown.items():
-        message = f"what was used of the allocation of {some('account', names)} is unknown: {cause}"
+        message = (
+            f"what was used of the allocation of {some('account', list(dict.fromkeys(names)))} is unknown: {cause}"
+        )
         yield Finding("allocation-unknown", message, cluster)
     for key, ending in endings(site, live.clusters).items():
         if ending.is_near(now):
@@ -56,7 +58,7 @@ def allocation_findings(site: Site, live: Live, balances: Mapping[Key, Balance])
 
 
 def _of_balance(key: Key, balance: Balance, now: datetime) -> Iterator[Finding]:
-    waiting = ", so jobs that need it wait" if balance.allocation.stops else ""
+    waiting = f", so {words.when_used_up(balance.allocation)}" if balance.allocation.takes_effect else ""
     currency = balance.allocation.currency
     if balance.period is None:
         yield about(key, "allocation-inactive", f"its allocation {words.summary(balance, now)}{waiting}")
@@ -64,6 +66,6 @@ def _of_balance(key: Key, balance: Balance, now: datetime) -> Iterator[Finding]:
         use, renewal = words.use(tres, amounts, currency), words.renewal(balance, tres, now)
         if amounts.is_used_up:
             yield about(key, "allocation-used-up", f"its allocation is used up{waiting}: {use}; {renewal}", tres)
-        elif balance.level(tres):
+        elif balance.level(tres) and not key.user:  # a course would have hundreds of these
             fact = f"{use}, which leaves {words.leaves(tres, amounts, now, currency)}; {renewal}"
             yield about(key, "allocation-nearly-used", fact, tres)

@@ -10,8 +10,8 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
-from sacctsync.planning.checks import set_unfit_rows_aside
 from sacctsync.planning.proposal import resolve
+from sacctsync.planning.set_aside import set_accounts_aside
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.status import agreement, buffers, drained, queue
 from sacctsync.status.allocations import allocation_findings
@@ -37,8 +37,8 @@ def compute_status(
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
         books = Books(site, live)
-        granted = books.balances(site.now.time)
-        situation, _ = resolve(*set_unfit_rows_aside(site, wanted, live), live)
+        granted = books.balances(site.now.time) | books.member_balances(site.now.time)
+        situation, _ = resolve(*set_accounts_aside(site, wanted, live)[:2], live)
         findings += allocation_findings(site, live, granted)
         findings += agreement.file_findings(situation)
         findings += zero_findings(wanted, situation.before)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import inf
 
-from sacctsync.allocations.words import hours
+from sacctsync.allocations.words import hours, when_used_up
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.names import some
 from sacctsync.why.answer import Clearing, Obstacle
@@ -16,7 +16,7 @@ def as_allocation(obstacle: Obstacle, limits: InForce, origins: Origins) -> Obst
     """The steered limit and the controller's count mean nothing to a reader: only their difference does."""
     limit, used = obstacle.bound.limit, obstacle.bound.used or 0
     allocation, place = origins.allocation(limit.holder), obstacle.bound.origin.place
-    of_tres = f" of {limit.tres}" if limit.tres and (limit.field, limit.tres) != ("grptres", "node") else ""
+    of_tres = f" of {limit.tres}" if limit.tres and (limit.amount or limit.tres != "node") else ""
     if allocation and not allocation.slurm_tres:
         of_tres = " of money"
     details, clearing = "", obstacle.clearing
@@ -33,12 +33,16 @@ def as_allocation(obstacle: Obstacle, limits: InForce, origins: Origins) -> Obst
         details = (
             f"at the price of this QOS, about {hours(limit.tres, limit.amount)} are left; the job asks for {asked}"
         )
+    elif allocation and limit.field in allocation.reduced_values:
+        state = f"has used up its allocation, so {when_used_up(allocation)}"
     elif used < limit.amount:
         state = f"has too little left of its allocation{of_tres}"
         details = _shortfall(obstacle, limit.amount - used)
         clearing = _clearing(obstacle, limit.amount - used, allocation, origins)
     else:
         state = f"has used up its allocation{of_tres}"
+    if allocation and allocation.fallback_qos:
+        details = f"jobs under qos {allocation.fallback_qos} still start"
     message = f"{holder_name(limit.holder)} {state}" + (f" ({place})" if place else "")
     return replace(obstacle, code="allocation", message=message, details=details, clearing=clearing, needed=None)
 

@@ -114,15 +114,16 @@ class Origins:
         return Clearing("date", f"it opens on {moment(time)}", time) if time else None
 
     def allocation(self, holder: Holder) -> Allocation | None:
-        if self.site is None or isinstance(holder, str) or holder.user:
+        if self.site is None or isinstance(holder, str):
             return None
-        account = self.site.tree(holder.cluster).get(holder.account)
-        return account.allocation if account else None
+        if account := self.site.tree(holder.cluster).get(holder.account):
+            return account.allocation_of(holder.user) if holder.user else account.allocation
+        return None
 
     def is_steered(self, limit: Limit) -> bool:
         """Whether sacctsync has set the limit for an allocation. The marks tell, or on Slurm 22.05 the files."""
         holder, live = limit.holder, self._limits.view.live
-        if isinstance(holder, str) or holder.user:
+        if isinstance(holder, str):
             return False
         layered, allocation = self._decoded[holder], self.allocation(holder)
         if self.site and allocation and not live.has_comments:

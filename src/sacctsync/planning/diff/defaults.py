@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from sacctsync.config.site import Site
 from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, DefaultAccount
 from sacctsync.model.live import Live
@@ -11,7 +12,14 @@ from sacctsync.planning.wanted import Wanted
 
 
 def settle_defaults(
-    wanted: Wanted, live: Live, after: State, leaving: Iterable[Key], closed: Collection[Key], *, frozen: bool
+    site: Site,
+    wanted: Wanted,
+    live: Live,
+    after: State,
+    leaving: Iterable[Key],
+    closed: Collection[Key],
+    *,
+    frozen: bool,
 ) -> tuple[dict[tuple[str, str], str], Part]:
     """Every default as the plan leaves it, and the changes. A user who is new to a cluster comes with theirs.
 
@@ -28,6 +36,7 @@ def settle_defaults(
 
     defaults = {who: account for who, account in live.state.defaults.items() if who not in ours}
     changes, honoured = [], set()
+    successors = {cluster: site.successors(cluster) for cluster in wanted.clusters}
     wanted_closed = {key[:3] for key in closed if key in wanted.sources}
     for who, accounts in (closed_accounts | open_accounts).items():
         (cluster, user), declared, old = who, wanted.state.defaults.get(who), live.state.defaults.get(who)
@@ -37,6 +46,8 @@ def settle_defaults(
             new, why = declared, "declared in the users file"
         elif old and old in accounts:
             new, why = old, ""
+        elif (successor := successors.get(cluster, {}).get(declared or old or "")) in accounts:
+            new, why = str(successor), f"{declared or old} is now {successor}"
         elif live.slurmdbd.allows_no_default and not old:
             continue
         else:

@@ -32,7 +32,7 @@ _NOT_COUNTED = "the controller does not tell what it counts as used"
 
 def allocation(situation: Situation) -> Wishes:
     for key in situation.before.associations_with(Kind.ALLOCATION, Kind.USED_UP):
-        if key in situation.wanted.sources and key not in situation.allocations:
+        if key.of_account in situation.wanted.sources and key not in situation.allocations:
             yield Lift(key, Kind.ALLOCATION, because(Why.ALLOCATION_GONE))
             yield Lift(key, Kind.USED_UP, because(Why.ALLOCATION_GONE))
     for cluster in situation.wanted.clusters:
@@ -40,7 +40,7 @@ def allocation(situation: Situation) -> Wishes:
         if allocations and cluster in (situation.live.first_reading or situation.live).controllers:
             yield from _Cluster(cluster, allocations, situation).wishes()
         elif allocations:
-            names = [key.account for key in allocations]
+            names = list(allocations)
             yield Notice(f"{_of(names, cluster)}: without its controller, the limits stay as they are")
 
 
@@ -54,15 +54,15 @@ class _Cluster:
         self._name, self._allocations, self._situation = name, allocations, situation
         self._now = situation.site.now.time
         self._controller = first.controllers[name]
-        self._books, self._books_before = Books(situation.site, first, planned), Books(situation.site, first)
+        self._books, self._books_before = situation.books, Books(situation.site, first)
         self._charges = self._books.charges(name)
         self._has_moves = self._charges.parents != self._books_before.charges(name).parents
         self._held = HeldByJobs(first)
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
         self._stops = Stops(allocations.keys(), planned, live)
-        self._unknown: dict[str, list[str]] = defaultdict(list)  # cause to accounts
-        self._warnings: dict[str, list[str]] = defaultdict(list)
+        self._unknown: dict[str, list[Key]] = defaultdict(list)  # cause to accounts
+        self._warnings: dict[str, list[Key]] = defaultdict(list)
 
     def wishes(self) -> Wishes:
         for key in self._allocations:
@@ -71,12 +71,12 @@ class _Cluster:
             if not unknown and self._is_steered(key) and not self._counts.is_known(key):
                 unknown = _NOT_COUNTED
             if unknown:
-                self._unknown[unknown].append(key.account)
+                self._unknown[unknown].append(key)
                 yield from self._lift_harmful_limits(key)
             else:
                 yield from self._enforce(key, found)
         for cause, names in self._unknown.items():
-            asked = Change("modify", Key(self._name, names[0]), {}, stated("its allocation's limits stay as they are"))
+            asked = Change("modify", names[0], {}, stated("its allocation's limits stay as they are"))
             yield Held(asked, Code.USAGE_UNKNOWN, f"{_of(names, self._name)}: what was used is unknown: {cause}")
         yield from (Notice(f"{_of(names, self._name)}: {message}") for message, names in self._warnings.items())
         yield from self._about_runaways()
@@ -95,7 +95,7 @@ class _Cluster:
         if self._is_steered(key):
             limits = self._limits(key, found, {} if effect or is_renewed else old)
         used_up = set(map(slurm_stand_in, found.used_up))
-        if allocation.stops and used_up:
+        if used_up and (allocation.stops or allocation.fallback_qos):
             is_stopped = yield from self._stop(key, used_up, news)
             if not is_stopped and self._is_steered(key):  # the old limit is then all that holds its jobs
                 limits |= {tres: limit for tres, limit in old.items() if tres in used_up}
@@ -139,7 +139,7 @@ class _Cluster:
 
     def _stop(self, key: Key, used_up: Set[str], causes: Causes) -> Generator[Lay | Held, None, bool]:
         """Returns whether the stop holds."""
-        situation, stop = self._situation, self._stops.of_use(key, used_up)
+        situation, stop = self._situation, self._stops.of_use(key, used_up, self._allocations[key].fallback_qos)
         asked = Change("modify", key, {}, causes)
         if loss := why_irreversible(situation.wanted, situation.live, key, situation.resolver.layered(key), stop.sets):
             yield Held(asked, Code.NO_MARK, f"its jobs can still start: {loss}")
@@ -147,8 +147,8 @@ class _Cluster:
         yield Lay(key, Kind.USED_UP, Overlay(stop.sets), causes)
         if stop.leak:
             yield Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {stop.leak}")
-        for name in self._stops.stopped_free_qos(key, stop):
-            self._warnings[f"the jobs of qos {name} cost nothing, but wait too"].append(key.account)
+        for name in self._stops.not_spared(key, stop, self._allocations[key].fallback_qos):
+            self._warnings[f"the jobs of qos {name} should still start, but wait too"].append(key)
         return not stop.leak
 
     def _lift_harmful_limits(self, key: Key) -> Wishes:
@@ -166,7 +166,7 @@ class _Cluster:
 
     def _effect_of_the_plan(self, key: Key, found: Balance) -> str:
         """What was left before, where a move changes that."""
-        if not self._has_moves:
+        if not self._has_moves or key.user:  # no move changes what a member has used
             return ""
         before = self._books_before.balance(key, self._now).tres
         changed = [
@@ -178,7 +178,7 @@ class _Cluster:
 
     def _warn(self, key: Key, allocation: Allocation, effect: str) -> None:
         messages = []
-        if not allocation.stops:
+        if not allocation.takes_effect:
             messages = [effect] if effect else []
         elif not self._controller.enforces_limits:
             messages = ["nothing is enforced, since AccountingStorageEnforce lacks limits"]
@@ -189,13 +189,15 @@ class _Cluster:
                 for name in overriding(self._situation.planned, self._stops.charged_qos(key), "grptresmins", tres)
             ]
         for message in messages:
-            self._warnings[message].append(key.account)
+            self._warnings[message].append(key)
 
     def _about_runaways(self) -> Iterator[Notice]:
         jobs = [
             job
             for job in self._charges.usage.runaways
-            if not self._allocations.keys().isdisjoint(self._situation.planned.lineage(Key(self._name, job.account)))
+            if not self._allocations.keys().isdisjoint(
+                self._situation.planned.lineage(Key(self._name, job.account, job.user))
+            )
         ]
         if jobs:
             yield Notice(words.not_counted(self._name, jobs))
@@ -211,5 +213,7 @@ def _as_slots(limits: Mapping[str, int]) -> dict[Slot, int]:
     return {Slot("grptresmins", tres): limit for tres, limit in sorted(limits.items())}
 
 
-def _of(accounts: list[str], cluster: str) -> str:
-    return f"the allocation of {some('account', accounts)} on {cluster}"
+def _of(holders: list[Key], cluster: str) -> str:
+    accounts = list(dict.fromkeys(key.account for key in holders))
+    whose = "members of " if all(key.user for key in holders) else ""
+    return f"the allocation of {whose}{some('account', accounts)} on {cluster}"

@@ -18,7 +18,7 @@ def unblock(situation: Situation) -> Wishes:
     for key in situation.before.associations_with(Kind.BLOCKED):
         if source := situation.wanted.sources.get(key):
             yield Lift(key, Kind.BLOCKED, because(Why.UNBLOCKED, source.why))
-        elif key in situation.orphans.closings:
+        elif key in situation.orphans.closings or key.of_account in situation.orphans.renamed:
             yield Lift(key, Kind.BLOCKED)
 
 

@@ -24,7 +24,8 @@ def closing(situation: Situation) -> Wishes:
 
 def closing_of_unwanted(situation: Situation, removed: Set[Key]) -> Wishes:
     """The same for associations that stay although the files do not want them."""
-    yield from _close_or_reopen(situation, {key: said for key, said in _of_unwanted(situation) if key not in removed})
+    closings = dict(_of_unwanted(situation)) | situation.orphans.renamed
+    yield from _close_or_reopen(situation, {key: said for key, said in closings.items() if key not in removed})
     yield from _about_ignored(situation)
 
 

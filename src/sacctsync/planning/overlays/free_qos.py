@@ -1,4 +1,4 @@
-"""Lets the jobs of a QOS that costs nothing past the limits that allocations set.
+"""Lets the jobs of a QOS that costs nothing, or that is a fallback, past the limits that allocations set.
 
 Slurm judges such jobs like any others. So the QOS gets endless limits of its own, which override the account's.
 """
@@ -12,7 +12,7 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.money import slurm_stand_in
 from sacctsync.model.overlays import Kind, Overlay, Slot
 from sacctsync.model.state import State
-from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT, OF_EVERY_JOB, RUNNING_JOBS, Stops
+from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT, NODE_MINUTES, OF_EVERY_JOB, RUNNING_JOBS, Stops
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
@@ -21,14 +21,24 @@ def free_qos(situation: Situation) -> Wishes:
     settings, live = situation.site.settings, situation.live
     if not settings.shared_records or live.outages:
         return
-    enforced = {key: it for key, it in situation.allocations.items() if it.stops and key.cluster in live.controllers}
+    enforced = {
+        key: allocation
+        for key, allocation in situation.allocations.items()
+        if (allocation.stops or allocation.fallback_qos) and key.cluster in live.controllers
+    }
     stops = Stops(enforced.keys(), situation.planned, live)
     needed: dict[Qos, dict[Slot, int]] = defaultdict(dict)
     for key, allocation in enforced.items():
-        for name in stops.free_qos(key):
-            granted = set(map(slurm_stand_in, allocation.tres))
-            limits = _endless_limits(name, granted, live.controllers[key.cluster], situation.planned)
-            needed[Qos(name)].update(limits)
+        controller, granted = live.controllers[key.cluster], set(map(slurm_stand_in, allocation.tres))
+        spared = stops.free_qos(key)
+        if not allocation.fallback_qos:
+            for name in spared:
+                needed[Qos(name)].update(_endless_limits(name, granted, controller, situation.planned))
+        elif allocation.fallback_qos in situation.planned.qos:
+            spared.append(allocation.fallback_qos)
+            limits = dict(_past_a_fallback({*stops.charged_qos(key), *spared}, granted, controller, situation.planned))
+            for name in spared:
+                needed[Qos(name)].update(limits)
     for qos in dict.fromkeys([*needed, *situation.before.qos_with(Kind.FREE)]):
         if settings.ignore.one_qos(qos.qos):
             continue
@@ -54,3 +64,18 @@ def _endless_limits(qos: str, granted: Set[str], controller: Controller, state: 
             yield RUNNING_JOBS, ENDLESS_COUNT
         else:
             yield Slot("grptres", tres), ENDLESS_AMOUNT
+
+
+def _past_a_fallback(
+    qos: Set[str], granted: Set[str], controller: Controller, state: State
+) -> Iterator[tuple[Slot, int]]:
+    """Other limits than a free QOS's, so that the fallback does not get past the stop of an account that has none."""
+    # Under DenyOnLimit, a limit on minutes would refuse the jobs that are to wait.
+    is_strict = any("denyonlimit" in state.qos.get(name, {}).get("flags", ()) for name in qos)
+    for tres in granted:
+        if tres not in OF_EVERY_JOB and tres != "billing":
+            yield Slot("grptres" if is_strict else "grptresrunmins", tres), ENDLESS_AMOUNT
+        elif is_strict or controller.usage_rules.stops_at_limit:
+            yield RUNNING_JOBS, ENDLESS_COUNT
+        else:
+            yield NODE_MINUTES, ENDLESS_AMOUNT

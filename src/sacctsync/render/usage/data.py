@@ -61,7 +61,7 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
                     }
                     for extra in entry.extras
                 ],
-                "users": parts("user", entry.users),
+                "users": [_with_own_allocation(part, entry) for part in parts("user", entry.users)],
                 "sub_accounts": parts("account", entry.sub_accounts),
             }
             for entry in report.accounts
@@ -69,6 +69,17 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
         "warnings": report.warnings,
         "errors": report.errors,
     }
+
+
+def _with_own_allocation(part: dict[str, Any], entry: AccountUsage) -> dict[str, Any]:
+    if balance := entry.member_balances.get(part["user"]):
+        for tres, granted in balance.granted.items():
+            amounts = balance.tres.get(tres)
+            part["tres"][tres] |= {
+                "granted": _rounded(tres, amounts.total if amounts else granted),
+                "left": _rounded(tres, amounts.left) if amounts else None,
+            }
+    return part
 
 
 def _grant(tres: str, entry: Entry) -> dict[str, Any]:
@@ -126,7 +137,8 @@ def _rows(entry: AccountUsage, report: UsageReport) -> Iterator[tuple[Any, ...]]
         yield (*first_cells("", "", tres, use), *outlook, *enforcement, extras)
         if report.is_detailed:
             for user, minutes in entry.users.items():
-                yield (*first_cells("", user, tres, Use(minutes[tres])), *blank)
+                amounts = entry.member_balances[user].tres.get(tres) if user in entry.member_balances else None
+                yield (*first_cells("", user, tres, Use(minutes[tres], amounts and amounts.granted, amounts)), *blank)
             for name, minutes in entry.sub_accounts.items():
                 yield (*first_cells(name, "", tres, Use(minutes[tres])), *blank)
 

@@ -73,7 +73,19 @@ def _details(report: UsageReport, terminal: bool) -> Iterator[str]:
             charts = [(tres, _chart(entry.curve(tres))) for tres, use in entry.tres.items() if use.used]
             yield from _lines(Table("Use over time", ("TRES", "From the start until now or the end"), charts), terminal)
         yield from _lines(_parts("Members", "User", entry.users, entry), terminal)
+        yield from _lines(_own_allocations(entry, report.zone), terminal)
         yield from _lines(_parts("Sub-accounts", "Account", entry.sub_accounts, entry), terminal)
+
+
+def _own_allocations(entry: AccountUsage, zone: tzinfo | None) -> Table:
+    rows: list[Row] = []
+    for user, balance in entry.member_balances.items():
+        dates = words.first_and_last(balance.period, zone) if balance.period else ("", "")
+        for tres, granted in balance.granted.items():
+            amounts = balance.tres.get(tres)
+            use = Use(amounts.used, amounts.granted, amounts) if amounts else Use(None, granted)
+            rows.append((user, words.label(tres, entry), *dates, *_figures(tres, use)))
+    return Table("Members' own allocations", ("User", "TRES", "From", "Until", *_AMOUNTS[1:-1]), rows)
 
 
 def _remarks(entry: AccountUsage) -> list[str]:
