@@ -19,7 +19,9 @@ def granting(cluster, *grants, **keys):
 @pytest.fixture
 def usage(cluster, offline):
     def usage(*words):
-        [entry] = json.loads(offline("usage", "lab", *words, *cluster.snapshot(), "--format", "json").stdout)["accounts"]
+        [entry] = json.loads(offline("usage", "lab", *words, *cluster.snapshot(), "--format", "json").stdout)[
+            "accounts"
+        ]
         return entry
 
     return usage
@@ -40,11 +42,16 @@ def test_free_hours_go_first_and_paid_ones_outlast_the_period(cluster, usage, of
     cluster.use(10, "2027-02-02")
     cpu = usage()["tres"]["cpu"]
     assert (in_hours(cpu), cpu["carried"]) == ([100, 10, 120], 30 * 60)
-    assert [(it["from"][:10], it["until"] and it["until"][:10], it["reason"], *in_hours(it)) for it in cpu["grants"]] == [
+    assert [
+        (it["from"][:10], it["until"] and it["until"][:10], it["reason"], *in_hours(it)) for it in cpu["grants"]
+    ] == [
         ("2027-02-01", "2027-03-01", None, 100, 10, 90),
         ("2027-01-10", None, "order 77", 50, 20, 30),
     ]
-    assert [in_hours(it) for it in usage("--at", "2027-01-01")["tres"]["cpu"]["grants"]] == [[100, 100, 0], [50, 20, 30]]
+    assert [in_hours(it) for it in usage("--at", "2027-01-01")["tres"]["cpu"]["grants"]] == [
+        [100, 100, 0],
+        [50, 20, 30],
+    ]
     for words in (["lab"], [], ["lab", "--format", "html"]):
         assert "order 77" in offline("usage", *words, *cluster.snapshot()).stdout
     assert "leaves 120 h of cpu" in offline("plan", *cluster.snapshot()).stdout
@@ -216,3 +223,23 @@ def test_a_bad_price_is_named_with_its_line(files, offline, lines, message):
     files.write("sacctsync.yaml", f"timezone: UTC\nprices: {{external: {lines}}}\n")
     problems = offline("validate", code=1).stderr.splitlines()
     assert any("sacctsync.yaml:2" in problem and message in problem for problem in problems), problems
+
+
+@pytest.mark.parametrize(
+    ("home", "other", "default"),
+    [({}, ["alice"], "other"), ({}, [], "sub"), ({"users": ["alice"], "closed": True}, [], "home")],
+)
+def test_a_default_moves_to_a_priced_account_only_if_the_user_has_no_other(cluster, home, other, default):
+    cluster.files.settings(currency="EUR", prices={"external": PRICES}, prune=["users"])
+    accounts = {
+        "home": {"share": 5, "users": ["alice"]},
+        "other": {"share": 2, "users": other},
+        "acme": {"share": 90, "prices": "external"},
+        "sub": {"parent": "acme", "share": 90, "users": ["alice"]},
+    }
+    cluster.files.accounts(accounts)
+    cluster.apply()
+    assert cluster.state.defaults["alpha", "alice"] == "home"
+    cluster.files.accounts(accounts | {"home": {"share": 5, **home}})
+    cluster.apply()
+    assert cluster.state.defaults["alpha", "alice"] == default

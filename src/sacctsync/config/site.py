@@ -108,7 +108,10 @@ class Site:
         zone = self.settings.timezone or (parse_zone(zone_name) if zone_name and has_dates else self.now.zone)
         early, late = sorted([time, self.now.time])
         is_same = zone == self.now.zone and not any(early < due.time <= late for due in self.due)
-        return replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})
+        site = replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})
+        if self.generated.turns and not is_same:  # other rows of an export may be in force then
+            return site.generating(self.generated.groups)
+        return site
 
     @cached_property
     def dated(self) -> list[tuple[Subject, Model]]:
@@ -125,7 +128,7 @@ class Site:
 
     @cached_property
     def due(self) -> list[Due]:
-        return due_dates(self.dated, self.now.zone)
+        return sorted([*due_dates(self.dated, self.now.zone), *self.generated.turns])
 
     @cached_property
     def qos(self) -> Mapping[str, Declarations]:

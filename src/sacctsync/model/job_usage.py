@@ -55,7 +55,7 @@ class JobUsage:
     shown_accounts: frozenset[str] = frozenset()  # those of which they hold all jobs nonetheless
     history: UsageHistory = field(default_factory=UsageHistory)
 
-    @property
+    @cached_property
     def read_at(self) -> datetime:
         return datetime.fromtimestamp(self.edges[-1], UTC)
 
@@ -165,7 +165,7 @@ class Charges:
 
     def _weighted(self, account: str, tres: str, start: float, end: float) -> Iterator[tuple[str, Sums, slice, float]]:
         """The use in this span, as slices of each account's sums, each with what it is multiplied by."""
-        priced: dict[str, list[_Days]] = {}  # by QOS
+        priced = self._priced.setdefault((start, end), {})
         for name in self.subtree(account):
             for sums in self.usage.sums.get(name, ()):
                 if tres not in sums.seconds:
@@ -174,6 +174,11 @@ class Charges:
                     priced[sums.qos] = self._priced_days(sums.qos, start, end)
                 for first, last, weight in priced[sums.qos]:
                     yield name, sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
+
+    @cached_property
+    def _priced(self) -> dict[tuple[float, float], dict[str, list[_Days]]]:
+        """By span and QOS. Most accounts ask for the same few spans."""
+        return {}
 
     def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
         if history := self.usage.history.qos_by_name.get(qos):

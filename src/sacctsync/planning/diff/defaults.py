@@ -51,9 +51,14 @@ def settle_defaults(
         elif live.slurmdbd.allows_no_default and not old:
             continue
         else:
-            new = default_by_rule(after, cluster, accounts)
+            unpriced = [account for account in accounts if not _is_priced(site, after, Key(cluster, account))]
+            if not unpriced and old and (cluster, old, user) in wanted_closed:
+                defaults[who] = old  # a job that names no account is refused rather than billed
+                continue
+            new = default_by_rule(after, cluster, unpriced or accounts)
             lost = f"{old} is closed" if (cluster, old, user) in wanted_closed else f"leaves {old}"
-            why = f"{lost}; {new} has the highest share" if old else "has none"
+            among = " of those without prices" if 0 < len(unpriced) < len(accounts) else ""
+            why = f"{lost}; {new} has the highest share{among}" if old else "has none"
         defaults[who] = new
         if new != old and who in known:
             changes.append(Change("modify", DefaultAccount(*who), {"defaultaccount": (old, new)}, stated(why)))
@@ -63,6 +68,11 @@ def settle_defaults(
         for user, account in sorted(declared_pairs - honoured)
     )
     return defaults, Part(changes=tuple(changes), warnings=warnings)
+
+
+def _is_priced(site: Site, state: State, key: Key) -> bool:
+    tree = site.tree(key.cluster)
+    return any(link.account in tree and tree[link.account].prices for link in state.lineage(key))
 
 
 def default_by_rule(state: State, cluster: str, accounts: Iterable[str]) -> str:
