@@ -17,6 +17,9 @@ CPU_MINUTES = Slot("grptresmins", "cpu")
 MARKS = {
     Kind.STAND_IN: (Overlay(), "sacctsync stand-in"),
     Kind.GENERATED: (Overlay(), "sacctsync generated"),
+    Kind.DELEGATED: (Overlay(), "sacctsync delegated"),
+    Kind.DECLARED: (Overlay(), "sacctsync declared"),
+    Kind.LEAVING: (Overlay(), "sacctsync leaving"),
     Kind.ORPHANED: (Overlay(since=NOON), f"sacctsync orphaned {SINCE}"),
     Kind.TEMPORARY: (
         Overlay({Slot("grptres", "cpu"): 64, Slot("grptres", "gres/gpu:a100"): 2, Slot("comment"): "boost"}),

@@ -33,6 +33,11 @@ def with_hand_edits(plan: Plan, log: Log, by_hand: Iterable[Edit]) -> Plan:
     return replace(plan, changes=changes, deferred=deferred, held=held)
 
 
+def with_authors(changes: Iterable[Change], log: Log) -> list[Change]:
+    """The changes, each with the edits that it would undo, whoever made them."""
+    return list(map(_Finder(log, log.edits).named, changes))
+
+
 class _Finder:
     def __init__(self, log: Log, by_hand: Iterable[Edit]) -> None:
         self._known = log.associations

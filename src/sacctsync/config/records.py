@@ -361,6 +361,9 @@ class Account(Override, _AccountFields):
     )
 
     coordinators: Names = Field(default=(), description="Users who may manage the account")
+    delegated: bool = Field(
+        default=False, description="What the files do not declare in and below it is its coordinators'"
+    )
     clusters: Names = Field(default=(), description="The account exists only on these clusters")
     renamed_from: Names = Field(
         default=(), description="Its earlier names: those accounts are closed, and their use counts"

@@ -19,6 +19,7 @@ class PresentMembers(NamedTuple):
 def present_members(site: Site, live: Live) -> Iterator[PresentMembers]:
     settings, ignore = site.settings, site.settings.ignore
     trees = {cluster: site.tree(cluster) for cluster in live.clusters}
+    has_delegated = any(record.delegated for record in site.accounts.values())
     users: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for cluster, name, user, _ in live.state.associations:
         if not user or cluster not in trees or ignore.user(user) or ignore.account(name):
@@ -32,6 +33,8 @@ def present_members(site: Site, live: Live) -> Iterator[PresentMembers]:
             users[tuple(filter(None, (generator.group_of(name) for generator in generators)))].add(user)
             if settings.require_group:
                 users[(settings.require_group,)].add(user)
+        elif settings.require_group and has_delegated:  # it may be a coordinator's sub-account
+            users[(settings.require_group,)].add(user)
         elif "accounts" in settings.prune:  # they may belong in the account that replaces it
             users[()].add(user)
     for groups, members in users.items():

@@ -19,6 +19,9 @@ class Kind(StrEnum):
     STAND_IN = "stand-in"  # it keeps a user in Slurm while the rows of their only account are deleted
     GENERATED = "generated"  # a for_each entry made the account
     ORPHANED = "orphaned"  # the group or the row that it was made from has gone
+    DELEGATED = "delegated"  # the files declare the account, and leave the rest of its contents to coordinators
+    DECLARED = "declared"  # the files have put it into a delegated account
+    LEAVING = "leaving"  # a coordinator made it for a member whom the files have since dropped
     TEMPORARY = "temporary"  # it has the values of a `temporary` item
     FREE = "free"  # the jobs of this QOS get past the limits that allocations set: it is free, or a fallback
     DEAR = "dear"  # the account caps the jobs of the dearest QOS by its allocation, or this QOS gets past such caps

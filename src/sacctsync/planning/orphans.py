@@ -144,6 +144,8 @@ def _undeclared(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Key, l
     for key in live.state.associations:
         if key.user or key in wanted.sources or key.cluster not in wanted.clusters:
             continue
+        if key in wanted.delegation.made:
+            continue
         generators = [generator for generator in site.entries.generators if generator.could_make(key.account)]
         if generators and not (key.account == ROOT or key.account in site.entries.plain or is_ignored(site, key)):
             # Of "proj-{id}" and "{grant}", the one with more fixed text is the likelier maker.

@@ -8,6 +8,7 @@ from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
 from sacctsync.planning.aftermath import aftermath
+from sacctsync.planning.delegation import with_delegated
 from sacctsync.planning.diff.renames import set_renamed_aside
 from sacctsync.planning.guarding import guard
 from sacctsync.planning.proposal import propose
@@ -20,6 +21,7 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
     # Users with two names, and accounts that are in doubt, are left as they are by every later stage.
     site, wanted, renames = set_renamed_aside(site, wanted, live)
     site, wanted, held_accounts, slips = set_accounts_aside(site, wanted, live, allow_removals)
+    wanted = with_delegated(site, wanted, live)
 
     proposal = propose(site, wanted, live)  # what differs between the files and Slurm
     guarded = guard(proposal, allow_removals)  # what of that is made now, deferred or held

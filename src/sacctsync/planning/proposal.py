@@ -22,6 +22,7 @@ from sacctsync.planning.overlays.allocation import allocation
 from sacctsync.planning.overlays.blocks import unblock
 from sacctsync.planning.overlays.closing import closing
 from sacctsync.planning.overlays.dear_qos import dear_qos
+from sacctsync.planning.overlays.delegated import delegated
 from sacctsync.planning.overlays.free_qos import free_qos
 from sacctsync.planning.overlays.generated import generated
 from sacctsync.planning.overlays.reduced import reduced
@@ -35,7 +36,17 @@ from sacctsync.quirks.roles import Roles
 Feature = Callable[[Situation], Wishes]
 
 # Each sees the values that those before it have set. The QOS come before the stops, since they decide which one holds.
-FEATURES: tuple[Feature, ...] = (temporary, free_qos, dear_qos, reduced, generated, unblock, closing, allocation)
+FEATURES: tuple[Feature, ...] = (
+    temporary,
+    free_qos,
+    dear_qos,
+    reduced,
+    generated,
+    delegated,
+    unblock,
+    closing,
+    allocation,
+)
 
 
 @dataclass(frozen=True)

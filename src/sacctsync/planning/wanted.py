@@ -1,7 +1,7 @@
 """The state that the files and the groups ask for."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sacctsync.config.declared import Declarations, declared, lasting_values, values_of
@@ -10,6 +10,7 @@ from sacctsync.config.site import Site
 from sacctsync.config.timing import reason_of
 from sacctsync.config.tree import Account, Rows
 from sacctsync.errors import Place
+from sacctsync.model.delegation import Delegation
 from sacctsync.model.fields import On
 from sacctsync.model.live import Groups
 from sacctsync.model.overlays import Kind
@@ -56,6 +57,8 @@ class Wanted:
     set_aside: frozenset[str] = frozenset()  # accounts that stay as they are in this run
     renaming: frozenset[str] = frozenset()  # both names of the users who are set aside for a rename
     unrenamed: frozenset[str] = frozenset()  # the old names of those whose rename has to wait
+    admission_failure: str = ""  # why the members of require_group are unknown
+    delegation: Delegation = field(default_factory=Delegation)  # it takes the live state to tell
 
 
 def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
@@ -78,7 +81,7 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
             sources[key] = Source.of(why, account.fields, is_declared=bool(account.place))
             needed = (*account.groups, *required) if account.groups or account.users else ()
             if failed := [group for group in needed if group not in members]:
-                unreadable[key] = f"group {failed[0]}: {groups.failures.get(failed[0], 'not looked up')}"
+                unreadable[key] = _why_unread(groups, failed[0])
             elif empty := [group for group in needed if all(map(settings.ignore.user, members[group]))]:
                 emptied[key] = (
                     f"group {empty[0]} exists but has {'only ignored' if members[empty[0]] else 'no'} members"
@@ -107,9 +110,15 @@ def make_wanted(site: Site, groups: Groups, clusters: Iterable[str]) -> Wanted:
         },
         {name: lasting_values(fields) for name, fields in site.qos.items()},
     )
-    return Wanted(
-        clusters, state, sources, spellings, unreadable, emptied, admitted, tuple(warnings), *_closings(site, sources)
-    )
+    closings = _closings(site, sources)
+    wanted = Wanted(clusters, state, sources, spellings, unreadable, emptied, admitted, tuple(warnings), *closings)
+    if required and required[0] not in members:
+        return replace(wanted, admission_failure=_why_unread(groups, required[0]))
+    return wanted
+
+
+def _why_unread(groups: Groups, group: str) -> str:
+    return f"group {group}: {groups.failures.get(group, 'not looked up')}"
 
 
 def _closings(site: Site, sources: Mapping[Key, Source]) -> tuple[dict[Key, Closing], dict[str, Closing]]:

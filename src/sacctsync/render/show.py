@@ -63,8 +63,9 @@ def _record_fields(site: Site, name: str) -> Declarations:
     """What an account declares for all clusters."""
     record = site.accounts.get(name)
     fields = declared(record, On.ACCOUNT_RECORD, [])
-    if record and "coordinators" in record.model_fields_set:
-        fields["coordinators"] = Declared(record.coordinators, record.place("coordinators"))
+    for key in ("coordinators", "delegated"):
+        if record and key in record.model_fields_set:
+            fields[key] = Declared(getattr(record, key), record.place(key))
     return fields
 
 

@@ -13,12 +13,15 @@ from sacctsync.model.live import Groups, Live
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
+from sacctsync.planning.delegation import with_delegated
 from sacctsync.planning.diff.values import without_overlays
 from sacctsync.planning.planner import make_plan
 from sacctsync.planning.wanted import make_wanted
 from sacctsync.review.allocations import AllocationReview
 from sacctsync.review.generators import GeneratorReview
 from sacctsync.review.saved_plan import SETTINGS, SavedChange, SavedPlan, digests
+
+_NOT_ONLY_MARKS = (Why.CLOSED, Why.DELEGATED, Why.UNDELEGATED)
 
 
 def unreviewed(saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> list[Change]:
@@ -46,6 +49,7 @@ def _refused(review: "_Review", plan: Plan) -> list[Change]:
 class _Review:
     def __init__(self, saved: SavedPlan, plan: Plan, site: Site, live: Live, groups: Groups) -> None:
         self._site, self._live = site, live
+        self._delegation = with_delegated(site, make_wanted(site, groups, live.clusters), live).delegation
         self._deferred = {change.subject: change for change in saved.deferred}
         self._held = {change.subject: change for change in saved.held}
         self._held_now = {item.change.subject for item in plan.held}
@@ -75,7 +79,9 @@ class _Review:
         elif change.is_because(Why.ALLOCATION):
             return False
         # A closing that shows no values is held, or lies over a stop that will end. Either way it needs a review.
-        only_a_mark = change.action == "modify" and not change.fields and not change.is_because(Why.CLOSED)
+        only_a_mark = (
+            change.action == "modify" and not change.fields and not any(map(change.is_because, _NOT_ONLY_MARKS))
+        )
         if isinstance(change.subject, InController) or only_a_mark or self._was_reviewed(change):
             return True
         if self._same(SETTINGS) and self._generators.passes(change):
@@ -121,7 +127,11 @@ class _Review:
     def _is_member(self, key: Key, groups: Mapping[str, frozenset[str]]) -> bool:
         """A group that the review could not read had no members: people can have joined it, but no one has left."""
         account, required = self._site.tree(key.cluster).get(key.account), self._site.settings.require_group
-        if account is None or (required and key.user not in groups.get(required, ())):
+        if required and key.user not in groups.get(required, ()):
+            return False
+        if key in self._delegation.made:
+            return True
+        if account is None:
             return False
         return key.user in account.users or any(key.user in groups.get(group, ()) for group in account.groups)
 

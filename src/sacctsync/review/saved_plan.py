@@ -149,7 +149,10 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             named = {user: _plain(member.rows) for user, member in account.users.items()}
-            yield f"members {cluster} {name}", [sorted(account.groups), _plain(account.member_rows), named]
+            members: list[Any] = [sorted(account.groups), _plain(account.member_rows), named]
+            if name in site.accounts and site.accounts[name].delegated:
+                members.append("delegated")
+            yield f"members {cluster} {name}", members
         for name, user in site.users.items():
             override = user.overrides.get(cluster)
             if default := (override and override.defaultaccount) or user.defaultaccount:

@@ -21,7 +21,7 @@ class Slurm:
             raise SlurmError(
                 f"{tool} is not in {self.bin_dir or 'PATH'}: install Slurm's client commands, or set slurm.bin_dir"
             )
-        if tool == "squeue":  # its own form of a time has no zone
+        if tool == "squeue" or words[-2:] == ("show", "reservation"):  # their own form of a time has no zone
             options["env"] = {"SLURM_TIME_FORMAT": "%s"}
         try:
             return process.run([program, *words], self.timeout * timeout_factor, **options)

@@ -10,6 +10,7 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.fields import LIMITS
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.state import Key, State
+from sacctsync.planning.delegation import with_delegated
 from sacctsync.planning.proposal import resolve
 from sacctsync.planning.set_aside import set_accounts_aside
 from sacctsync.planning.wanted import make_wanted
@@ -38,10 +39,11 @@ def compute_status(
         declared = wanted.state
         books = Books(site, live)
         granted = books.balances(site.now.time) | books.member_balances(site.now.time)
-        situation, _ = resolve(*set_accounts_aside(site, wanted, live)[:2], live)
+        fit_site, fit = set_accounts_aside(site, wanted, live)[:2]
+        situation, _ = resolve(fit_site, with_delegated(fit_site, fit, live), live)
         findings += allocation_findings(site, live, granted)
         findings += agreement.file_findings(situation)
-        findings += zero_findings(wanted, situation.before)
+        findings += zero_findings(situation.wanted, situation.before)
         findings += agreement.role_findings(site, wanted, live)
         if any(controller.buffers for controller in live.controllers.values()):
             unwanted = agreement.not_wanted(situation)

@@ -23,7 +23,7 @@ _FIELDS = {*_EFFECTS, *_OF_TRES}
 def zero_findings(wanted: Wanted, decoded: Decoded) -> Iterator[Finding]:
     state = decoded.own
     for key, values in state.associations.items():
-        if _FIELDS.isdisjoint(values):
+        if _FIELDS.isdisjoint(values) or wanted.delegation.leaves_values_of(key):
             continue
         zeros = _zeros(values) - _zeros(wanted.state.associations.get(key, {}))
         if not zeros or not _binds_an_open_association(key, wanted, state):

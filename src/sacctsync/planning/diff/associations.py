@@ -37,7 +37,10 @@ def additions_and_edits(site: Site, wanted: Wanted, live: Live, own: State) -> I
         if have is None:
             yield Change("add", key, *create(source))
             continue
-        if key.user:
+        if key in wanted.delegation.free_values:
+            fields, causes, _ = compare(have, source, applied, None if key.user else in_files[key], False)
+            undeclared: FieldChanges = {}
+        elif key.user:
             fields, causes, undeclared = compare(have, source, applied, None, prunes)
         elif key.account == ROOT:
             fields, causes, undeclared = _edit_of_root(have, source, applied, in_files[key])

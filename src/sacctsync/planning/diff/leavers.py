@@ -28,6 +28,8 @@ def unwanted_associations(site: Site, wanted: Wanted, live: Live, prune: Set[str
             yield from _about_ignored(key, live, excluded)
         elif key.user and live.decoded.has(key, Kind.STAND_IN):
             yield Change("remove", key, {}, because(Why.INTERRUPTED))
+        elif wanted.delegation.keeps(key, staying):
+            yield from _unless_admitted(site, wanted, key, live, prune)
         elif key.account == ROOT and not (account and account.owns_members):
             yield from _about_staying(key, live, excluded, "the files declare no members of root")
         elif account is None and key.of_account not in staying:
@@ -35,10 +37,22 @@ def unwanted_associations(site: Site, wanted: Wanted, live: Live, prune: Set[str
         elif key.user in excluded:
             yield Change("remove", key, {}, stated("in exclude_users"))
         elif account and key.of_account not in wanted.unreadable:
-            yield from _pruned(Prune.USERS, key, _why_not_a_member(site, wanted, key), live, prune, excluded)
+            why = _why_not_a_member(site, wanted, key)
+            if live.decoded.has(key.of_account, Kind.DELEGATED) and key.of_account not in wanted.delegation.accounts:
+                why += f", and {key.account} is no longer delegated"
+            yield from _pruned(Prune.USERS, key, why, live, prune, excluded)
     for name in sorted(site.skipped & live.state.accounts.keys()):
         if not site.settings.ignore.account(name):
             yield Notice(f"account {name} is left alone: its key is skipped in the accounts file")
+
+
+def _unless_admitted(site: Site, wanted: Wanted, key: Key, live: Live, prune: Set[str]) -> Iterator[Item]:
+    """What coordinators have made stays, but they can admit no one whom the site does not."""
+    cause = key.user and why_not_admitted(site.settings, wanted.admitted, key.user)
+    if key.user in site.settings.exclude_users:
+        yield Change("remove", key, {}, stated(cause))
+    elif cause and not wanted.admission_failure:
+        yield from _pruned(Prune.USERS, key, cause, live, prune, set())
 
 
 def _pruned(word: Prune, key: Key, why: str, live: Live, prune: Set[str], excluded: Set[str]) -> Iterator[Item]:

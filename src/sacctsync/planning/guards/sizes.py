@@ -64,6 +64,9 @@ def _people(keys: Iterable[Key]) -> Counter[tuple[str, str]]:
 
 
 def _established(case: Case, going: Iterable[Key]) -> list[Key]:
-    """The associations that the percentages are of."""
-    newcomers = set(case.live.decoded.associations_with(Kind.NEWCOMER)) - set(going)
-    return [key for key in case.live.state.associations if key not in newcomers]
+    """The associations that the percentages are of. Coordinators' count only in accounts that lose some of them."""
+    made, going = case.wanted.delegation.made, set(going)
+    losing = {key.of_account for key in going if key in made}
+    uncounted = {key for key in made if key.of_account not in losing}
+    uncounted |= set(case.live.decoded.associations_with(Kind.NEWCOMER)) - going
+    return [key for key in case.live.state.associations if key not in uncounted]

@@ -46,7 +46,8 @@ def _close(situation: Situation, key: Key, said: Closing, stops: Stops) -> Wishe
     asked, sets = Change("modify", key, {}, causes), {SUBMITTED_JOBS: 0, **stop.sets}
     if stop.leak:
         yield Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {stop.leak}")
-    if loss := why_irreversible(situation.wanted, situation.live, key, situation.resolver.layered(key), sets):
+    loss = why_irreversible(situation.wanted, situation.live, key, situation.resolver.layered(key), sets)
+    if loss and not situation.wanted.delegation.leaves_values_of(key):  # or a coordinator's limit would keep it open
         yield Held(asked, Code.NO_MARK, loss)
         return
     yield Lift(key, other_kind)
