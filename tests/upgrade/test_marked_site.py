@@ -104,15 +104,36 @@ def test_with_safe_nothing_changes_and_the_state_folder_is_read_whole(upgraded, 
     assert_everything_comes_off(site)
 
 
-def test_without_safe_only_the_steered_limits_change(upgraded, mailbox):
+def test_without_safe_the_steered_limits_are_lifted_and_nothing_else_changes(upgraded, mailbox):
     site, before = upgraded("without_safe")
     site.apply()
     after = associations(site.lab)
     for name in STEERED:
+        assert "grptresmins" not in after[name]
         assert without(after.pop(name), "grptresmins", "comment") == without(before.pop(name), "grptresmins", "comment")
     assert after == before
     assert mailbox.messages == []
     assert_everything_comes_off(site)
+
+
+def test_the_first_apply_clears_nothing_and_from_then_on_a_deleted_line_is_undone(upgraded):
+    site, before = upgraded("with_safe")
+    accounts = yaml.safe_load((site.folder / "accounts.yaml").read_text())
+    del accounts["proj-{id}"]["maxjobs"]  # no one can know any more who set that value
+    site.accounts(accounts)
+    site.apply()
+    assert associations(site.lab) == before
+
+    accounts["physics"] = without(accounts["physics"], "grptres", "temporary")
+    site.accounts(accounts)
+    site.apply()
+    assert associations(site.lab) == before | {"physics": without(before["physics"], "grptres", "maxjobs")}
+
+
+def test_a_saved_plan_passes_in_which_an_orphan_with_an_allocation_returns(files, offline):
+    copy_files("0.2.0/reopening", files)
+    printed = offline("apply", "--dry-run", "--state", "snapshot.json", "--plan", "plan.json").stdout
+    assert "account proj-2" in printed
 
 
 @pytest.mark.parametrize("name", CONF)
