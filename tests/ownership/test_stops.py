@@ -131,3 +131,20 @@ def test_closings_hold_under_a_partitions_qos_that_no_controller_can_name(lab_wi
     for job in queued:
         let_start(lab, job)
     assert [starts(lab, job) for job in queued] == [False, False]
+
+
+def test_no_account_is_removed_on_a_remote_cluster_whose_controller_was_shut_down(lab_with, tmp_path):
+    """A controller that ends cleanly takes its address out of the database."""
+    lab = lab_with(PROMPT)
+    site = Site(tmp_path, lab)
+    site.settings(clusters=["alpha"], prune=["users", "accounts"])
+    site.accounts({name: {"share": 2, "users": ["alice"]} for name in ("kept", "old")})
+    site.apply()
+    lab.stop("slurmctld", "TERM")
+    wait_until(lambda: lab.show("cluster alpha format=cluster,controlhost") == ["alpha|"], "alpha has no address")
+    add_to_conf(lab, "ClusterName=beta")  # from here on, this host belongs to the other cluster
+
+    site.accounts("kept: {share: 2, users: [alice]}")
+    site.apply()
+    assert set(lab.accounts()) == {"kept", "old"}
+    assert ("old", "controller-down") in waiting(site.plan()["deferred"])
