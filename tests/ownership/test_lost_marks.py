@@ -111,7 +111,8 @@ def test_a_generated_account_gets_its_grace(site, lab, generated, is_orphan_alre
     assert not is_accepted(lab, "bob", LATER)
     generate(site, 1, 2)
     site.apply()
-    assert own(lab, "proj-2", f"{LIMITS},comment") == "|||call pat"
+    assert own(lab, "proj-2", LIMITS) == "||"
+    assert own(lab, "proj-2", "comment").endswith("call pat")  # after the mark that says it is generated
 
 
 def test_a_generated_account_is_not_removed_for_the_loss_of_the_record(site, lab, generated):

@@ -27,9 +27,9 @@ def test_a_personal_account_stays_open_until_the_new_name_has_a_uid(site, lab):
     lab.cancel(job)
 
     lab.run("useradd", "robert")
-    site.run("apply", "--yes")
+    printed = site.run("apply", "--yes").stdout
     assert lab.show("user format=user") == ["alice", "robert", "root"]
-    assert is_accepted(lab, "robert")  # the run that renames leaves them an open account
+    assert is_accepted(lab, "robert"), printed  # the run that renames leaves them an open account
     site.apply()
     assert own(lab, "p_bob", "grpjobs,grpsubmit") == "0|0"
     assert is_accepted(lab, "robert", "-A p_robert")
