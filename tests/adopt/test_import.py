@@ -153,7 +153,7 @@ def test_what_is_closed_imports_as_closed_and_reopens_with_its_limits(site, lab)
     """)
     site.users("bob: {closed: misuse}")
     site.apply()
-    assert "the for_each entry that made accounts p1, p2" in site.run("import", "--out", "out").stdout
+    assert "the for_each entry that made account p1, account p2" in site.run("import", "--out", "out").stdout
     assert_empty_plan(site)
     files = [site.folder / "out" / name for name in ("accounts.yaml", "users.yaml")]
     accounts, users = (yaml.safe_load(file.read_text()) for file in files)

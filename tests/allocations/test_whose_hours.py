@@ -150,7 +150,7 @@ def test_real_jobs_start_and_wait_as_each_allocation_says(lab_with, tmp_path):
 
     def reason(job_id):
         def decided():
-            state, why = lab.run("squeue", "-hj", job_id, "-o", "%T %r").stdout.split()
+            state, why = lab.run("squeue", "-hj", job_id, "-o", "%T %r").stdout.strip().split(maxsplit=1)
             return "runs" if state == "RUNNING" else why if why.startswith("Assoc") else None
 
         return wait_until(decided, f"job {job_id} starts, or waits for a limit")

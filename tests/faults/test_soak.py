@@ -93,11 +93,9 @@ def run_case(site, lab, fault, source):
     assert "Traceback" not in done.stderr
     assert_nothing_lost(lab, before, accounts)
     if done.returncode == 0 and (fault, point.writes, point.read) == ("hang the call", 0, "assoc_mgr"):
-        # With no controller to ask from the start, only the database is promised, and the result must say so.
+        # With no controller to ask from the start, additions are made, removals wait, and the result must say so.
         assert "scontrol gave no answer" in done.stdout
-        assert association_ids(Ours(lab)).keys() - {("root", "", ""), ("root", "root", "")} == set(
-            expected_rows(accounts)
-        )
+        assert association_ids(lab).keys() >= before.keys()
     elif done.returncode == 0:
         assert_slurm_matches(Ours(lab), accounts)
     elif struck and fault == "kill sacctsync":

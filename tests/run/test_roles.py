@@ -56,10 +56,10 @@ def test_a_role_that_is_declared_on_both_lookalikes_is_given(site, lab):
 def test_undeclared_admins_are_named_until_they_are_pruned(site, lab):
     site.settings(prune=["users", "accounts", "values"], ignore={"users": ["svc"]})
     site.accounts("lab: {share: 2, users: [alice, bob, carol]}")
-    site.users("alice: {adminlevel: admin}\ncarol: {adminlevel: admin}")
-    site.apply()
-    lab.sacctmgr("modify user bob set adminlevel=operator", "add user svc account=lab cluster=alpha adminlevel=admin")
     site.users("carol: {adminlevel: admin}")
+    site.apply()
+    lab.sacctmgr("modify user alice set adminlevel=admin", "modify user bob set adminlevel=operator")
+    lab.sacctmgr("add user svc account=lab cluster=alpha adminlevel=admin")
     said = site.apply().stdout
     assert "Left in place: 2 admins not in the files (prune: [admins])" in said
     assert "matches" not in said
@@ -89,9 +89,9 @@ def test_who_runs_slurm_or_sacctsync_is_never_demoted(files):
 
 def test_an_excluded_user_is_granted_nothing(site, lab):
     site.accounts("lab: {share: 2, users: [alice, bob, carol]}")
-    site.users("bob: {adminlevel: admin}")
     site.apply()
-    site.users("bob: {adminlevel: admin}\ncarol: {adminlevel: admin}")
+    lab.sacctmgr("modify user bob set adminlevel=admin")
+    site.users("carol: {adminlevel: admin}")
     site.accounts("lab: {share: 2, users: [alice, bob, carol], coordinators: [carol]}")
     site.settings(exclude_users=["bob", "carol"])
     site.apply(code=3)

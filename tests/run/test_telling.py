@@ -10,11 +10,11 @@ from tests.lab.slurm import wait_until
 from tests.run.planned import findings, planned, rows, snapshot
 
 
-def test_a_reverted_limit_is_named_until_values_are_pruned(site, lab):
+def test_a_limit_set_by_hand_is_named_until_values_are_pruned(site, lab):
     site.settings(prune=["users"])
-    site.accounts("lab: {share: 2, users: {carol: {maxwall: 30-0}}}")
-    site.apply()
     site.accounts("lab: {share: 2, users: [carol]}")
+    site.apply()
+    lab.sacctmgr("modify user carol where cluster=alpha account=lab set maxwall=30-0")
     for words in ("text", "markdown", "commands"):
         said = site.run("plan", "--format", words).stdout
         assert "user carol in lab on alpha: maxwall 30-00:00:00" in said

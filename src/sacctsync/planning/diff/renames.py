@@ -46,7 +46,7 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
             wanted.state, defaults={who: a for who, a in wanted.state.defaults.items() if who[1] not in aside}
         ),
         renaming=frozenset(aside),
-        unrenamed=frozenset(due.keys() - {change.names.user for change in renames.changes}),
+        unrenamed=frozenset(due),
     )
     return others, rest, remarks + renames
 
