@@ -5,6 +5,8 @@ An event of the story is one of these mappings. A holder is "account", "account/
     {edit: accounts.physics.closed, to: true}     sets that key of the files; `to: null` deletes it
     {hand: HOLDER, set: {grpjobs: 2}}             someone runs `sacctmgr modify`
     {add: HOLDER}                                 someone adds a member's association for a partition
+    {admit: HOLDER}                               someone adds a member to a delegated account
+    {admit: HOLDER, under: ACCOUNT}               the same, in a new sub-account of that one
     {comment: HOLDER, to: TEXT}                   someone overwrites the comment
     {use: HOLDER, minutes: {cpu: 600}}            the record of a job that has just ended, or with `day: -7` and
                                                   `cluster: beta` of one that ran then and there

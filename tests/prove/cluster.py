@@ -144,6 +144,11 @@ class Cluster:
             case {"add": holder}:
                 account, user, partition = holder.split("/")
                 self.lab.sacctmgr(f"add user {user} cluster=alpha account={account} partition={partition}")
+            case {"admit": holder}:
+                account, user = holder.split("/")
+                if "under" in event:
+                    self.lab.sacctmgr(f"add account {account} cluster=alpha parent={event['under']}")
+                self.lab.sacctmgr(f"add user {user} cluster=alpha account={account}")
             case {"use": holder, "minutes": used}:
                 account, user = holder.split("/")
                 end = datetime.now(UTC) + timedelta(days=event.get("day", 0), seconds=-1)

@@ -60,7 +60,8 @@ class Draw:
         return self.one(*names) if names else None
 
     def members(self):
-        return [member for member in sorted(self.oracle.members) if member.split("/")[0] in self.files["accounts"]]
+        declared = sorted(self.oracle.members - self.oracle.admitted)
+        return [member for member in declared if member.split("/")[0] in self.files["accounts"]]
 
     def holder(self):
         """An account or a member. Those that a person has edited come up more often, so that features meet."""

@@ -137,6 +137,12 @@ def generated_accounts(draw, files):
         files["export"] = {name: {"members": draw.some(USERS, 2, 2)} for name in ("one", "two")}
 
 
+@foundation
+def delegation(draw, files):
+    for name in draw.one([], [], ["science"], ["science", "students"]):
+        files["accounts"][name]["delegated"] = True
+
+
 # Edits of the files
 
 
@@ -329,6 +335,18 @@ def association_for_a_partition(draw):
     if "prune" in draw.files["settings"] or holder in draw.oracle.added:
         return None
     return [{"add": holder}]
+
+
+@mishap(8)
+def coordinators_member(draw):
+    oracle, account, user = draw.oracle, draw.account(), draw.one(*USERS)
+    if not oracle.is_delegated(account) or user == oracle.excluded():
+        return None
+    if draw.chance(0.5) and f"{account}-sub" not in oracle.sub_accounts:
+        return [{"admit": f"{account}-sub/{user}", "under": account}]
+    if f"{account}/{user}" in oracle.members | oracle.leavers | oracle.admitted:
+        return None
+    return [{"admit": f"{account}/{user}"}]
 
 
 @mishap(4)

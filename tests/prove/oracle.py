@@ -67,6 +67,8 @@ class Oracle:
         self.slurm, self.files, self.has_comments = slurm, files, has_comments
         self.by_hand = {}  # holder to its values
         self.added = set()  # associations for a partition, which the files do not name
+        self.admitted = set()  # members of delegated accounts whom the files do not name
+        self.sub_accounts = {}  # those that the files do not name, each with its parent
         self.past_use = []  # (day, cluster, account, minutes by TRES)
         self.forgotten = set()  # holders whose earlier values no record has any more
         self.removed = set()  # members whom a run was free to delete
@@ -87,6 +89,10 @@ class Oracle:
                 self.by_hand[holder] = self.by_hand.get(holder, {}) | flat(values)
             case {"add": holder}:
                 self.added.add(holder)
+            case {"admit": holder}:
+                self.admitted.add(holder)
+                if "under" in event:
+                    self.sub_accounts[holder.split("/")[0]] = event["under"]
             case {"use": holder, "minutes": used}:
                 where = event.get("cluster", "alpha"), holder.split("/")[0]
                 self.past_use.append((event.get("day", 0), *where, used | {"money": used.get("cpu", 0)}))
@@ -100,7 +106,11 @@ class Oracle:
         for name, entry in self.accounts.items():
             self.accounts[name] = entry | {"closed": "no longer generated"}
         self.accounts |= self._declared_accounts()
-        former, self.members = self.members, self._declared_members()
+        declared = self._declared_members()
+        excluded = {member for member in self.admitted if member.split("/")[1] == self.excluded()}
+        self.forgotten |= excluded  # if jobs put off their removal, they are back once the exclusion ends
+        self.admitted -= declared | excluded
+        former, self.members = self.members, declared | self.admitted
         self.leavers = (self.leavers | former) - self.members
         if "guards" not in self.files["settings"]:
             self.removed |= former - self.members
@@ -110,7 +120,7 @@ class Oracle:
             declared = {name.split()[0] for name in flat(self.entry(holder))}
             self.by_hand[holder] = {name: value for name, value in values.items() if name.split()[0] not in declared}
         if "values" in self.files["settings"].get("prune", []):
-            self.by_hand = {}
+            self.by_hand = {holder: values for holder, values in self.by_hand.items() if self._is_left_alone(holder)}
         for submission in self.submitted.values():
             self._reconsider(submission)
         self._applied, self._state_lost = self.files, False
@@ -126,6 +136,9 @@ class Oracle:
                 self.forgotten.add(holder)
             if not self.has_comments and self.is_overlaid(holder):
                 self.forgotten.add(holder)
+        if not self.has_comments:  # nothing tells these leavers from coordinators' members now
+            leavers = (self.members | self.leavers) - self.admitted - after.members
+            self.forgotten |= set(filter(self.is_delegated, leavers))
 
     def submit(self, job):
         account_list = self._nearest(self._association(job), "qos")[1] or ["normal"]
@@ -161,7 +174,14 @@ class Oracle:
             if "until" in row:
                 entry["until"] = row["until"]
             accounts[f"g-{name}"] = entry
-        return accounts
+        return accounts | {name: {"parent": parent} for name, parent in self.sub_accounts.items()}
+
+    def is_delegated(self, holder):
+        return any(self.entry(above).get("delegated") for above in self.above(holder))
+
+    def _is_left_alone(self, holder):
+        """Whether its undeclared values are its coordinators'."""
+        return any(self.entry(above).get("delegated") for above in self.above(holder)[1:])
 
     def _declared_members(self):
         members = set()
@@ -181,7 +201,10 @@ class Oracle:
         entry = self.accounts.get(account, {})
         if not member:
             return entry
-        if len(member) > 1:
+        if account in self.sub_accounts:
+            above = self.entry(f"{self.sub_accounts[account]}/{member[0]}")
+            return {key: value for key, value in above.items() if key in {"closed", "from", "until"}}
+        if len(member) > 1 and not self.is_delegated(account):
             return {}
         users = entry.get("users")
         own = users.get(member[0], {}) if isinstance(users, dict) else {}
