@@ -5,7 +5,7 @@ from itertools import count
 RUNNING, SUSPENDED, COMPLETED = 1, 2, 3
 _COLUMNS = (
     "job_db_inx,id_job,id_assoc,account,id_qos,state,time_submit,time_eligible,time_start,time_end,time_suspended,"
-    "tres_alloc,`partition`,job_name,nodelist,nodes_alloc"
+    "tres_alloc,`partition`,wckey,job_name,nodelist,nodes_alloc"
 )
 
 
@@ -23,7 +23,7 @@ class JobRows:
         self.sql(";".join(self._insert(number, **fields) for number, fields in zip(ids, jobs, strict=True)))
         return ids
 
-    def _insert(self, number, user, account, start, end, tres, qos, pauses):
+    def _insert(self, number, user, account, start, end, tres, qos, pauses, partition, wckey):
         """slurmdbd holds the sum of the pauses, or during one the time at which it began, less that sum."""
         start, end = int(start.timestamp()), int(end.timestamp()) if end else 0
         pauses = [(int(began.timestamp()), int(ended.timestamp()) if ended else 0) for began, ended in pauses]
@@ -37,7 +37,7 @@ class JobRows:
         record = (
             f"insert into {self.cluster}_job_table ({_COLUMNS}) values ({number},{number},{association},'{account}',"
             f"(select id from qos_table where name='{qos}'),{state},{start},{start},{start},{end},{abs(paused)},"
-            f"concat({amounts}),'main','job','n1',1)"
+            f"concat({amounts}),'{partition}',x'{wckey.encode().hex()}','job','n1',1)"
         )
         suspensions = [
             f"insert into {self.cluster}_suspend_table (job_db_inx,id_assoc,time_start,time_end) "
@@ -61,7 +61,10 @@ class JobRows:
         self.sql(f"delete from {self.cluster}_job_table; delete from {self.cluster}_suspend_table")
 
 
-def job(start, end, user="alice", account="physics", qos="normal", pauses=(), cpu=1, **tres):
+def job(
+    start, end, user="alice", account="physics", qos="normal", pauses=(), cpu=1, partition="main", wckey="", **tres
+):
     """Without an end, it is still running. A / in the name of a TRES is written as _."""
     amounts = {"cpu": cpu} | {name.replace("_", "/"): amount for name, amount in tres.items()}
-    return {"user": user, "account": account, "start": start, "end": end, "tres": amounts, "qos": qos, "pauses": pauses}
+    names = {"user": user, "account": account, "qos": qos, "partition": partition, "wckey": wckey}
+    return names | {"start": start, "end": end, "tres": amounts, "pauses": pauses}

@@ -10,7 +10,7 @@ from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
 from tests.review.states import EMPTY
 
-HOSTILE = '=1+1 </title><script>document.title="run"</script><img src=x> ü'
+HOSTILE = "=1+1 </title><script>document.title=`run`</script><img src=x> ü"
 FIRST, NOW = datetime(2025, 10, 1, tzinfo=UTC), datetime(2026, 3, 1, tzinfo=UTC)
 DAYS = [(FIRST + timedelta(count)).timestamp() for count in range((NOW - FIRST).days)]
 
@@ -35,6 +35,30 @@ def write_site(files, **usage):
         idle: {share: 5}
         later: {share: 5, allocation: {cpu: 5h, from: 2026-06-01}}
     """)
+    _write_snapshot(files, usage)
+
+
+def write_priced_site(files, quantum="", **usage):
+    """The same use. CPUs cost more from 11 February on."""
+    prices = [{"from": "2025-10-01", "cpu": "0.02", "gres/gpu": "0.80"}, {"from": "2026-02-11", "cpu": "0.025"}]
+    files.settings(timezone="UTC", currency="EUR", prices={"external": prices})
+    files.qos("urgent: {usagefactor: 2}")
+    files.accounts(f"""
+        physics:
+          prices: external
+          users: [alice, bob]
+          members: {{allocation: {{cpu: 1000h, every: quarter}}}}
+          allocation:
+            grants: [{{money: 1000, from: 2026-01-01}}, {{money: 50, from: 2026-02-20}}]
+        quantum: {{parent: physics, users: [carol], {quantum}}}
+        biology: {{prices: external}}
+        art: {{share: 5}}
+        idle: {{prices: external}}
+    """)
+    _write_snapshot(files, usage)
+
+
+def _write_snapshot(files, usage):
     empty, groups = replace(EMPTY, tres=EMPTY.tres | {"gres/gpu"}), Groups()
     planned = plan_for(Inputs(config=files.folder / "sacctsync.yaml").site(), empty, groups).after
     sums = {

@@ -116,10 +116,13 @@ class Books:
         if cluster not in self._charges:
             charges = checked_charges(self._live, cluster, self.allocations, *self._planned)
             # An account under its earlier name counts like a sub-account of the present one.
-            if self._site and (successors := self._site.successors(cluster)):
+            if successors := self.successors(cluster):
                 charges = replace(charges, parents={**charges.parents, **successors})
             self._charges[cluster] = charges
         return self._charges[cluster]
+
+    def successors(self, cluster: str) -> Mapping[str, str]:
+        return self._site.successors(cluster) if self._site else {}
 
     def meter(self, key: Key) -> Meter:
         """Of an account or a member, with the other clusters of their pool."""

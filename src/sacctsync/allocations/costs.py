@@ -64,11 +64,11 @@ def cost_lines(charges: Charges, tariff: Tariff, account: str, since: datetime, 
     seconds: dict[tuple[str, date, str, str, str, Decimal], float] = defaultdict(float)
     for start, end in _spans(since, min(until, charges.usage.read_at), changes, tariff.zone):
         day = start.astimezone(tariff.zone).date()
-        prices = {it.name: it.on(day) for it in distinct}
+        month, prices = day.replace(day=1), {it.name: it.on(day) for it in distinct}
         for tres in {tres for by_tres in prices.values() for tres in by_tres}:
-            for name, user, qos, amount in charges.parts(account, tres, start, end):
-                if amount and name in lists and (price := prices[lists[name].name].get(tres)) is not None:
-                    seconds[name, day.replace(day=1), tres, qos, user, price] += amount
+            for name, sums, amount in charges.of_each(lists, tres, start, end):
+                if (price := prices[lists[name].name].get(tres)) is not None:
+                    seconds[name, month, tres, sums.qos, sums.user, price] += amount
     return [_line(names, amount) for names, amount in sorted(seconds.items())]
 
 

@@ -1,11 +1,12 @@
 """Whose use a balance counts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from sacctsync.allocations.costs import Line, Tariff, cents_by_day, cost_lines
+from sacctsync.config.grant import Period
 from sacctsync.model.job_usage import Charges
 from sacctsync.model.money import MONEY
 
@@ -49,6 +50,18 @@ class Meter(NamedTuple):
         if tres == MONEY:
             return sum(int(line.cost * 100) for line in self._lines(since, until))
         return sum(charges.used(self.account, tres, since, until) for charges in self.charges.values()) / 60
+
+    def used_apart_from(self, others: Container[str], cluster: str, tres: str, period: Period) -> float:
+        """On one cluster, without these accounts below it."""
+        charges = self.charges[cluster]
+        own = charges.down_to(self.account, others)
+        if tres == MONEY:
+            lines = self._replace(charges={cluster: charges})._lines(*period)
+            return sum(int(line.cost * 100) for line in lines if line.account in own)
+        return sum(seconds for _, _, seconds in charges.of_each(own, tres, *period)) / 60
+
+    def unweighted(self) -> "Meter":
+        return self._replace(charges={cluster: it.unweighted for cluster, it in self.charges.items()})
 
     def by_user(self, tres: str, since: datetime, until: datetime | None = None) -> Mapping[str, float]:
         users: Counter[str] = Counter()

@@ -1,9 +1,11 @@
-"""Job records added up by day, association and QOS. Unlike the rest of the model, these are changed in place."""
+"""Job records added up by day and payer. Unlike the rest of the model, these are changed in place."""
 
 from array import array
 from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from math import isclose
 from typing import NamedTuple
 
 Day = tuple[int, int]  # its start and its end, in seconds since 1970. A period that starts at noon cuts one in two.
@@ -16,6 +18,8 @@ class Payer(NamedTuple):
     qos_id: str
     user: str
     account: str
+    partition: str | None = None  # both are None in what 0.2.0 added up
+    wckey: str | None = None
 
 
 class Series:
@@ -27,7 +31,7 @@ class Series:
         self.days = days  # the start of each that has any use, in order
         self.seconds = seconds  # by TRES, one number for each of those days
 
-    def add(self, day: int, tres: Mapping[str, int], seconds: float) -> None:
+    def add(self, day: float, tres: Mapping[str, float], seconds: float) -> None:
         days, columns = self.days, self.seconds
         at = bisect_left(days, day)
         if at == len(days) or days[at] != day:
@@ -38,6 +42,12 @@ class Series:
             if name not in columns:
                 columns[name] = array("d", [0]) * len(days)
             columns[name][at] += count * seconds
+
+    def on(self, day: float) -> dict[str, float]:
+        at = bisect_left(self.days, day)
+        if at == len(self.days) or self.days[at] != day:
+            return {}
+        return {name: column[at] for name, column in self.seconds.items() if column[at]}
 
     def drop(self, start: float, end: float) -> None:
         first, last = bisect_left(self.days, start), bisect_left(self.days, end)
@@ -60,6 +70,7 @@ class DailySums:
     unfinished: dict[str, Unfinished] = field(default_factory=dict)  # by JobRecord.key
     parents: dict[str, str] = field(default_factory=dict)  # the last known, since Slurm forgets deleted accounts
     latest_end: int = 0  # of any job that was seen
+    to_split: set[Day] = field(default_factory=set)  # the final days of 0.2.0 that have not been read again yet
 
     def of(self, payer: Payer) -> Series:
         if (series := self.series.get(payer)) is None:
@@ -68,9 +79,31 @@ class DailySums:
 
     def drop(self, days: Collection[Day]) -> None:
         self.days.difference_update(days)
+        self.to_split.difference_update(days)
         for run in unbroken_runs(days):
             for series in self.series.values():
                 series.drop(run[0][0], run[-1][1])
+
+    def split(self, again: "DailySums") -> None:
+        """Takes over the parts of each unsplit sum, if a new reading still has them all. So no purge can lower it."""
+        parts_of = defaultdict(list)
+        for payer, series in again.series.items():
+            parts_of[payer._replace(partition=None, wckey=None)].append((payer, series))
+        for unsplit in parts_of.keys() & self.series.keys():
+            whole = self.series[unsplit]
+            for day in list(whole.days):
+                parts = {payer: seconds for payer, series in parts_of[unsplit] if (seconds := series.on(day))}
+                if _add_up(parts.values(), whole.on(day)):
+                    whole.drop(day, day + 1)
+                    for payer, seconds in parts.items():
+                        self.of(payer).add(day, seconds, 1)
+
+
+def _add_up(parts: Collection[Mapping[str, float]], whole: Mapping[str, float]) -> bool:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return total.keys() == whole.keys() and all(isclose(total[name], whole[name]) for name in whole)
 
 
 def unbroken_runs(days: Collection[Day]) -> list[list[Day]]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,12 +15,14 @@ from sacctsync.model.usage_history import UsageHistory
 
 
 class Sums(NamedTuple):
-    """What one user's jobs have used in one account and QOS. Days without use are left out."""
+    """What one user's jobs have used in one account, QOS, partition and WCKey. Days without use are left out."""
 
     user: str
     qos: str
     days: Sequence[float]  # the start of each, in order; see JobUsage.edges
     seconds: Mapping[str, Sequence[float]]  # by TRES: unweighted TRES-seconds on each of those days
+    partition: str | None = None  # both are None in what 0.2.0 added up, if Slurm no longer has those jobs
+    wckey: str | None = None
 
 
 class Gap(NamedTuple):
@@ -37,6 +39,7 @@ class Runaway(NamedTuple):
     id: str
     account: str
     user: str
+    start: float = 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Charges:
     parents: Mapping[str, str]  # of the cluster's accounts
     factors: Mapping[str, float]  # by QOS, for use from now on; 1 for any other
     present: State  # Slurm at the time of the reading
+    is_weighted: bool = True
 
     @classmethod
     def of(cls, usage: JobUsage, cluster: str, present: State, *planned: State) -> "Charges":
@@ -115,10 +119,26 @@ class Charges:
         return dict(children)
 
     def subtree(self, account: str) -> list[str]:
+        return self.down_to(account, ())
+
+    def down_to(self, account: str, others: Container[str]) -> list[str]:
+        """The account and those below it, without these others and what is below them."""
         accounts = [account]
         for name in accounts:
-            accounts += (child for child in self.children.get(name, ()) if child != account)  # a cycle ends here
+            below = (child for child in self.children.get(name, ()) if child != account)  # a cycle ends here
+            accounts += (child for child in below if child not in others)
         return accounts
+
+    def lineage(self, account: str) -> list[str]:
+        """From the top down to the account."""
+        names = [account]
+        while (parent := self.parents.get(names[0])) and parent not in names:
+            names.insert(0, parent)
+        return names
+
+    @cached_property
+    def unweighted(self) -> "Charges":
+        return replace(self, is_weighted=False)
 
     def of_member(self, user: str, accounts: Sequence[str]) -> "Charges":
         """Of one person's jobs in these accounts: one, with its earlier names. Sub-accounts do not count."""
@@ -144,29 +164,34 @@ class Charges:
         return sum(self.by_user(account, tres, since, until).values())
 
     def by_user(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> dict[str, float]:
-        start, end = since.timestamp(), until.timestamp() if until else inf
         users: dict[str, float] = defaultdict(float)
-        for _, sums, positions, weight in self._weighted(account, tres, start, end):
-            users[sums.user] += sum(sums.seconds[tres][positions]) * weight
-        return {user: seconds for user, seconds in users.items() if seconds}
+        for _, sums, seconds in self.of_each(self.subtree(account), tres, since, until):
+            users[sums.user] += seconds
+        return dict(users)
 
-    def parts(self, account: str, tres: str, since: datetime, until: datetime) -> Iterator[tuple[str, str, str, float]]:
-        """Account, user, QOS and TRES-seconds. The same three names can come more than once."""
-        for name, sums, positions, weight in self._weighted(account, tres, since.timestamp(), until.timestamp()):
-            yield name, sums.user, sums.qos, sum(sums.seconds[tres][positions]) * weight
+    def of_each(
+        self, accounts: Iterable[str], tres: str, since: datetime, until: datetime | None
+    ) -> Iterator[tuple[str, Sums, float]]:
+        """The TRES-seconds of just these accounts, where there are any. The same sums can come more than once."""
+        start, end = since.timestamp(), until.timestamp() if until else inf
+        for name, sums, positions, weight in self._weighted(accounts, tres, start, end):
+            if seconds := sum(sums.seconds[tres][positions]) * weight:
+                yield name, sums, seconds
 
     def by_day(self, account: str, tres: str) -> dict[float, float]:
         """By the edge at which the day starts."""
         days: dict[float, float] = defaultdict(float)
-        for _, sums, positions, weight in self._weighted(account, tres, -inf, inf):
+        for _, sums, positions, weight in self._weighted(self.subtree(account), tres, -inf, inf):
             for day, seconds in zip(sums.days[positions], sums.seconds[tres][positions], strict=True):
                 days[day] += seconds * weight
         return dict(days)
 
-    def _weighted(self, account: str, tres: str, start: float, end: float) -> Iterator[tuple[str, Sums, slice, float]]:
+    def _weighted(
+        self, accounts: Iterable[str], tres: str, start: float, end: float
+    ) -> Iterator[tuple[str, Sums, slice, float]]:
         """The use in this span, as slices of each account's sums, each with what it is multiplied by."""
-        priced = self._priced.setdefault((start, end), {})
-        for name in self.subtree(account):
+        priced: dict[str, list[_Days]] = {}  # by QOS
+        for name in accounts:
             for sums in self.usage.sums.get(name, ()):
                 if tres not in sums.seconds:
                     continue
@@ -175,12 +200,9 @@ class Charges:
                 for first, last, weight in priced[sums.qos]:
                     yield name, sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
 
-    @cached_property
-    def _priced(self) -> dict[tuple[float, float], dict[str, list[_Days]]]:
-        """By span and QOS. Most accounts ask for the same few spans."""
-        return {}
-
     def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
+        if not self.is_weighted:
+            return _days_between(self.usage.edges, start, end)
         if history := self.usage.history.qos_by_name.get(qos):
             spans = list(history.spans())
         else:  # as in a snapshot from 0.2.0

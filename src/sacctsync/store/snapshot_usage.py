@@ -17,7 +17,7 @@ def usage_document(usage: JobUsage) -> dict[str, Any]:
 
     def row(sums: Sums) -> list[Any]:
         seconds = {tres: list(map(round, column)) for tres, column in sums.seconds.items()}
-        return [sums.user, sums.qos, [position[day] for day in sums.days], seconds]
+        return [sums.user, sums.qos, [position[day] for day in sums.days], seconds, sums.partition, sums.wckey]
 
     return {
         "edges": usage.edges,
@@ -35,18 +35,19 @@ def usage_from(stored: dict[str, Any]) -> JobUsage:
     if not _ascends([0, *edges, _LATEST]):
         raise ValueError("the days of the job usage are out of order")
 
-    def sums(user: str, qos: str, positions: list[int], seconds: dict[str, list[int]]) -> Sums:
+    def sums(user: str, qos: str, positions: list[int], seconds: dict[str, list[int]], *split: object) -> Sums:
         columns = {tres: array("d", column) for tres, column in seconds.items()}
         is_whole = all(len(column) == len(positions) and 0 <= sum(column) < inf for column in columns.values())
         if not (is_whole and _ascends([-1, *positions, len(edges) - 1])):
             raise ValueError(f"the job usage of {user} does not match its days")
-        return Sums(str(user), str(qos), array("d", [edges[at] for at in positions]), columns)
+        partition, wckey = (None if name is None else str(name) for name in split or (None, None))  # 0.2.0 has none
+        return Sums(str(user), str(qos), array("d", [edges[at] for at in positions]), columns, partition, wckey)
 
     return JobUsage(
         edges,
         {account: [sums(*row) for row in rows] for account, rows in stored["sums"].items()},
         tuple(Gap(float(start), float(end), str(cause)) for start, end, cause in stored["gaps"]),
-        tuple(Runaway(*map(str, job)) for job in stored["runaways"]),
+        tuple(Runaway(str(job[0]), str(job[1]), str(job[2]), *map(float, job[3:])) for job in stored["runaways"]),
         {account: str(parent) for account, parent in stored["former_parents"].items()},
         str(stored["failure"]),
         history=history_from(stored.get("history", {})),  # 0.2.0 stored none

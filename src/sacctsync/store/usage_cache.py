@@ -14,7 +14,8 @@ from sacctsync.log import logger
 from sacctsync.model.daily_sums import DailySums, Payer, Series, Unfinished
 from sacctsync.store.files import give_to_owner, replacing
 
-_FORMAT = [1, sys.byteorder]
+_FORMAT = [2, sys.byteorder]
+_UNSPLIT_FORMAT = [1, sys.byteorder]  # of 0.2.0, without partitions and WCKeys
 _NUMBER_SIZE = array("d").itemsize
 
 
@@ -27,7 +28,7 @@ def load_sums(path: Path) -> DailySums:
     try:
         with gzip.open(path) as stream:
             index = json.loads(stream.readline())
-            if index["format"] != _FORMAT:
+            if index["format"] not in (_FORMAT, _UNSPLIT_FORMAT):
                 return DailySums()
             numbers = stream.read()
         return _sums(index, memoryview(numbers))
@@ -49,14 +50,19 @@ def _sums(index: dict[str, Any], numbers: memoryview) -> DailySums:
         return column
 
     series = {
-        Payer(*map(sys.intern, payer)): Series(take(count), {sys.intern(name): take(count) for name in tres})
+        _payer(payer): Series(take(count), {sys.intern(name): take(count) for name in tres})
         for payer, count, tres in index["series"]
     }
     if position != len(numbers):
         raise ValueError("its numbers do not match its index")
     unfinished = {key: Unfinished(*job) for key, job in index["unfinished"].items()}
     days = {(start, end) for start, end in index["days"]}
-    return DailySums(days, series, unfinished, dict(index["parents"]), index["latest_end"])
+    to_split = {(start, end) for start, end in index.get("to_split", days)}
+    return DailySums(days, series, unfinished, dict(index["parents"]), index["latest_end"], to_split)
+
+
+def _payer(names: list[Any]) -> Payer:
+    return Payer(*[name and sys.intern(name) for name in names])
 
 
 def save_sums(path: Path, sums: DailySums) -> None:
@@ -66,6 +72,7 @@ def save_sums(path: Path, sums: DailySums) -> None:
     index = {
         "format": _FORMAT,
         "days": sorted(sums.days),
+        "to_split": sorted(sums.to_split),
         "unfinished": sums.unfinished,
         "parents": sums.parents,
         "latest_end": sums.latest_end,

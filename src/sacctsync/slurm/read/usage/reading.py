@@ -52,19 +52,32 @@ class UsageReading:
         stale = self._stale_days() - fresh
         sums.drop(stale)
         self._adder.add(stale)
+        has_split = self._split({day for day in days if day in sums.to_split and day[0] >= self._purged})
 
         doubts = list(self._doubts(days[0][0]))
+        runaways = filter(self._is_runaway, self._open())
         usage = JobUsage(
             [*(start for start, _ in days), self._now],
             self._named_sums(days[0][0], history),
             (*self._purge_gaps(lost, zone), *doubts),
-            tuple(Runaway(job.id, job.payer.account, job.payer.user) for job in self._open() if self._is_runaway(job)),
+            tuple(Runaway(job.id, job.payer.account, job.payer.user, job.start) for job in runaways),
             history=history,
         )
         usage = self._as_shown(replace(usage, former_parents=self._former_parents(usage.sums)))
         if not doubts and not usage.hidden:
             self._settle(fresh, stale)
+            self.has_news |= has_split
         return usage
+
+    def _split(self, days: Collection[Day]) -> bool:
+        """Reads days from the cache of 0.2.0 once more, for their partitions and WCKeys."""
+        if not days:
+            return False
+        again = Adder(self._adder.sacct, DailySums(), self._now, self._is_runaway, self._rules.longest_query, ())
+        again.add(days)
+        self._sums.split(again.sums)
+        self._sums.to_split.difference_update(days)
+        return True
 
     def _days(self, edges: Collection[int]) -> list[Day]:
         """The stored edges stay, and a day that Slurm has purged cannot be cut anew."""
@@ -191,7 +204,7 @@ class UsageReading:
             if days:
                 user = renamed.get(payer.association_id) or payer.user
                 qos = history.qos_name(payer.qos_id)
-                found.setdefault(payer.account, []).append(Sums(user, qos, days, seconds))
+                found.setdefault(payer.account, []).append(Sums(user, qos, days, seconds, payer.partition, payer.wckey))
         return found
 
     def _former_parents(self, used: Iterable[str]) -> dict[str, str]:

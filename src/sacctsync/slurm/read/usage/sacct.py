@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from os import SEEK_END
+from secrets import token_hex
+from sys import intern
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
@@ -14,7 +16,9 @@ from sacctsync.model.daily_sums import Payer
 from sacctsync.slurm.client import Slurm
 
 _SECONDS_SINCE_1970 = {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"}
-_COLUMNS = "JobIDRaw,Submit,Start,End,Suspended,ElapsedRaw,State,AllocTRES,AssocID,QOSRAW,User,Account"
+_COLUMNS = "JobIDRaw,Submit,Start,End,Suspended,ElapsedRaw,State,AllocTRES,AssocID,QOSRAW,User,Partition,WCKey,Account"
+# A WCKey is a user's own text, and sacct prints a | or a line break in it as it is. No job can have guessed this.
+_BETWEEN = f"|{token_hex(4)}"
 _NO_TIME = "00:00:00"
 _IDS_PER_CALL = 5000  # one argument holds 128 KiB
 
@@ -47,21 +51,29 @@ class Answer(NamedTuple):
 
     spool: IO[str]
     rows: int
+    columns: int
 
     def lines(self) -> Iterator[str]:
+        """One for each row, even if a WCKey breaks it."""
         with self.spool:
             self.spool.seek(0)
+            row = ""
             for line in self.spool:
-                if not line.endswith("\n"):
-                    raise _unreadable("sacct", line)
-                yield line
+                row += line
+                if row.count(_BETWEEN) >= self.columns - 1 and row.endswith("\n"):
+                    yield row
+                    row = ""
+            if row:
+                raise _unreadable("sacct", row)
 
     def records(self) -> Iterator[JobRecord]:
         """Of the jobs that have started."""
-        payer = lru_cache(maxsize=None)(lambda text: Payer(*text.lower().split("|", 3)))
+        payer = lru_cache(maxsize=None)(_payer)
         for line in self.lines():
             try:
-                job, submit, began, ended, paused, elapsed, state, tres, who = line[:-1].split("|", 8)
+                job, submit, began, ended, paused, elapsed, state, tres, who = line[:-1].split(_BETWEEN, 8)
+                if "\n" in job:  # a line before it was no row
+                    raise _unreadable("sacct", line)
                 if began.isdigit():
                     yield JobRecord(
                         job,
@@ -94,7 +106,7 @@ class Sacct:
             jobs = f"--jobs={','.join(ordered[first : first + _IDS_PER_CALL])}"
             for line in self._ask(start, end, "JobIDRaw,Submit,Suspended", "--truncate", jobs).lines():
                 try:
-                    job, submit, paused = line[:-1].split("|")
+                    job, submit, paused = line[:-1].split(_BETWEEN)
                     found[f"{job}@{submit}"] = units.parse_time(paused)
                 except ValueError:
                     raise _unreadable("sacct", line) from None
@@ -102,6 +114,7 @@ class Sacct:
 
     def _ask(self, start: int, end: int, columns: str, *options: str) -> Answer:
         words = (f"--starttime=uts{start}", f"--endtime=uts{end}", f"--format={columns}", *options)
+        words += (f"--delimiter={_BETWEEN}",)
         with ExitStack() as on_failure:
             spool = on_failure.enter_context(TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n"))
             # If its query fails, slurmdbd answers that there are no jobs. So that answer is asked for twice.
@@ -114,7 +127,7 @@ class Sacct:
             spool.seek(0)
             rows = sum(part.count("\n") for part in iter(lambda: spool.read(2**20), ""))
             on_failure.pop_all()
-        return Answer(spool, rows)
+        return Answer(spool, rows, len(columns.split(",")))
 
     @property
     def _words(self) -> tuple[str, ...]:
@@ -144,6 +157,12 @@ def known_jobs(slurm: Slurm, cluster: str, *, local: bool) -> dict[str, KnownJob
     return jobs
 
 
+def _payer(text: str) -> Payer:
+    association, qos, user, partition, wckey, account = text.split(_BETWEEN)
+    wckey = wckey.removeprefix("*")  # which marks the user's default
+    return Payer(*map(intern, (association, qos, user.lower(), account.lower(), partition, wckey)))
+
+
 @lru_cache(maxsize=8192)
 def _amounts(text: str) -> Mapping[str, int]:
     # Energy is what the job took in all, not something that it held. The controller does not count it either.
@@ -157,4 +176,4 @@ def _amount(item: str) -> tuple[str, int]:
 
 
 def _unreadable(tool: str, line: str) -> SlurmError:
-    return SlurmError(f"{tool} printed a row that cannot be read: {line.rstrip()[:200]!r}")
+    return SlurmError(f"{tool} printed a row that cannot be read: {line.replace(_BETWEEN, '|').rstrip()[:200]!r}")
