@@ -89,7 +89,7 @@ def test_the_fields_in_tres_minutes_take_hours(cluster):
         ("    carry_over: 0.25", "not a percentage"),
         ("    cary_over: 5%", "did you mean 'carry_over'"),
         ("    warn: [0%]", "above 0%"),
-        ("    used_up: kill", "'stop' or 'warn'"),
+        ("    used_up: kill", "expected stop, warn"),
         ("    until: 2026-01-01", "is before from"),
         ("    extra: [{cpu: 5h, date: 2026-09-30}]", "outside every period"),
         ("    extra: [{cpu: 5h}]", "date: this key is required"),
