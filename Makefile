@@ -53,7 +53,7 @@ lock: $(VENV)/.development
 		pyproject.toml -o requirements-dev.txt
 
 schema: $(VENV)/.product
-	for name in accounts qos users settings; do $(BIN)/sacctsync schema $$name >config/schema/$$name.json; done
+	for name in accounts qos users licenses settings; do $(BIN)/sacctsync schema $$name >config/schema/$$name.json; done
 
 snapshot: $(VENV)/.product
 	PATH="$(abspath $(BIN)):$$PATH" tests/lab/demo snapshot

@@ -188,7 +188,7 @@ def test_what_no_file_can_say_is_listed(site, lab):
         "delete account where name=orphan cluster=alpha",
         "add account lab 'parent=old lab' cluster=alpha 'description=two\nlines'",
         "add user 'name=odd one,alice' account=lab cluster=alpha",
-        "add user bob account=lab cluster=alpha wckey=grant7",
+        "add user bob account=lab cluster=alpha wckey=grant:7",
         "add account far cluster=beta",
     )
     printed = site.run("import", "--out", "out").stdout
@@ -199,7 +199,7 @@ def test_what_no_file_can_say_is_listed(site, lab):
         "two\\nlines",
         "account orphan",
         "cluster beta",
-        "grant7",
+        "grant:7",
     ):
         assert words in printed
     assert_empty_plan(site)

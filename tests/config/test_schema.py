@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = {"accounts": "accounts", "qos": "qos", "users": "users", "settings": "sacctsync"}
+EXAMPLES = {"accounts": "accounts", "qos": "qos", "users": "users", "licenses": "licenses", "settings": "sacctsync"}
 
 
 def validator(file):

@@ -205,7 +205,7 @@ def test_a_format_1_plan_opens_whole_and_its_digests_still_hold(files, offline):
             if "sacctsync blocked" in targets.get("comment", ""):  # its mark is no part of what was reviewed
                 targets["comment"] = None
             assert change.targets == targets
-            assert change.model_dump(exclude={"fields", "besides_allocations"}).items() <= item.items()
+            assert change.model_dump(exclude={"fields", "besides_allocations", "name"}).items() <= item.items()
     assert {name: sorted(users) for name, users in saved.groups.items()} == stored["groups"]
     assert saved.declarations == stored["declarations"]
 

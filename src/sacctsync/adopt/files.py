@@ -191,7 +191,7 @@ class _Importer:
             rules["maxwall"] = "unlimited" if maxwall is None else typed(ASSOCIATION_FIELDS["maxwall"], maxwall)
         ignore = {
             kind: [*getattr(self._settings.ignore, kind), *map(glob.escape, names)]
-            for kind, names in self._unwritable.items()
+            for kind, names in {**{word: [] for word in FILES}, **self._unwritable}.items()
         }
         document = {
             **{name.removesuffix(".yaml"): name for name in files},

@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sacctsync.model.change import AccountRecord, Change, ControllerCopy, DefaultAccount, Qos, Subject, UserRecord
+from sacctsync.model.change import (
+    AccountRecord,
+    Change,
+    ControllerCopy,
+    DefaultAccount,
+    Qos,
+    Subject,
+    UserRecord,
+    names_of,
+)
 from sacctsync.model.edits import Edit, Shift
 from sacctsync.model.names import ROOT
 from sacctsync.model.state import Key
@@ -94,6 +103,9 @@ class _Run:
         if edit.action != "modify":
             is_stand_in = isinstance(subject, Key) and subject.account == ROOT and subject.user in self._users
             return self._is_planned(edit) or is_stand_in or (edit.action, subject) in self._records
+        if (names := names_of(subject)).name:  # such objects take several steps, some of which set a value again
+            is_touched = subject in self._changes or (names.user != "" and names.user in self._users)
+            return is_touched and not self._undid(edit)
         passing = set(self._refreshed.get(subject, ()))
         if isinstance(subject, Key) and self._hands_qos_down:
             passing |= _QOS_FIELDS

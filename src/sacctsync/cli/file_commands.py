@@ -131,7 +131,7 @@ def _show_user(site: "Site", groups: "Groups", spelling: str) -> "Shown":
 
 
 @click.command("schema")
-@click.argument("file", type=click.Choice(["accounts", "qos", "users", "settings"]))
+@click.argument("file", type=click.Choice(["accounts", "qos", "users", "licenses", "settings"]))
 def schema_command(file: str) -> None:
     """Print a file's JSON Schema, for editors.
 

@@ -1,6 +1,7 @@
 """The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
 
 import re
+from collections.abc import Mapping
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -19,7 +20,7 @@ from pydantic import (
 from sacctsync.config.base import Addresses, Date, LastDate, Model, Name, Names, Reading, Texts, described, from_text
 from sacctsync.config.dates import When
 from sacctsync.config.users_file import UsersFile, named_users_file
-from sacctsync.model import kinds, units
+from sacctsync.model import fields, kinds, units
 from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.money import MONEY, is_granted, parse_cents
 from sacctsync.model.names import checked_name, is_addressable, nearest
@@ -38,15 +39,20 @@ _TRES_KEYS = [
 ]
 
 
-def _fields_model(on: On) -> type[Model]:
+def fields_model(title: str, table: Mapping[str, fields.Field]) -> type[Model]:
+    """A model with a key for each field of the table."""
     definitions: dict[str, Any] = {}
-    for name, field in FIELDS[on].items():
+    for name, field in table.items():
         parse = field.kind.entries if isinstance(field.kind, kinds.Tres) else field.kind.parse
         annotation = Annotated[Any, PlainValidator(parse), described(field.kind.schema)]
         definitions[name] = (annotation, Field(default=None, description=field.meaning))
-    model: type[Model] = create_model(f"_{on.name}", __base__=Model, **definitions)
-    model.aliases = {alias: field.name for field in FIELDS[on].values() for alias in field.aliases}
+    model: type[Model] = create_model(title, __base__=Model, **definitions)
+    model.aliases = {alias: field.name for field in table.values() for alias in field.aliases}
     return model
+
+
+def _fields_model(on: On) -> type[Model]:
+    return fields_model(f"_{on.name}", FIELDS[on])
 
 
 if TYPE_CHECKING:
@@ -315,6 +321,7 @@ class Override(Closable):
     prices: Annotated[str, PlainValidator(_price_list), described(kinds.Kind.schema)] = Field(
         default="", description="A price list of the settings, for it and all below it"
     )
+    wckeys: Names = Field(default=(), description="WCKeys that every member gets")
     contact: Addresses = Field(default=(), description="Who is mailed about its allocation and its end")
 
     @classmethod
@@ -387,6 +394,8 @@ class UserOverride(Model):
     """What a user can set for one cluster."""
 
     defaultaccount: _ExistingName = Field(default="", description="The account of a job that names none")
+    wckeys: Names = Field(default=(), description="WCKeys, beside those of their accounts")
+    defaultwckey: Name = Field(default="", description="The WCKey of a job that names none")
 
 
 class User(UserOverride, _UserFields):

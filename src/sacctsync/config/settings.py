@@ -33,7 +33,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.names import ROOT, is_addressable
 from sacctsync.model.plan import Prune
 
-FILE_KEYS = ("templates", "qos", "users")  # beside `accounts`
+FILE_KEYS = ("templates", "qos", "users", "licenses")  # beside `accounts`
 _PRUNE = kinds.Choices(" ".join(Prune), clear="")
 
 
@@ -62,6 +62,7 @@ class Ignore(Model):
     accounts: Texts = ()
     users: Texts = ()
     qos: Texts = ()
+    licenses: Texts = ()
 
     @cached_property
     def account(self) -> Callable[[str], bool]:
@@ -131,6 +132,7 @@ class Settings(Model):
     templates: FilePath | None = Field(default=None, description="A file of templates for accounts, or a folder")
     qos: FilePath | None = Field(default=None, description="A file of QOS, or a folder of them")
     users: FilePath | None = Field(default=None, description="A file of users, or a folder of them")
+    licenses: FilePath | None = Field(default=None, description="A file of licenses, or a folder of them")
     clusters: Names = Field(default=(), description="The clusters to serve; by default the local one")
     groups: GroupSource = Field(
         default_factory=lambda: NssSource.model_construct(source="nss"), description="Where members come from"
@@ -139,7 +141,7 @@ class Settings(Model):
         frozenset[str],
         PlainValidator(lambda raw: frozenset(map(_PRUNE.item, kinds.listed(raw)))),
         described(_PRUNE.schema),
-    ] = Field(default_factory=frozenset, description="What to remove: any of users, accounts, qos, values, admins")
+    ] = Field(default_factory=frozenset, description=f"What to remove: any of {', '.join(Prune)}")
     ignore: Ignore = Field(default_factory=Ignore)
     ignore_keys: Texts = Field(default=(), description="Keys in the other files that are skipped")
     exclude_users: Names = Field(default=(), description="People who leave, whatever their groups say")

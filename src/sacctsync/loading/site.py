@@ -107,9 +107,8 @@ def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
 def _conflicts(site: Site) -> Iterable[Problem]:
     """What is wrong between the settings and another file."""
     settings = site.settings
-    ignored = {"accounts": settings.ignore.account, "users": settings.ignore.user, "qos": settings.ignore.one_qos}
     for word in ("accounts", *FILES):
-        for name in filter(ignored[word], site.entries_in(word)):
+        for name in filter(settings.ignore.matcher(word), site.entries_in(word)):
             if is_name(name):
                 cause = "root is never changed" if name == ROOT else f"ignore.{word} matches it"
                 yield Problem(site.places[word][name], f"{name} is declared, but {cause}")

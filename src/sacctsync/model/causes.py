@@ -11,6 +11,7 @@ class Why(Enum):
     UNDECLARED = "not in the files"
     PRUNED_VALUE = "not in the files, and prune has values"
     LINE_DELETED = "its line has left the files"
+    WITH_USER = "goes with its user"  # Slurm deletes it unasked
     INTERRUPTED = "left by an interrupted run"
     COMMENT_LOST = "its comment was overwritten, so what sacctsync keeps there is put back"
     CLOSED = "closed{by}: {detail}"

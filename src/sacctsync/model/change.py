@@ -24,6 +24,7 @@ class Names(NamedTuple):
     user: str = ""
     partition: str = ""
     qos: str = ""
+    name: str = ""  # of any other kind of object
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Record(_Thing):
     """One object of a kind in objects/. Its fields are among those of Names."""
 
     part: ClassVar[str]  # of a State
+    is_list_item: ClassVar[bool] = False  # a name in some line of the files, so it goes when that line does
 
     @property
     def key(self) -> str:

@@ -164,6 +164,8 @@ class Controller:
     counts_memory: bool = True  # if not, jobs are given none, whatever squeue shows while they wait
     users_with_new_uid: frozenset[str] = frozenset()  # those without a uid here whose name resolves by now
     usage_rules: SlurmConf = field(default_factory=SlurmConf)  # as `conf`, but always read
+    # Read only where WCKeys are enforced. These users have no default key, and their jobs are accepted all the same.
+    users_with_blank_wckey: tuple[str, ...] = ()
     uses: Mapping[str, tuple[Use, ...]] = field(default_factory=dict)  # by a kind of object's part of the State
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()

@@ -35,6 +35,7 @@ class Code(StrEnum):
     TOO_MANY = "too-many"
     SLIP = "slip"
     LAST_ASSOCIATION = "last-association"
+    LAST_WCKEY = "last-wckey"
     IGNORED_CONTENTS = "ignored-contents"
     HELD_CONTENTS = "held-contents"
     PARTITION = "partition"
@@ -70,6 +71,8 @@ class Prune(StrEnum):
     QOS = "qos"
     VALUES = "values"
     ADMINS = "admins"
+    WCKEYS = "wckeys"
+    LICENSES = "licenses"
 
 
 class Unpruned(NamedTuple):

@@ -1,6 +1,7 @@
 """The changes that every kind makes in the same way."""
 
 from collections.abc import Collection, Iterator
+from typing import TypeVar
 
 from sacctsync.config.declared import Declarations, lasting_values
 from sacctsync.errors import Place
@@ -13,8 +14,10 @@ from sacctsync.model.state import Values
 from sacctsync.objects.kind import Planning
 from sacctsync.objects.values import causes_of, clearing, deleted_lines, differences
 
+R = TypeVar("R", bound=Record)
 
-def addition(record: Record, fields: Declarations, place: Place) -> Change:
+
+def addition(record: R, fields: Declarations, place: Place) -> Change[R]:
     values = differences({}, lasting_values(fields), record.table)
     return Change(
         "add", record, {name: (None, new) for name, (_, new) in values.items()}, stated(f"declared at {place}")
@@ -23,12 +26,12 @@ def addition(record: Record, fields: Declarations, place: Place) -> Change:
 
 def edit(
     planning: Planning,
-    record: Record,
+    record: R,
     have: Values,
     fields: Declarations,
     parents: Collection[str] = (),
     role_change: FieldChanges = NOTHING,
-) -> Iterator[Change | Unpruned]:
+) -> Iterator[Change[R] | Unpruned]:
     """Sets what is declared, and clears what a deleted line had set. Other values go only if `prune` has values."""
     values, prunes = lasting_values(fields), Prune.VALUES in planning.site.settings.prune
     deleted = deleted_lines(planning.live.applied.values.get(record, ()), have, values)
@@ -57,5 +60,5 @@ def without_slurms_defaults(name: str, values: Values, parents: Collection[str] 
     }
 
 
-def removal(record: Record) -> Change:
+def removal(record: R) -> Change[R]:
     return Change("remove", record, {}, because(Why.UNDECLARED))

@@ -1,7 +1,7 @@
 """What a kind of object tells the rest of the program, and what it is given for that."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sacctsync.config.base import Model
@@ -9,6 +9,8 @@ from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.errors import Problem
 from sacctsync.model.change import Change, Record
+from sacctsync.model.controller import Controller
+from sacctsync.model.delegation import Delegation
 from sacctsync.model.edits import Edit, LogRow
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Impact, Item, Prune
@@ -45,6 +47,7 @@ class Refusal(NamedTuple):
     user: str
     code: str  # of the finding
     fact: str
+    is_certain: bool
 
 
 class Gate(NamedTuple):
@@ -52,7 +55,7 @@ class Gate(NamedTuple):
 
     enforced_by: str  # the word in AccountingStorageEnforce
     read: Callable[[Source, str, str], Mapping[str, Records]]  # what one cluster has for one user
-    refusals: Callable[[State, str], Iterable[Refusal]]  # on one cluster
+    refusals: Callable[[State, str, Controller], Iterable[Refusal]]  # on one cluster
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Planning:
     wanted: State
     planned: State  # the database with the changes that are planned so far
     roles: Roles  # the coordinators that accounts are to have
+    delegation: Delegation = field(default_factory=Delegation)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.state import State
 from sacctsync.objects.accounts import ACCOUNTS
 from sacctsync.objects.kind import Gate, ObjectKind, Refusal
+from sacctsync.objects.licenses import LICENSES
 from sacctsync.objects.qos import QOS
 from sacctsync.objects.users import USERS
+from sacctsync.objects.wckeys import WCKEYS
 
-KINDS: tuple[ObjectKind, ...] = (QOS, ACCOUNTS, USERS)
+KINDS: tuple[ObjectKind, ...] = (QOS, ACCOUNTS, USERS, WCKEYS, LICENSES)
 
 FILES = {kind.file.word: kind.file for kind in KINDS if kind.file}
 
@@ -27,4 +29,4 @@ def gates(controller: Controller) -> list[Gate]:
 def refusals(state: State, cluster: str, controller: Controller) -> Iterator[Refusal]:
     for kind in kinds_in(state):
         if kind.gate and kind.gate in gates(controller):
-            yield from kind.gate.refusals(state, cluster)
+            yield from kind.gate.refusals(state, cluster, controller)

@@ -9,7 +9,7 @@ from sacctsync.model.stops import is_closed, with_all_below
 from sacctsync.objects.accounts.plan import unused_account_records
 from sacctsync.objects.kind import Planning
 from sacctsync.planning.diff.defaults import settle_defaults
-from sacctsync.planning.diff.records import record_follow_ups
+from sacctsync.planning.diff.records import record_follow_ups, record_warnings
 from sacctsync.planning.diff.stale import repairs
 from sacctsync.planning.diff.values import carry_out
 from sacctsync.planning.guarding import Guarded
@@ -25,16 +25,15 @@ def aftermath(proposal: Proposal, guarded: Guarded) -> tuple[Part, State]:
     defaults, part = settle_defaults(
         site, situation.wanted, live, after, guarded.removed, without_jobs, frozen=is_frozen
     )
-    cleanup = record_follow_ups(
-        Planning(site, live, situation.wanted.state, after, proposal.roles), is_frozen=is_frozen
-    )
+    planning = Planning(site, live, situation.wanted.state, after, proposal.roles, situation.wanted.delegation)
+    cleanup = record_follow_ups(planning, is_frozen=is_frozen)
     if not is_frozen:
         cleanup += repairs(site, live, after)
     unused, about_unused = unused_account_records(site, live, after, guarded.removed)
 
     accounts = {name: values for name, values in after.accounts.items() if name not in unused}
     final = replace(carry_out(after, cleanup.changes), defaults=defaults, accounts=accounts)
-    return part + cleanup + about_unused, final
+    return part + cleanup + about_unused + record_warnings(replace(planning, planned=final)), final
 
 
 def _taking_no_jobs(guarded: Guarded, clusters: tuple[str, ...]) -> set[Key]:

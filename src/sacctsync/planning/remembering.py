@@ -12,21 +12,25 @@ from sacctsync.model.overlays import TIMED, Layered
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, Values, once_per_record
 from sacctsync.objects.kind import Planning
+from sacctsync.planning.delegation import with_delegated
 from sacctsync.planning.diff.records import managed_kinds
 from sacctsync.planning.wanted import Wanted
+
+_IS_THERE: Versions = ({},)
 
 
 def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
-    earlier, declared = (
-        live.applied.values,
-        dict(_declared(Planning(site, live, wanted.state, plan.after, plan.roles), wanted)),
-    )
+    delegation = with_delegated(site, wanted, live).delegation
+    planning = Planning(site, live, wanted.state, plan.after, plan.roles, delegation)
+    earlier, declared = live.applied.values, dict(_declared(planning, wanted))
     still_there = once_per_record(_still_there)
-    values = {}
+    values: dict[Subject, Versions] = {}
     for subject in {**earlier, **declared}:
         own = _own_values(plan, subject)
-        if own and (kept := still_there(own, earlier.get(subject, ()), declared.get(subject))):
+        if own is not None and isinstance(subject, Record) and subject.is_list_item:
+            values[subject] = _IS_THERE
+        elif own and (kept := still_there(own, earlier.get(subject, ()), declared.get(subject))):
             values[subject] = kept
     rows: dict[Subject, Versions] = {
         row: (codec_of(row).encode(_dated(layered, live)),)

@@ -18,8 +18,8 @@ from sacctsync.store.history import PastRun
 FORMAT = 1
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _INDENT = " " * 6
-_COLUMNS = ("time", "who", "source", "run", "commit", "outcome", "action", "kind", *Names._fields)
-_COLUMNS_OF_FIELD = ("field", "from", "to", "why", "undoes")
+_COLUMNS = ("time", "who", "source", "run", "commit", "outcome", "action", "kind", *Names._fields[:-1])
+_COLUMNS_OF_FIELD = ("field", "from", "to", "why", "undoes", "name")
 
 
 def history_text(events: Sequence[Event], *, unfolded: bool = False) -> str:
@@ -103,6 +103,15 @@ def _rows(event: Event) -> Iterator[Sequence[str]]:
         for name, old, new in values or [("", "", "")]:
             its_edits = tuple(edit for edit in change.hand_edits if not edit.fields or name in edit.fields)
             undoes = "; ".join(undone([change._replace(hand_edits=its_edits)], unfolded=True))
-            what = outcome, change.action, change.subject.kind, *change.names
-            cells = *origin, *what, name, old, "" if change.action == "remove" else new, change.why, undoes
+            what = outcome, change.action, change.subject.kind, *change.names[:-1]
+            cells = (
+                *origin,
+                *what,
+                name,
+                old,
+                "" if change.action == "remove" else new,
+                change.why,
+                undoes,
+                change.names.name,
+            )
             yield list(map(printable, cells))

@@ -8,7 +8,16 @@ from sacctsync.config.site import Site
 from sacctsync.groups.for_site import group_patterns
 from sacctsync.groups.reading import matching
 from sacctsync.model.causes import Why
-from sacctsync.model.change import Change, DefaultAccount, InController, Names, UnknownLeavers, UserRecord
+from sacctsync.model.change import (
+    Change,
+    DefaultAccount,
+    InController,
+    Names,
+    Record,
+    UnknownLeavers,
+    UserRecord,
+    changes_to,
+)
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
 from sacctsync.model.plan import Plan
@@ -65,6 +74,12 @@ class _Review:
         self._generators = GeneratorReview(self._digests_then, self._digests_now, site, live)
         gone = matching(saved.groups.keys() - self._groups_now.keys(), group_patterns(site))
         self._regrouped.update(*(saved.groups[name] for name in gone))
+        removals: list[SavedChange | Change] = [
+            *saved.changes,
+            *saved.deferred,
+            *changes_to(Key, plan.changes, "remove"),
+        ]
+        self._leavers = {it.subject.user for it in removals if it.action == "remove" and isinstance(it.subject, Key)}
         reviewed = (*self._approved, *self._deferred, *self._held)
         self._in_review = {(of.cluster, of.user) for of in reviewed if isinstance(of, Key | DefaultAccount) and of.user}
 
@@ -99,6 +114,9 @@ class _Review:
                 return same_default and (user in self._regrouped or (cluster, user) in self._in_review)
             case UserRecord(user):
                 return user in self._regrouped and self._same(f"user {user}")
+            case Record() as record if key.user:
+                is_due = change.action != "remove" or key.user in self._regrouped or key.user in self._leavers
+                return is_due and self._same(SETTINGS) and self._same(record.part)
         return "coordinators" in change.fields and self._coordinators_follow_the_groups(change)
 
     def same_dates(self, key: Names) -> bool:

@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
+from pydantic import AwareDatetime, BaseModel, ValidationError, field_validator, model_validator
 
 from sacctsync.allocations.balance import declared_allocations, pool_of
 from sacctsync.config.allocation import Allocation
@@ -25,6 +25,7 @@ from sacctsync.model.money import MONEY
 from sacctsync.model.overlays import FOR_ALLOCATIONS
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
+from sacctsync.objects.table import KINDS
 from sacctsync.planning.diff.values import without_overlays
 from sacctsync.render.plan.json import FORMAT, change_document, plan_document
 from sacctsync.review.allocations import allocation_name
@@ -42,22 +43,13 @@ class _Pair(BaseModel):
 
 class SavedChange(BaseModel):
     action: Action
-    kind: Literal[
-        "account",
-        "user",
-        "default_account",
-        "account_record",
-        "user_record",
-        "qos",
-        "controller",
-        "members",
-        "accounts",
-    ]
+    kind: str
     cluster: str | None
     account: str | None
     user: str | None
     partition: str | None
     qos: str | None
+    name: str | None = None
     fields: dict[str, _Pair]
     besides_allocations: dict[str, _Pair] | None = None  # its fields without the limits that allocations set
 
@@ -73,6 +65,12 @@ class SavedChange(BaseModel):
         if self.besides_allocations is None:
             return self
         return self.model_copy(update={"fields": self.besides_allocations})
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        subject_named(kind, Names())
+        return kind
 
     @model_validator(mode="after")
     def _decode_marks(self) -> "SavedChange":
@@ -145,6 +143,7 @@ def digests(site: Site, clusters: tuple[str, ...]) -> dict[str, str]:
 def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     yield SETTINGS, _deciding(site.settings)
     yield from generator_declarations(site)
+    yield from _object_declarations(site, clusters)
     yield from _allocation_declarations(site, clusters)
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
@@ -169,6 +168,12 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
             yield f"dates {name}", record.written
         if "coordinators" in record.model_fields_set:
             yield f"coordinators {name}", sorted(record.coordinators)
+
+
+def _object_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    for kind in KINDS:
+        if said := kind.for_review(site, clusters):
+            yield kind.record.part, said
 
 
 def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,6 @@ from sacctsync.run.inputs import SETTINGS_FILE, Inputs
 from sacctsync.run.job_usage import period_bounds, with_job_usage
 from sacctsync.run.observe import observe_everything, slurm_of
 from sacctsync.run.reconcile import plan_for
-from sacctsync.slurm.read.database import unmanaged_settings
 
 
 def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
@@ -20,7 +19,6 @@ def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
     adoption = adopt(live, groups, settings)
     if taken := [name for name in adoption.files if (folder / name).exists() or (folder / name).is_symlink()]:
         raise SyncError(f"{folder} already has {', '.join(taken)}; nothing was written")
-    notes = [*adoption.notes, *unmanaged_settings(slurm_of(settings), live)]
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in adoption.files.items():
         with (folder / name).open("x", encoding="utf-8") as file:
@@ -28,4 +26,4 @@ def import_site(inputs: Inputs, folder: Path) -> tuple[Adoption, Plan]:
     site = Inputs(config=folder / SETTINGS_FILE, prune=True).site()
     live = replace(live, clusters=adoption.clusters)
     live = with_job_usage(slurm_of(settings), settings, live, period_bounds(site, live.clusters, live.time))
-    return replace(adoption, notes=notes), plan_for(site, live, groups)
+    return adoption, plan_for(site, live, groups)

@@ -15,6 +15,7 @@ from sacctsync.groups.for_site import groups_for, stored_groups_for
 from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
 from sacctsync.model.live import Export, Groups, Live
+from sacctsync.objects.table import KINDS
 from sacctsync.run.exports import checked_exports
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import period_bounds, with_job_usage
@@ -32,7 +33,8 @@ def slurm_of(settings: Settings) -> Slurm:
 
 def _read_slurm(settings: Settings, detail: bool) -> Live:
     require_whole_view(slurm_of(settings))
-    live = read_live(slurm_of(settings), settings.clusters, detail=detail)
+    kinds = [kind for kind in KINDS if detail or kind.is_needed(settings)]
+    live = read_live(slurm_of(settings), settings.clusters, detail=detail, kinds=kinds)
     return replace(live, applied=load_applied(settings.state_dir))
 
 

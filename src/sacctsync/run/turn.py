@@ -17,11 +17,12 @@ from sacctsync.model.change import Subject
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
+from sacctsync.objects.licenses.record import TICKET_SERVER
 from sacctsync.run.lock import Waiter, host_id
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 
-_SERVER = "server=sacctsync"
+_SERVER = f"server={TICKET_SERVER}"
 _ROW = re.compile(r"^(turn-(\d{1,11})-(\w+)-\w+)\|(.*)$", re.MULTILINE)
 
 

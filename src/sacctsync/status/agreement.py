@@ -56,7 +56,7 @@ def controller_findings(cluster: str, state: State, controller: Controller) -> I
         yield Finding("limit-stale", f"QOS {name}: the controller does not have it", cluster, qos=name)
     for user in controller.users_without_uid:
         yield about_user(user, "user-without-uid", "the controller finds no uid, and refuses all their jobs", cluster)
-    for user, code, fact in refusals(state, cluster, controller):
+    for user, code, fact, _ in refusals(state, cluster, controller):
         yield about_user(user, code, fact, cluster)
 
 

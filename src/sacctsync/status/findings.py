@@ -14,6 +14,7 @@ CODES = {
     "association-leftover": "error",
     "limit-stale": "error",
     "user-without-uid": "error",
+    "no-wckey": "error",
     "undeclared-zero": "error",
     "quota-used-up": "error",
     "allocation-used-up": "error",

@@ -173,7 +173,16 @@ def _store(database: sqlite3.Connection, number: int, changes: Sequence[Recorded
     database.executemany(
         "INSERT OR REPLACE INTO changes VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
         (
-            (number, position, c.action, c.subject.kind, *c.names, _fields_text(c.fields), c.why, outcome)
+            (
+                number,
+                position,
+                c.action,
+                c.subject.kind,
+                *_name_columns(c.names),
+                _fields_text(c.fields),
+                c.why,
+                outcome,
+            )
             for position, (c, outcome) in enumerate(changes)
         ),
     )
@@ -197,6 +206,11 @@ def _changes(database: sqlite3.Connection, number: int) -> Iterator[Recorded]:
     return (_recorded(tuple(undone.get(row[1], ())), *row[2:]) for row in stored)
 
 
+def _name_columns(names: Names) -> tuple[str, ...]:
+    """The column `qos` also holds the name of any other kind of object, so the format is still 1."""
+    return *names[:4], names.qos or names.name
+
+
 def _fields_text(fields: Mapping[str, tuple[Any, Any]]) -> str:
     return json.dumps({name: {"from": old, "to": new} for name, (old, new) in fields.items()})
 
@@ -208,4 +222,5 @@ def _recorded(undone: tuple[HandEdit, ...], action: Any, kind: Any, *columns: An
         return tuple(stored) if isinstance(stored, list) else stored
 
     fields = {name: (value(pair["from"]), value(pair["to"])) for name, pair in json.loads(text).items()}
-    return Recorded(Change(action, subject_named(kind, Names(*names)), fields, stated(why), undone), outcome)
+    subject = subject_named(kind, Names._make([*names, names[-1]]))
+    return Recorded(Change(action, subject, fields, stated(why), undone), outcome)

@@ -43,8 +43,11 @@ def explain_user(user: str, limits: InForce, origins: Origins, groups: Groups, *
         notes += [f"the files also give {user} the {some('account', due)}, which the next apply adds"] * bool(due)
     if barriers and conf and "associations" not in conf.enforce:
         notes += [f"{barriers.pop().message}, but AccountingStorageEnforce lets anyone submit"]
-    refused = refusals(limits.state, cluster, limits.controller)
-    barriers += [Barrier(code, f"{user} has {fact}") for name, code, fact in refused if name == user]
+    for name, code, fact, is_certain in refusals(limits.state, cluster, limits.controller):
+        if name == user and is_certain:
+            barriers.append(Barrier(code, f"{user} has {fact}"))
+        elif name == user:
+            notes.append(f"{user} has {fact}")
     jobs = tuple(explain_jobs(limits.view.jobs, limits, origins))
     qos = tuple(_qos_limits(memberships, limits, origins))
     knows_jobs = limits.view.controller is not None and ("jobs" not in limits.view.hidden or is_asker)

@@ -15,7 +15,7 @@ from sacctsync.model.money import is_granted
 _TRES = {key: f.kind for f in TABLE if isinstance(f.kind, kinds.Tres) for key in (f.name, *f.aliases)}
 _COUNTS = {key for f in TABLE if isinstance(f.kind, kinds.Count) for key in (f.name, *f.aliases)}
 _MEMBER_LISTS = {"users", "groups"}
-_LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", "contact", *_TRES}
+_LISTS = {*_MEMBER_LISTS, "coordinators", "clusters", "partitions", "contact", "wckeys", *_TRES}
 _LISTS |= {key for f in TABLE if isinstance(f.kind, kinds.Names) for key in (f.name, *f.aliases)}
 _BETWEEN_ITEMS = re.compile(r"[,;\r\n]")
 

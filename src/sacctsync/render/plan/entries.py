@@ -108,9 +108,9 @@ def counts(plan: Plan) -> str:
 
 
 def left_in_place(plan: Plan) -> str:
-    nouns = {"users": "member", "accounts": "account", "qos": "QOS", "values": "value", "admins": "admin"}
+    nouns = {"users": "member", "qos": "QOS"}
     left = plan.unpruned_counts
-    parts = [f"{count:,} QOS" if word == "qos" else counted(count, nouns[word]) for word, count in left.items()]
+    parts = [counted(count, nouns.get(word, word.removesuffix("s"))) for word, count in left.items()]
     return f"Left in place: {', '.join(parts)} not in the files (prune: [{', '.join(left)}])." if parts else ""
 
 

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from sacctsync.model.causes import Why
-from sacctsync.model.change import Change, DefaultAccount
+from sacctsync.model.change import Change
 from sacctsync.model.names import counted, listed
+from sacctsync.model.state import Key
 
 _LISTED_SINGLY = 3
 _LINE_NUMBER = re.compile(r"(?<=\w):\d+(?=: )")
@@ -65,7 +66,7 @@ def _grouped(pairs: Iterable[tuple[Hashable, Fold]]) -> dict[Hashable, list[Fold
 
 def _within_account(single: Fold) -> Hashable:
     [change] = single.changes
-    is_member = change.subject.kind in {"user", "default_account"}
+    is_member = change.subject.kind in {"user", "default_account"} or (change.names.user and change.names.name)
     subject = (change.subject.kind, change.names._replace(user="")) if is_member else change.subject
     return change.action, subject, single.fields, single.why, single.cause
 
@@ -124,6 +125,8 @@ def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str
     if len(members) > 1:
         each = [f"{account} ({listed(names, most)})" for account, names in members.items()]
         return f"{counted(len(changes), 'member')} of {accounts}{partition}", listed(each, most)
-    is_default = isinstance(first.subject, DefaultAccount)
-    title = f"default account of {users}" if is_default else f"{users} in {first.names.account}{partition}"
+    if isinstance(first.subject, Key):
+        title = f"{users} in {first.names.account}{partition}"
+    else:
+        title = first.subject.title.format(first.names._replace(user=users))
     return title, listed(members[first.names.account], most)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sacctsync.model.change import ACTIONS, Change, HandEdit, Names
+from sacctsync.model.change import ACTIONS, Change, HandEdit
 from sacctsync.model.plan import Impact, Plan, Waiting
 from sacctsync.model.state import Key
 
@@ -27,11 +27,13 @@ def plan_document(plan: Plan) -> dict[str, Any]:
 
 
 def change_document(change: Change) -> dict[str, Any]:
+    names = change.names
     return {
-        "cluster": change.names.cluster or None,
+        "cluster": names.cluster or None,
         "action": change.action,
         "kind": change.subject.kind,
-        **{label: name or None for label, name in zip(Names._fields[1:], change.names[1:], strict=True)},
+        **{label: getattr(names, label) or None for label in ("account", "user", "partition", "qos")},
+        **({"name": names.name} if names.name else {}),
         "fields": {name: {"from": old, "to": new} for name, (old, new) in change.fields.items()},
         "why": change.why,
         **({"undoes": list(map(_hand_edit_document, change.hand_edits))} if change.hand_edits else {}),

@@ -9,7 +9,7 @@ from sacctsync.model.controller import Controller
 from sacctsync.model.live import Live
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
-from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr, parse_uids
+from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr, parse_blank_wckeys, parse_uids
 from sacctsync.slurm.read.scontrol.burst import parse_burst
 from sacctsync.slurm.read.scontrol.conf import (
     counts_memory,
@@ -58,6 +58,9 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         counts_memory=counts_memory(config),
         usage_rules=conf,
     )
+    if "wckeys" in conf.enforce:
+        users = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=users")
+        controller = replace(controller, users_with_blank_wckey=parse_blank_wckeys(users))
     if not detail:
         return controller
     nodes, odd_nodes = parse_nodes(next(texts))

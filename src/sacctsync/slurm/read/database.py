@@ -1,14 +1,13 @@
 """Reads the accounting database, in a fixed number of calls that run side by side."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import NamedTuple
 
 from sacctsync.errors import SlurmError
 from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
-from sacctsync.model.live import Live
-from sacctsync.model.names import ROOT, some
+from sacctsync.model.names import ROOT
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values
 from sacctsync.objects.kind import ObjectKind, Source
@@ -154,9 +153,3 @@ def _misfiled(paths: Mapping[Key, str], state: State) -> dict[Key, str]:
     account_path = cache(lambda cluster, account: state.path(Key(cluster, account)))
     stored = ((key, path.lower()) for key, path in paths.items())
     return {key: path for key, path in stored if path != account_path(key.cluster, key.account) + key.below_account}
-
-
-def unmanaged_settings(slurm: Slurm, live: Live) -> Iterator[str]:
-    wckeys = tables.rows(show(slurm, "wckey", "cluster,wckey"), 2)
-    if names := sorted({name for cluster, name in wckeys if cluster in live.clusters and name.strip("*")}):
-        yield f"{some('WCKey', names)}: sacctsync does not manage WCKeys"

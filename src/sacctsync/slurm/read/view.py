@@ -22,7 +22,7 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read import database
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.live import read_slurmdbd
-from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr
+from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr, parse_blank_wckeys
 from sacctsync.slurm.read.scontrol.conf import (
     counts_memory,
     parse_conf,
@@ -111,7 +111,7 @@ class _Reader:
     def view(self, user: str, jobs: tuple[Job, ...] | None) -> View:
         """Without `jobs`, it is about the user and all of their waiting jobs."""
         cluster = self._cluster
-        cached_text = self._assoc_mgr("flags=assoc", f"users={user}")  # this has every account too
+        cached_text = self._assoc_mgr("flags=assoc,users", f"users={user}")  # this has every account too
         partition_text = self._scontrol("--all", "-o", "show", "partition")
         others = self._pool.submit(self._other_jobs)
         own = self._pool.submit(self.queue, f"--user={user}", nothing="Invalid user") if jobs is None else None
@@ -142,6 +142,7 @@ class _Reader:
             enforces_limits="limits" in conf.enforce,
             counts_memory=counts_memory(config),
             usage_rules=conf,
+            users_with_blank_wckey=parse_blank_wckeys(cached_text.result()),
             conf=conf,
             qos_parts=parse_qos_parts(qos_text.result(), cached.users_by_uid),
         )

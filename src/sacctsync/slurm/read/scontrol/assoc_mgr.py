@@ -93,6 +93,11 @@ def parse_uids(text: str) -> dict[str, str]:
     return {name.lower(): uid for name, uid in found if uid != _NO_UID}
 
 
+def parse_blank_wckeys(text: str) -> tuple[str, ...]:
+    """The users whose default WCKey is empty, which is not the same as (null)."""
+    return tuple(sorted(map(str.lower, re.findall(r"^UserName=(.+?)\(\d+\) .* DefWckey= ", text, re.MULTILINE))))
+
+
 def _lines(text: str) -> Iterator[str]:
     """As text.split("\\n"), without a second copy of the whole text."""
     start = 0

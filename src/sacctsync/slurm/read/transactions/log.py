@@ -36,6 +36,7 @@ def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> L
 
 def _without_echoes(rows: Sequence[LogRow]) -> Iterator[LogRow]:
     """Slurm logs some rows twice, and removes a user's or an account's roles before it, even if there are none."""
+    rows = [row for row in rows if row.action != "Remove WCKeys"]  # a user's keys go between those two
     for row, following in zip(rows, [*rows[1:], None], strict=False):
         if following and row.actor == following.actor:
             goes_too = following.action in {"Remove Users", "Remove Accounts"} and "&&" not in row.where
