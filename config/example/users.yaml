@@ -2,3 +2,4 @@
 
 alice:
   defaultaccount: quantum
+  wckeys: [grant7]          # an account's wckeys go to all its members

@@ -32,6 +32,8 @@ class Job:
     qos: str = "normal"
     cpus: int = 1
     gpus: int = 0
+    licenses: int = 0
+    wckey: str = ""
     minutes: int | None = None  # None is a job without --time
     shape: str = "single"  # or "array" or "heterogeneous", which have two such parts
     held: bool = False  # waits for a dependency until after the next step's run

@@ -29,8 +29,9 @@ class Part(NamedTuple):
 
 def slurm_conf(slurm):
     gres = f" Gres=gpu:{GPUS}" if slurm["gpus"] else ""
+    enforced = ["associations", "limits", "qos", *(word for word in ("safe", "wckeys") if slurm.get(word))]
     lines = [
-        f"AccountingStorageEnforce=associations,limits,qos{',safe' if slurm['safe'] else ''}",
+        f"AccountingStorageEnforce={','.join(enforced)}",
         f"PriorityType=priority/{'multifactor' if slurm['multifactor'] else 'basic'}",
         f"PriorityDecayHalfLife={slurm['half_life']}",
         f"PriorityUsageResetPeriod={slurm['reset']}",
@@ -66,6 +67,10 @@ def _sbatch(job):
     options = f"-J {job.name} -A {job.account} -p {job.partition} -q {job.qos} -c {job.cpus}"
     if job.gpus:
         options += f" --gres=gpu:{job.gpus}"
+    if job.licenses:
+        options += f" -L matlab@slurmdb:{job.licenses}"
+    if job.wckey:
+        options += f" --wckey={job.wckey}"
     if job.minutes:
         options += f" -t {job.minutes}"
     if job.held:

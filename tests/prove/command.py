@@ -53,9 +53,8 @@ class Command:
     def write(self, files):
         files = _with_dates(files)
         settings = {"qos": "qos.yaml", "groups": {"source": "file", "path": "group"}}
-        if "users" in files:
-            settings["users"] = "users.yaml"
-        texts = {f"{name}.yaml": yaml.safe_dump(files.get(name)) for name in ("accounts", "qos", "users")}
+        settings |= {name: f"{name}.yaml" for name in ("users", "licenses") if name in files}
+        texts = {f"{name}.yaml": yaml.safe_dump(files.get(name)) for name in ("accounts", "qos", "users", "licenses")}
         texts["sacctsync.yaml"] = yaml.safe_dump(settings | files["settings"])
         groups = enumerate(files["groups"].items())
         texts["group"] = "".join(f"{name}:x:{number}:{','.join(users)}\n" for number, (name, users) in groups)

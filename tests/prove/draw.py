@@ -82,6 +82,8 @@ class Draw:
             step.run = self.one(*[WHOLE_RUN] * 6, OUTAGE, OUTAGE, KILLED_BEFORE, KILLED_AFTER)
             if step.run == OUTAGE and any("use" in event for event in step.events):
                 step.run = WHOLE_RUN  # no job ends while the controller is down
+            if step.run == OUTAGE and any(event.get("edit", "").startswith("licenses") for event in step.events):
+                step.run = WHOLE_RUN  # a cut would wait for the controller
             if step.run in {KILLED_BEFORE, KILLED_AFTER}:
                 step.write = self.one(1, 1, 1, 2)
             self._add(step)
@@ -132,6 +134,8 @@ class Draw:
             qos=self.one("normal", *(name for name in self.files["qos"] if name != "part")),
             cpus=self.one(1, 1, 2, 4),
             gpus=self.one(0, 0, 1) if self.slurm["gpus"] else 0,
+            licenses=self.one(0, 0, 1, 2) if "licenses" in self.files and shape != "heterogeneous" else 0,
+            wckey=self.one("", "", "grant") if self.slurm["wckeys"] else "",
             minutes=self.one(None, None, 10, 30, 60),
             shape=shape,
             held=self.chance(0.25),

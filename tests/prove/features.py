@@ -75,6 +75,11 @@ def second_controller(draw, slurm):
     slurm["beta"] = draw.chance(0.25)
 
 
+@configuration
+def wckey_enforcement(draw, slurm):
+    slurm["wckeys"] = draw.chance(0.35)
+
+
 # The site
 
 
@@ -141,6 +146,20 @@ def generated_accounts(draw, files):
 def delegation(draw, files):
     for name in draw.one([], [], ["science"], ["science", "students"]):
         files["accounts"][name]["delegated"] = True
+
+
+@foundation
+def wckeys(draw, files):
+    if draw.slurm["wckeys"]:
+        for entry in files["accounts"].values():
+            entry["wckeys"] = ["general"]
+        files["accounts"]["physics"]["wckeys"] = ["grant", "general"]
+
+
+@foundation
+def licenses(draw, files):
+    if draw.chance(0.4):
+        files["licenses"] = {"matlab": {"count": 10, "allowed": {"alpha": draw.one(2, 4)}}}
 
 
 # Edits of the files
@@ -297,6 +316,21 @@ def export_row(draw):
 @edit(1)
 def move(draw):
     return setting("accounts.quantum.parent", draw.one("physics", "biology", "science"))
+
+
+@edit(4)
+def key_of_an_account(draw):
+    if draw.slurm["wckeys"]:
+        path = f"accounts.{draw.one('physics', 'biology', 'students')}.wckeys"
+        return setting(path, sorted(set(lookup(draw.files, path)) ^ {"grant"}))
+    return None
+
+
+@edit(4)
+def allowed_licenses(draw):
+    if "licenses" in draw.files:
+        return setting("licenses.matlab.allowed.alpha", draw.one(1, 1, 3, 8))
+    return None
 
 
 @edit(12)

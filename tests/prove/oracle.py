@@ -16,7 +16,9 @@ SAME_LIMIT_IN_A_QOS = {"maxjobs": "maxjobsperuser"}
 
 
 class Obstacle(NamedTuple):
-    cause: str  # "closed", "left", "allocation", "qos", "partition", "forgotten", or a limit's name
+    cause: (
+        str  # "closed", "left", "allocation", "qos", "partition", "wckey", "licenses", "forgotten", or a limit's name
+    )
     holder: str
     sure: bool = True
 
@@ -74,6 +76,7 @@ class Oracle:
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
         self.members, self.leavers = set(), set()
+        self._former_keys = set()  # (user, key): it may stay for their jobs, or while they are leaving
         self.submitted = {}  # job name to what Slurm fixed about the job when it took it
         self._real_use = Counter()  # by account and TRES, no less than what this case's own jobs have used
         self._applied, self._state_lost = files, False
@@ -112,6 +115,7 @@ class Oracle:
         self.admitted -= declared | excluded
         former, self.members = self.members, declared | self.admitted
         self.leavers = (self.leavers | former) - self.members
+        self._former_keys |= self._keys_of(self.members | self.leavers)
         if "guards" not in self.files["settings"]:
             self.removed |= former - self.members
         for holder in self.removed & set(self.by_hand):
@@ -146,6 +150,7 @@ class Oracle:
             "job": job,
             "association": self._association(job),
             "member": f"{job.account}/{job.user}" in self.members,
+            "has its key": not job.wckey or (job.user, job.wckey) in self._keys_of(self.members),
             "time limits": self._time_limits(job),
             "lost its qos": job.qos not in account_list,
         }
@@ -189,6 +194,10 @@ class Oracle:
             users = [*entry.get("users", []), *self.files["groups"].get(name, [])]
             members |= {f"{name}/{user}" for user in users if user != self.excluded()}
         return members
+
+    def _keys_of(self, members):
+        pairs = (member.split("/") for member in members)
+        return {(user, key) for account, user in pairs for key in self.entry(account).get("wckeys", [])}
 
     def excluded(self):
         return self.files["settings"].get("exclude_users", [None])[0]
@@ -304,6 +313,7 @@ class Oracle:
     def obstacles(self, job, running):
         """What keeps one part of a submitted job from starting while these parts of jobs run."""
         found = [*self._closings(job), *self._limits(job, running), *self._times(job), *self._allocations(job, running)]
+        found += self._keys_and_licenses(job, running)
         forgotten = self.forgotten & self.holders(job)
         if any(holder.startswith("qos ") for holder in forgotten):
             forgotten = self.holders(job)
@@ -311,6 +321,13 @@ class Oracle:
             found = [o if o.cause in {"closed", "allocation"} else o._replace(sure=False) for o in found]
             found.append(Obstacle("forgotten", min(forgotten), sure=False))
         return found
+
+    def _keys_and_licenses(self, job, running):
+        if not self.submitted[job.name]["has its key"]:
+            yield Obstacle("wckey", job.user, sure=(job.user, job.wckey) not in self._former_keys)
+        asked = sum(other.licenses for other in [job, *running])
+        if job.licenses and asked > self.files["licenses"]["matlab"]["allowed"]["alpha"]:
+            yield Obstacle("licenses", "matlab")
 
     def _closings(self, job):
         member, submission = f"{job.account}/{job.user}", self.submitted[job.name]

@@ -1,15 +1,15 @@
 """The keys `wckeys` and `defaultwckey`, as an import writes them and as a review remembers them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from sacctsync.config.generating.generator import ROW
 from sacctsync.config.site import Site
-from sacctsync.config.writing import with_overrides
+from sacctsync.config.writing import is_key, with_overrides
 from sacctsync.model.names import is_name, some
 from sacctsync.model.state import Key
 from sacctsync.objects.kind import Entry, Importing
-from sacctsync.objects.wckeys.record import Holder, Keyring, keyrings
+from sacctsync.objects.wckeys.record import Holder, Keyring, Wckey, keyrings
 from sacctsync.objects.wckeys.wanted import declared_on
 
 
@@ -33,13 +33,10 @@ def for_review(site: Site, clusters: tuple[str, ...]) -> Any:
 
 def imported(importing: Importing) -> Iterator[Entry]:
     """Keys that all members of an account have are written on the account."""
-    rings = _writable_keyrings(importing)
-    if not rings:
+    if not importing.state.records(Wckey.part):
         return
-    members: dict[Key, set[str]] = {key: set() for key in importing.associations if not key.user}
-    for key in importing.associations:
-        if key.user:
-            members[key.of_account].add(key.user)
+    members = _members(importing)
+    rings = _writable_keyrings(importing, set[str]().union(*members.values()))
 
     accounts: dict[str, dict[str, dict[str, Any]]] = {}
     from_accounts: dict[Holder, set[str]] = {}
@@ -58,6 +55,18 @@ def imported(importing: Importing) -> Iterator[Entry]:
         yield Entry("users", user, with_overrides(variants))
 
 
+def _members(importing: Importing) -> dict[Key, set[str]]:
+    """By account of the files. Those of what is left to its coordinators count too, since they get its keys."""
+    state, ignore = importing.state, importing.settings.ignore
+    members: dict[Key, set[str]] = {key: set() for key in importing.associations if not key.user}
+    for key in state.associations:
+        if not is_name(key.user) or ignore.user(key.user) or ignore.account(key.account) or not is_key(key.account):
+            continue
+        if account := next((link for link in state.lineage(key) if link in members), None):
+            members[account].add(key.user)
+    return members
+
+
 def _own_keys(keyring: Keyring, from_accounts: set[str]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if own := sorted(set(keyring.names) - from_accounts):
@@ -67,8 +76,8 @@ def _own_keys(keyring: Keyring, from_accounts: set[str]) -> dict[str, Any]:
     return keys
 
 
-def _writable_keyrings(importing: Importing) -> dict[Holder, Keyring]:
-    users, rings, odd = {key.user for key in importing.associations}, {}, set[str]()
+def _writable_keyrings(importing: Importing, users: Set[str]) -> dict[Holder, Keyring]:
+    rings, odd = {}, set[str]()
     for (cluster, user), keyring in keyrings(importing.state).items():
         if cluster not in importing.clusters or user not in users:
             continue
