@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench.sites import BigSite, measure, report
+from tests.lab.ordinary_user import AS_USER, USER
 from tests.lab.site import COMMAND, Site
 from tests.lab.slurm import NEWEST, Lab, wait_until
 
@@ -110,6 +111,23 @@ def why_job(site, lab, big):
     lab.sacctmgr(limit.format(-1))
 
 
+def own_usage(site, lab, big):
+    """An ordinary user with no files, in a lab that has an allocation, as has its department."""
+    big.members["lab0"].append(USER.pw_name)
+    big.limits |= {name: {"allocation": {"cpu": "1000h", "every": "year"}} for name in ("lab0", "dept0")}
+    big.write(site)
+    sacctsync(site, "apply", "--yes")
+    home = site.write("home/.profile", "").parent
+    env = {**site.env, "STATE_DIRECTORY": str(home / "state"), "PYTHONDONTWRITEBYTECODE": "1"}
+    ours = [measure([*AS_USER, *COMMAND, "usage"], cwd=home, env=env)[0] for _ in range(5)]
+    for name in ("lab0", "dept0"):  # they would slow the plan down
+        del big.limits[name]
+    big.write(site)
+    sacctsync(site, "apply", "--yes")
+    theirs = min(sacctsync(site, "plan", "--exit-code") for _ in range(5))
+    report(f"A user's usage, {big.size:,}", min(ours), "an empty plan", theirs, ("at most", 0.25))
+
+
 def turnover(site, lab, big):
     ours = []
     for round_ in range(3):
@@ -151,6 +169,7 @@ def main(associations=5000, rounds=3):
             if associations >= LARGE:
                 everyday(site, lab, big, empty)
                 why_job(site, lab, big)
+                own_usage(site, lab, big)
                 turnover(site, lab, big)
             load_or_add(site, lab, big)
         finally:

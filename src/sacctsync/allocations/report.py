@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from sacctsync.allocations import words
 from sacctsync.allocations.above import LimitAbove, limits_above
 from sacctsync.allocations.account_usage import AccountUsage, Use
 from sacctsync.allocations.balance import Balance, Books, bounds_of
+from sacctsync.allocations.posted import PostedBalance
 from sacctsync.allocations.running import Enforced, Held, how_enforced, possible_overdraft
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.dates import When
@@ -37,6 +38,11 @@ class Question(NamedTuple):
         next_month = (first_day + timedelta(days=31)).replace(day=1)
         return Period(When(first_day).start(self.zone), When(next_month).start(self.zone))
 
+    @property
+    def cuts_days(self) -> bool:
+        """A span such as "the last 7 days" starts anew each time, and would cut the cache's days ever finer."""
+        return any(bound and bound.astimezone(self.zone).time() != time() for bound in self.span or ())
+
     def bounds(self, allocations: Iterable[Allocation], now: datetime) -> set[datetime]:
         """The times between which use must be known."""
         bounds = {bound for bound in self.span or self.month if bound}
@@ -52,6 +58,7 @@ class UsageReport(NamedTuple):
     is_detailed: bool  # whether the accounts were named
     warnings: Sequence[str]
     errors: Sequence[str]  # why some use is unknown
+    balances: Sequence[PostedBalance] = ()  # as Slurm tells them, where there are no files
 
 
 def usage_report(question: Question, books: Books, live: Live) -> UsageReport:
@@ -95,8 +102,9 @@ class _Cluster:
         self._balances: dict[str, Balance] = {}
         self._members = self._member_balances()
         self.allocations = {key.account: allocation for key, allocation in here.items()}
-        self.accounts = {ROOT, *self._charges.parents, *self._charges.usage.sums, *self.allocations}
-        self.asked_for = list(question.accounts) or sorted(self._accounts_of(question.member))  # none means all
+        own = self._accounts_of(question.member)  # PrivateData can hide even these from the tree
+        self.accounts = {ROOT, *own, *self._charges.parents, *self._charges.usage.sums, *self.allocations}
+        self.asked_for = list(question.accounts) or sorted(own)  # none means all
 
     def candidates(self) -> list[str]:
         """The accounts to look at, in the order in which they are shown."""

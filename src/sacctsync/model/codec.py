@@ -30,7 +30,8 @@ class Codec:
         overlays = {}
         for mark in marks:
             under = _under(mark, values)
-            overlays[mark.kind] = Overlay({slot: slot.value_in(values) for slot in under}, mark.since, mark.total)
+            sets = {slot: slot.value_in(values) for slot in under}
+            overlays[mark.kind] = Overlay(sets, mark.since, mark.total, mark.posting)
             values = with_slots(values, under)
         return Layered(values, overlays)
 
@@ -84,8 +85,8 @@ def _mark(kind: Kind, overlay: Overlay, below: Values) -> Mark:
     slots = [Slot(slot.field) if kind in STOPS else slot for slot in overlay.sets]
     under = {slot: slot.value_in(below) for slot in slots}
     if kind == Kind.ALLOCATION and under == dict.fromkeys(_quota_slots(overlay.total)):
-        return Mark(kind, None, overlay.since, overlay.total)
-    return Mark(kind, under, overlay.since, overlay.total)
+        return Mark(kind, None, overlay.since, overlay.total, overlay.posting)
+    return Mark(kind, under, overlay.since, overlay.total, overlay.posting)
 
 
 def _under(mark: Mark, values: Values) -> Slots:

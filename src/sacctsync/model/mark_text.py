@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from sacctsync.model import kinds
 from sacctsync.model.fields import ASSOCIATION_FIELDS, QOS_FIELDS
-from sacctsync.model.overlays import NOTHING, STOPS, TIMED, Kind, Slot, Slots
+from sacctsync.model.overlays import NOTHING, STOPS, TIMED, Kind, Posting, Slot, Slots
 
 _JOINT = " comment="
 _LITERAL = f"sacctsync text{_JOINT}"  # what follows is the person's, although it looks like a mark
@@ -23,6 +23,7 @@ _TIME = "%Y-%m-%dt%H:%M:%Sz"  # Slurm stores these texts in lower case
 _FIELDS = {**QOS_FIELDS, **ASSOCIATION_FIELDS}
 _TOTAL = _FIELDS["grptresmins"].kind
 _NO_SLOTS = "limit=none"
+_PRIVATE = "private"
 _SPELLED = {"comment": "note"}  # the word `comment` would end the mark
 _MEANT = {word: field for field, word in _SPELLED.items()}
 
@@ -32,6 +33,7 @@ class Mark(NamedTuple):
     under: Slots | None = NOTHING  # None in an allocation's mark: it steers each TRES of `total`, over no value
     since: datetime | None = None
     total: Mapping[str, int] = NOTHING
+    posting: Posting | None = None
 
 
 def chain(marks: Iterable[Mark], words: str) -> str:
@@ -65,16 +67,40 @@ def _mark(kind: Kind, words: list[str]) -> Mark:
     pairs = dict(word.split("=", 1) for word in words if word != _NO_SLOTS)
     since = None
     if kind in TIMED:
-        since = datetime.strptime(pairs.pop("since"), _TIME).replace(tzinfo=UTC)
+        since = _moment(pairs.pop("since"))
     total: Any = _TOTAL.read(pairs.pop("total")) if "total" in pairs else NOTHING
+    posting = _take_posting(pairs) if kind == Kind.ALLOCATION else None
     under = {}
     for name, text in pairs.items():
         field, _, tres = name.partition(":")
         slot = Slot(_MEANT.get(field, field), tres)
         under[slot] = None if text == _unset(kind) else _kind_of(slot).read(unquote(text))
     if kind == Kind.ALLOCATION and not under and _NO_SLOTS not in words:
-        return Mark(kind, None, since, total)
-    return Mark(kind, under, since, total)
+        return Mark(kind, None, since, total, posting)
+    return Mark(kind, under, since, total, posting)
+
+
+def _moment(text: str) -> datetime:
+    return datetime.strptime(text, _TIME).replace(tzinfo=UTC)
+
+
+def _take_posting(pairs: dict[str, str]) -> Posting | None:
+    amounts = dict(item.split("=") for item in pairs.pop("left", "").split(",") if item)
+    left = {tres: None if text == _PRIVATE else int(text) for tres, text in amounts.items()}
+    time, until = (_moment(pairs.pop(name)) if name in pairs else None for name in ("at", "until"))
+    posting = Posting(left, time, until, unquote(pairs.pop("currency", "")))
+    return posting if any(posting) else None
+
+
+def _posting_words(posting: Posting) -> list[str]:
+    left = (f"{tres}={_PRIVATE if amount is None else amount}" for tres, amount in posting.left.items())
+    texts = {
+        "until": posting.until and f"{posting.until.astimezone(UTC):{_TIME}}",
+        "left": ",".join(left),
+        "currency": quote(posting.currency).lower(),
+        "at": posting.time and f"{posting.time.astimezone(UTC):{_TIME}}",
+    }
+    return [f"{name}={text}" for name, text in texts.items() if text]
 
 
 def _text(mark: Mark) -> str:
@@ -83,6 +109,8 @@ def _text(mark: Mark) -> str:
         words.append(f"since={mark.since.astimezone(UTC):{_TIME}}")
     if mark.total:
         words.append(f"total={_TOTAL.show(mark.total)}")
+    if mark.posting:
+        words += _posting_words(mark.posting)
     if mark.kind == Kind.ALLOCATION and mark.under == {}:
         words.append(_NO_SLOTS)
     for slot, value in (mark.under or {}).items():

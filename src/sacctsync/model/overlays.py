@@ -61,10 +61,21 @@ Slots = Mapping[Slot, Any]  # None clears the slot
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
+class Posting(NamedTuple):
+    """What an allocation tells users who have no files."""
+
+    # Only of the TRES for which they cannot work it out. None where PrivateData forbids telling it.
+    left: Mapping[str, int | None] = NOTHING
+    time: datetime | None = None  # when that was left
+    until: datetime | None = None  # the end of the period
+    currency: str = ""
+
+
 class Overlay(NamedTuple):
     sets: Slots = NOTHING
     since: datetime | None = None  # when it began; for an allocation, when its period did
     total: Mapping[str, int] = NOTHING  # an allocation's TRES-minutes in that period
+    posting: Posting | None = None
 
 
 class Layered(NamedTuple):

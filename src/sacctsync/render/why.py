@@ -9,12 +9,16 @@ from sacctsync.model.names import some
 from sacctsync.model.state import Key
 from sacctsync.render.columns import aligned
 from sacctsync.render.plan.entries import printable
+from sacctsync.render.status.formats import text_table
+from sacctsync.render.usage.posted import balances_data, balances_table
 from sacctsync.why.answer import Answer, Barrier, JobAnswer, LimitInUse, Membership, Obstacle, UserAnswer
 from sacctsync.why.words import holder_name, number
 
 
 def answer_text(answer: Answer) -> str:
     blocks = [*_job_blocks(answer.jobs), *(block for user in answer.users for block in _user_blocks(user))]
+    if answer.balances:
+        blocks.append(list(text_table(balances_table(answer.balances, answer.time, None), False)))
     notes = [*(note for user in answer.users for note in user.notes), *answer.notes]
     blocks += [[f"Note: {note}." for note in notes]] if notes else []
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
@@ -100,6 +104,7 @@ def answer_document(answer: Answer) -> dict[str, Any]:
         "time": answer.time.isoformat(),
         "jobs": [_job(job) for job in (*answer.jobs, *(job for user in answer.users for job in user.jobs))],
         "users": [_user(user) for user in answer.users],
+        "balances": balances_data(answer.balances, None),
         "notes": [*(note for user in answer.users for note in user.notes), *answer.notes],
     }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from sacctsync.allocations.posted import binding_rows, posted_balances
 from sacctsync.config.site import Site
 from sacctsync.errors import SlurmError, SyncError
 from sacctsync.model.controller import Controller, Job
@@ -13,6 +14,7 @@ from sacctsync.model.live import Groups
 from sacctsync.model.view import View
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.observe import groups_of, observe_for, slurm_of
+from sacctsync.run.without_files import balances_of
 from sacctsync.slurm.read.view import read_end, read_job_view, read_user_view
 from sacctsync.store.applied import load_applied
 from sacctsync.why.answer import Answer, JobAnswer
@@ -30,6 +32,7 @@ _ASK = "an operator sees all of it"
 
 
 def why_job(inputs: Inputs, job_id: str) -> Answer:
+    inputs = inputs.without_unreadable_files()
     settings = inputs.settings()
     if inputs.state:
         site, views, stored = _from_snapshot(inputs, lambda job: is_part_of(job_id, job.id))
@@ -53,6 +56,7 @@ def why_job(inputs: Inputs, job_id: str) -> Answer:
 
 
 def why_user(inputs: Inputs, user: str, asker: str) -> Answer:
+    inputs = inputs.without_unreadable_files()
     settings = inputs.settings()
     if inputs.state:
         site, views, stored = _from_snapshot(inputs, lambda job: job.pending and job.user == user)
@@ -69,7 +73,11 @@ def why_user(inputs: Inputs, user: str, asker: str) -> Answer:
         origins = Origins(site and site.with_groups(groups), limits)
         answers.append(explain_user(user, limits, origins, groups, is_asker=user == asker))
         failures += _without_controller(view)
-    return Answer(views[0].live.time, users=tuple(answers), notes=(*failures, *_notes(views)))
+    if inputs.state:
+        balances = posted_balances(views[0].live, binding_rows(views[0].live, user))
+    else:
+        balances = balances_of(user, settings, [view.cluster for view in views if view.controller])
+    return Answer(views[0].live.time, (), tuple(answers), (*failures, *_notes(views)), tuple(balances))
 
 
 def _from_snapshot(inputs: Inputs, is_asked: Callable[[Job], bool]) -> tuple[Site | None, list[View], Groups | None]:

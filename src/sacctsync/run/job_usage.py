@@ -18,6 +18,7 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.usage.history import read_history
 from sacctsync.slurm.read.usage.reading import UsageReading
 from sacctsync.slurm.read.usage.rules import read_rules
+from sacctsync.slurm.read.usage.sacct import ALL_JOBS, Scope
 from sacctsync.store.usage_cache import cache_path, load_sums, save_sums
 from sacctsync.store.usage_history import history_path, load_history, save_history
 
@@ -35,14 +36,20 @@ def period_bounds(site: Site, clusters: Collection[str], time: datetime) -> dict
 
 
 def with_job_usage(
-    slurm: Slurm, settings: Settings, live: Live, bounds: Mapping[str, Collection[datetime]], *, to_cache: bool = True
+    slurm: Slurm,
+    settings: Settings,
+    live: Live,
+    bounds: Mapping[str, Collection[datetime]],
+    scope: Scope = ALL_JOBS,
+    *,
+    to_cache: bool = True,
 ) -> Live:
     """Reads each of these clusters from its earliest bound on. Use is exact between any two bounds or midnights."""
     usage = {}
     for cluster, times in bounds.items():
         edges = _edges(times, live.time, settings.timezone)
         try:
-            usage[cluster] = _read(slurm, live, cluster, edges, settings, to_cache=to_cache)
+            usage[cluster] = _read(slurm, live, cluster, edges, settings, scope, to_cache=to_cache)
         except SyncError as error:
             usage[cluster] = JobUsage(failure=str(error))
         except OSError as error:
@@ -57,18 +64,20 @@ def _edges(bounds: Collection[datetime], now: datetime, zone: tzinfo | None) -> 
 
 
 def _read(
-    slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings, *, to_cache: bool
+    slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings, scope: Scope, *, to_cache: bool
 ) -> JobUsage:
     rules, path = read_rules(slurm, live.release), cache_path(settings.state_dir, cluster)
     quietly = bool(rules.user)  # an ordinary user is not expected to have the service's folder
     history = _updated_history(slurm, live, settings, quietly=quietly)
+    if scope != ALL_JOBS:  # the cache holds whole days of everyone's jobs
+        return UsageReading(slurm, live, cluster, rules, DailySums(), scope).read(edges, settings.timezone, history)
     sums = load_sums(path)
     was_stored = bool(sums.days)
-    reading = UsageReading(slurm, live, cluster, rules, sums)
+    reading = UsageReading(slurm, live, cluster, rules, sums, scope)
     usage = reading.read(edges, settings.timezone, history)
     if usage.hidden and was_stored:  # the last days may just have been quiet, and older records would show that
         sums = DailySums()
-        reading = UsageReading(slurm, live, cluster, rules, sums)
+        reading = UsageReading(slurm, live, cluster, rules, sums, scope)
         usage = reading.read(edges, settings.timezone, history)
     if reading.has_news and to_cache:
         try:

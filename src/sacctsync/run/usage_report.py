@@ -1,7 +1,7 @@
 """Gathers what `sacctsync usage` needs. Unlike a plan, it makes do with what Slurm shows an ordinary user."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import datetime, time, tzinfo
+from datetime import datetime, tzinfo
 
 from sacctsync.allocations.balance import Books, declared_allocations
 from sacctsync.allocations.report import Question, UsageReport, usage_report
@@ -15,15 +15,19 @@ from sacctsync.model.state import Key
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import with_job_usage
 from sacctsync.run.observe import groups_of, observe_for, slurm_of
+from sacctsync.run.without_files import report_without_files
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.rights import PartialView, ordinary_user
 
 
 def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Question]) -> UsageReport:
     """`ask` is given the time and the zone, which can be a snapshot's."""
+    inputs = inputs.without_unreadable_files()
     site = inputs.optional_site()
     settings = site.settings if site else inputs.settings()
     slurm = PartialView(settings.slurm.bin_dir, settings.slurm.timeout)
+    if site is None and not inputs.state:
+        return report_without_files(slurm, settings, ask)
     if inputs.state:
         live, groups = observe_for(inputs, site)
     else:
@@ -34,9 +38,8 @@ def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Questi
     allocations = list(declared_allocations(site, live.clusters)) if site else []
     if not inputs.state:
         question = question._replace(member=ordinary_user(slurm))
-        # A span such as "the last 7 days" starts anew each time, and would cut the cache's days ever finer.
-        cuts_days = any(bound and bound.astimezone(question.zone).time() != time() for bound in question.span or ())
-        live = with_job_usage(slurm, settings, live, _bounds(question, allocations, live), to_cache=not cuts_days)
+        bounds = _bounds(question, allocations, live)
+        live = with_job_usage(slurm, settings, live, bounds, to_cache=not question.cuts_days)
     report = usage_report(question, Books(site, live, reader=question.member), live)
     failures = site.generated.failures.items() if site else ()
     missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]

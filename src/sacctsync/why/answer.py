@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from sacctsync.allocations.posted import PostedBalance
 from sacctsync.errors import Place
 from sacctsync.impact.limits import Limit
 from sacctsync.model.controller import Job
@@ -107,3 +108,4 @@ class Answer:
     jobs: tuple[JobAnswer, ...] = ()
     users: tuple[UserAnswer, ...] = ()  # one for each cluster
     notes: tuple[str, ...] = ()
+    balances: tuple[PostedBalance, ...] = ()  # that bind the user

@@ -13,6 +13,7 @@ from sacctsync.model.money import as_shown
 from sacctsync.render.plan.entries import printable
 from sacctsync.render.spreadsheet import csv_text
 from sacctsync.render.usage import words
+from sacctsync.render.usage.posted import balances_data
 
 _AMOUNTS = ("granted", "carried", "used", "left")
 _COLUMNS = ("cluster", "account", "description", "sub_account", "user", "from", "until", "tres", "unit")
@@ -66,6 +67,7 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
             }
             for entry in report.accounts
         ],
+        "balances": balances_data(report.balances, report.zone),
         "warnings": report.warnings,
         "errors": report.errors,
     }

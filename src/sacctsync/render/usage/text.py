@@ -14,6 +14,7 @@ from sacctsync.render.plan.entries import printable
 from sacctsync.render.status.formats import text_table
 from sacctsync.render.status.tables import Fraction, Row, Table, without_blank_columns
 from sacctsync.render.usage import words
+from sacctsync.render.usage.posted import balances_table
 
 _AMOUNTS = ("TRES", ">Granted", ">Carried", ">Used", ">Left", ">Held", ">Can overdraw", ">Use", "Note")
 _GRANTS = ("TRES", "From", "Until", ">Granted", ">Carried", ">Used", ">Left", "Reason")
@@ -25,8 +26,9 @@ _HELD = "held is what running jobs may still use, if each runs to its time limit
 
 def usage_text(report: UsageReport, *, terminal: bool = False) -> str:
     lines = [f"Usage at {report.time.astimezone(report.zone).isoformat(' ', 'seconds')}"]
+    lines += _lines(balances_table(report.balances, report.time, report.zone), terminal)
     lines += _details(report, terminal) if report.is_detailed else _overview(report, terminal)
-    if not report.accounts and not report.errors:
+    if not (report.accounts or report.balances or report.errors):
         lines += ["", "No account has an allocation, and none has used anything in that time."]
     return "\n".join(lines)
 

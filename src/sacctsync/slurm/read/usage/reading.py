@@ -17,7 +17,7 @@ from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.usage import names, privacy
 from sacctsync.slurm.read.usage.adding import Adder
 from sacctsync.slurm.read.usage.rules import RecordRules
-from sacctsync.slurm.read.usage.sacct import JobRecord, KnownJob, Sacct, known_jobs
+from sacctsync.slurm.read.usage.sacct import JobRecord, KnownJob, Sacct, Scope, known_jobs
 
 _DAY = 86400
 _CLOCK_SKEW = 60
@@ -27,14 +27,19 @@ RECORD_DELAY = 120  # seconds that a job's record may take to reach the database
 class UsageReading:
     """One reading. It changes `sums`, which are worth storing afterwards if `has_news`."""
 
-    def __init__(self, slurm: Slurm, live: Live, cluster: str, rules: RecordRules, sums: DailySums) -> None:
+    def __init__(
+        self, slurm: Slurm, live: Live, cluster: str, rules: RecordRules, sums: DailySums, scope: Scope
+    ) -> None:
+        self._scope = scope
         self._slurm, self._live, self._cluster, self._rules, self._sums = slurm, live, cluster, rules, sums
         self._now = int(live.time.timestamp())
         self._purged = rules.purged_before(self._now)
         self._queue = self._ask_controller()
         running = {job for job, known in (self._queue or {}).items() if known.running_since}
         watched = running | {key.partition("@")[0] for key in sums.unfinished}
-        self._adder = Adder(Sacct(slurm, cluster), sums, self._now, self._is_runaway, rules.longest_query, watched)
+        self._adder = Adder(
+            Sacct(slurm, cluster, scope), sums, self._now, self._is_runaway, rules.longest_query, watched
+        )
         self._since = self._now  # where the reading begins
         self.has_news = False
 
@@ -92,7 +97,7 @@ class UsageReading:
         if self._cluster in self._live.outages or self._cluster in self._live.without_controller:
             return None
         try:
-            return known_jobs(self._slurm, self._cluster, local=self._cluster == self._live.local_cluster)
+            return known_jobs(self._slurm, self._cluster, self._scope, local=self._cluster == self._live.local_cluster)
         except SlurmError:
             return None
 
@@ -159,8 +164,15 @@ class UsageReading:
         """Whether PrivateData=jobs would show these jobs too."""
         return payer.user == self._rules.user or payer.account in self._coordinated
 
+    @property
+    def _reads_only_own_jobs(self) -> bool:
+        """PrivateData never hides those."""
+        return bool(self._scope.user) and self._scope.user == self._rules.user
+
     def _may_be_hidden(self) -> bool:
         """Where the settings leave it open, one stranger's job shows that the records are not private."""
+        if self._reads_only_own_jobs:
+            return False
         if not self._rules.may_hide_records or not all(map(self._is_own, self._adder.payers)):
             return False
         return self._rules.may_hide_queue or not self._is_merely_quiet
@@ -168,8 +180,9 @@ class UsageReading:
     @cached_property
     def _is_merely_quiet(self) -> bool:
         """Whether sacct shows no stranger's job just because none has run."""
-        user, sacct = self._rules.user, self._adder.sacct
-        if privacy.shows_earlier_strangers(sacct, self._since, self._rules.longest_query, self._is_own):
+        user, sacct = self._rules.user, Sacct(self._slurm, self._cluster)
+        unread_before = self._now if self._scope.options else self._since
+        if privacy.shows_earlier_strangers(sacct, unread_before, self._rules.longest_query, self._is_own):
             return True
         has_own_records = bool(self._adder.payers)
         if not privacy.controller_knows_no_other_use(self._live, self._cluster, user, has_own_records=has_own_records):
@@ -182,7 +195,7 @@ class UsageReading:
             return False
 
     def _as_shown(self, usage: JobUsage) -> JobUsage:
-        if self._rules.hides_accounts:
+        if self._rules.hides_accounts and not self._reads_only_own_jobs:
             cause = f"PrivateData hides accounts and their members from {self._rules.user}"
         elif self._may_be_hidden():
             cause = f"sacct shows {self._rules.user} no one else's jobs, as under PrivateData=jobs"

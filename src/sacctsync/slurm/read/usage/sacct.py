@@ -14,6 +14,7 @@ from sacctsync.errors import SlurmError
 from sacctsync.model import units
 from sacctsync.model.daily_sums import Payer
 from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.read.usage.names import associations_of
 
 _SECONDS_SINCE_1970 = {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"}
 _COLUMNS = "JobIDRaw,Submit,Start,End,Suspended,ElapsedRaw,State,AllocTRES,AssocID,QOSRAW,User,Partition,WCKey,Account"
@@ -90,10 +91,28 @@ class Answer(NamedTuple):
                 raise _unreadable("sacct", line) from None
 
 
+class Scope(NamedTuple):
+    """Whose jobs are read: those in these accounts, or this user's, or else all."""
+
+    accounts: Collection[str] = ()
+    user: str = ""
+
+    @property
+    def options(self) -> list[str]:
+        """For squeue."""
+        if self.user:
+            return [f"--user={self.user}"]
+        return [f"--account={','.join(sorted(self.accounts))}"] if self.accounts else []
+
+
+ALL_JOBS = Scope()
+
+
 @dataclass(frozen=True)
 class Sacct:
     slurm: Slurm
     cluster: str
+    scope: Scope = ALL_JOBS
 
     def ask(self, start: int, end: int) -> Answer:
         """For whole records of jobs, among them all that ran in this span."""
@@ -131,7 +150,22 @@ class Sacct:
 
     @property
     def _words(self) -> tuple[str, ...]:
-        return (f"--clusters={self.cluster}", "--allusers", "--allocations", "--duplicates", "--noconvert", "-nP")
+        return (
+            f"--clusters={self.cluster}",
+            "--allusers",
+            *self._whose,
+            "--allocations",
+            "--duplicates",
+            "--noconvert",
+            "-nP",
+        )
+
+    @cached_property
+    def _whose(self) -> list[str]:
+        """--user would go by the uid, which can have changed."""
+        if self.scope.user:
+            return [f"--associations={','.join(associations_of(self.slurm, self.cluster, self.scope.user))}"]
+        return [f"--accounts={','.join(sorted(self.scope.accounts))}"] if self.scope.accounts else []
 
     @cached_property
     def _usual_complaints(self) -> str:
@@ -139,10 +173,10 @@ class Sacct:
         return self.slurm.run("sacct", "--helpformat").stderr
 
 
-def known_jobs(slurm: Slurm, cluster: str, *, local: bool) -> dict[str, KnownJob]:
+def known_jobs(slurm: Slurm, cluster: str, scope: Scope, *, local: bool) -> dict[str, KnownJob]:
     """By id, with those that have just ended."""
     where = "--local" if local else f"--clusters={cluster}"
-    words = (where, "--noheader", "--all", "--states=all", "--format=%A|%V|%S|%T")
+    words = (where, *scope.options, "--noheader", "--all", "--states=all", "--format=%A|%V|%S|%T")
     output = slurm.run("squeue", *words, env=_SECONDS_SINCE_1970)
     if output.code:
         raise SlurmError(f"squeue failed: {output.complaint}")
