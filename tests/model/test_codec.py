@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sacctsync.model.codec import IN_COMMENT, IN_DESCRIPTION, detour_comments
-from sacctsync.model.overlays import Kind, Layered, Overlay, Slot
+from sacctsync.model.overlays import Kind, Layered, Overlay, Posting, Slot
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 SINCE = "since=2026-03-01t12:00:00z"
@@ -87,6 +87,23 @@ def test_marks_are_read_in_any_order():
     older_on_top = f"sacctsync generated comment=sacctsync closed {SINCE} grpjobs=0 comment=sacctsync used up grpjobs=3"
     layered = IN_COMMENT.decode({"grpjobs": 0, "comment": older_on_top})
     assert (layered.own, layered.overlays.keys()) == ({"grpjobs": 3}, {Kind.GENERATED, Kind.CLOSED, Kind.USED_UP})
+
+
+@pytest.mark.parametrize(
+    ("posting", "words"),
+    [
+        (Posting(until=NOON), "until=2026-03-01t12:00:00z"),
+        (Posting({"cpu": None}), "left=cpu=private"),
+        (
+            Posting({"cpu": -5, "money": 70}, NOON, None, "eur"),
+            "left=cpu=-5,money=70 currency=eur at=2026-03-01t12:00:00z",
+        ),
+    ],
+)
+def test_an_allocations_mark_tells_what_is_left(posting, words):
+    layered = Layered({}, {Kind.ALLOCATION: Overlay({}, NOON, {"cpu": 600}, posting)})
+    row = {"comment": f"sacctsync allocation {SINCE} total=cpu=600 {words} limit=none"}
+    assert (IN_COMMENT.encode(layered), IN_COMMENT.decode(row)) == (row, layered)
 
 
 def test_a_stop_owns_only_its_zeros_in_a_list_of_tres():
