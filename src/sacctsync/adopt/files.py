@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sacctsync.adopt.delegated import DelegatedKeys
 from sacctsync.adopt.inexpressible import inexpressible
 from sacctsync.adopt.matching import GroupFinder
 from sacctsync.adopt.members import WrittenRows, member_keys
@@ -74,7 +75,8 @@ class _Importer:
             "qos": sorted(name for name in live.state.qos if not (is_key(name) or ignore.one_qos(name))),
         }
         self._served = served
-        fitting = [key for key in served if self._fits(key)]
+        self._delegated = DelegatedKeys(live)
+        fitting = [key for key in served if self._fits(key) and key not in self._delegated.made]
         # Serving a cluster that has no accounts would take a `clusters` line in every account.
         in_use = {key.cluster for key in fitting if key.account != ROOT or key.user or self._own_root_keys(key)}
         self.clusters = tuple(cluster for cluster in live.clusters if cluster in in_use) or live.clusters
@@ -107,6 +109,7 @@ class _Importer:
         accounts: dict[str, Block | None] = {}
         for name, variants in by_cluster.items():
             shared = dict(self.entries["accounts"][name])
+            shared |= self._delegated.of(Key(next(iter(variants)), name))
             if len(variants) < len(self.clusters):
                 shared["clusters"] = list(variants)
             if named := sorted(
@@ -140,7 +143,7 @@ class _Importer:
         return self._live.clusters.index(key.cluster), [link.account for link in self._state.lineage(key)][::-1]
 
     def _written(self, key: Key) -> dict[str, Any]:
-        keys = written(f"{key} on {key.cluster}", self._state.associations[key], ASSOCIATION_FIELDS, self.notes)
+        keys = written(f"{key} on {key.cluster}", self._delegated.declared(key), ASSOCIATION_FIELDS, self.notes)
         return keys | self._overlays.of(key)
 
     def _own_root_keys(self, key: Key) -> dict[str, Any]:
@@ -215,6 +218,7 @@ class _Importer:
         if names := self._unwritable["qos"]:
             yield f"ignored, because no file can hold the name: qos {', '.join(names)}"
         yield from self._overlays.lost(self._keys)
+        yield from self._delegated.notes()
         yield from inexpressible(self._state, self._keys, self._live.clusters)
 
 

@@ -9,12 +9,13 @@ import click
 
 from sacctsync.cli import options
 from sacctsync.cli.output import echo, echo_json
-from sacctsync.errors import FileError
+from sacctsync.errors import FileError, SyncError
 
 if TYPE_CHECKING:
     from sacctsync.config.site import Site
     from sacctsync.model.live import Groups
     from sacctsync.render.show import Shown
+    from sacctsync.run.inputs import Inputs
 
 
 @click.command("validate")
@@ -63,12 +64,14 @@ def validate_command(output_format: str, **inputs: Any) -> None:
 @click.argument("account", required=False)
 @click.option("--user", metavar="NAME", help="Show this person's accounts, and why they are in each.")
 @options.site
+@options.state
 @options.at
 @options.output_format("text", "json")
 def show_command(account: str | None, user: str | None, at: str | None, output_format: str, **inputs: Any) -> None:
     """Show the resolved tree, without Slurm.
 
-    With ACCOUNT or --user, show where each value comes from.
+    With ACCOUNT or --user, show where each value comes from. Only for delegated accounts is Slurm asked, to list
+    what their coordinators have made.
 
     \b
     Examples:
@@ -89,6 +92,7 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
     groups = _groups_to_show(site, name, user)
     site = site.with_groups(groups)
     document, lines = _show_user(site, groups, user) if user else show_account(site, name) if name else show_tree(site)
+    document, lines = _with_delegated((document, lines), Inputs(**inputs), site, name, user)
     held = [f"{name} is left out: {cause}" for name, cause in site.generated.left_out.items()]
     for line in warning_lines([*offline_warnings(site), *held]):
         echo(line, err=True)
@@ -97,6 +101,23 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
     else:
         count = len(site.offline_clusters)
         echo(join_sections([[cluster_heading(cluster, count), *body] for cluster, body in lines.items()]))
+
+
+def _with_delegated(shown: "Shown", inputs: "Inputs", site: "Site", account: str | None, user: str | None) -> "Shown":
+    from sacctsync.planning.delegation import delegates, touches_delegation
+    from sacctsync.render.plan.text import warning_lines
+
+    if not delegates(site) or (account and not touches_delegation(site, account)):
+        return shown
+    from sacctsync.render.delegated import with_made
+    from sacctsync.run.delegated import made_by_coordinators
+
+    try:
+        return with_made(shown, made_by_coordinators(inputs, site), account, user)
+    except SyncError as error:
+        for line in warning_lines([f"what coordinators have made is not shown: {error}"]):
+            echo(line, err=True)
+        return shown
 
 
 def _groups_to_show(site: "Site", account: str | None, user: str | None) -> "Groups":

@@ -148,6 +148,9 @@ class Reservation:
     users: tuple[str, ...] = ()
     qos: tuple[str, ...] = ()
     licenses: str = ""  # that it sets aside, such as matlab@flex:2
+    denied_accounts: tuple[str, ...] = ()  # those of `accounts` that it keeps out
+    denied_users: tuple[str, ...] = ()
+    start: int = 0  # Unix time
 
 
 @dataclass(frozen=True)

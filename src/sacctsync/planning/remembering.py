@@ -23,6 +23,7 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
     delegation = with_delegated(site, wanted, live).delegation
     planning = Planning(site, live, wanted.state, plan.after, plan.roles, delegation)
+    wanted = with_delegated(site, wanted, live)
     earlier, declared = live.applied.values, dict(_declared(planning, wanted))
     still_there = once_per_record(_still_there)
     values: dict[Subject, Versions] = {}

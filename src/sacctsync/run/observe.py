@@ -31,7 +31,7 @@ def slurm_of(settings: Settings) -> Slurm:
     return Slurm(settings.slurm.bin_dir, settings.slurm.timeout)
 
 
-def _read_slurm(settings: Settings, detail: bool) -> Live:
+def read_slurm(settings: Settings, detail: bool) -> Live:
     require_whole_view(slurm_of(settings))
     kinds = [kind for kind in KINDS if detail or kind.is_needed(settings)]
     live = read_live(slurm_of(settings), settings.clusters, detail=detail, kinds=kinds)
@@ -42,7 +42,7 @@ def observe(
     settings: Settings, site: Site | None, *, detail: bool = False, slurm: Slurm | None = None
 ) -> tuple[Live, Groups]:
     """Read Slurm, the groups that the site names, and what its allocations have used. `slurm` is for the last."""
-    live = _read_slurm(settings, detail)
+    live = read_slurm(settings, detail)
     if site is None:
         return live, Groups()
     doubtful = {name: export for name, export in checked_exports(site).items() if why_cut(export, export)}
@@ -68,7 +68,7 @@ def _with_new_names(site: Site, live: Live) -> Live:
 def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Groups]:
     """All that a snapshot or an import can use, including groups that no file names yet."""
     zone = settings.timezone.key if settings.timezone else host_zone_name()
-    live = replace(_read_slurm(settings, detail=True), timezone=zone)
+    live = replace(read_slurm(settings, detail=True), timezone=zone)
     if site:
         return live, groups_of(site, live, discover=True, exports=checked_exports(site))
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)

@@ -19,6 +19,7 @@ from sacctsync.status.allocations import allocation_findings
 from sacctsync.status.enforcement import with_enforcement
 from sacctsync.status.findings import Finding
 from sacctsync.status.report import ClusterStatus, Status
+from sacctsync.status.reservations import reservation_findings
 from sacctsync.status.scope import EVERYTHING, Scope, Selection
 from sacctsync.status.upcoming import upcoming
 from sacctsync.status.usage import Usage
@@ -67,6 +68,7 @@ def compute_status(
             keys = selection.keys if selection else live.state.associations
             findings += queue.default_time_findings(name, controller, live.state, keys)
             findings += queue.blocking_findings(name, controller)
+            findings += reservation_findings(name, controller, live.state, site)
         elif name in live.outages:
             findings.append(Finding("controller-down", f"the controller does not answer: {live.outages[name]}", name))
         else:

@@ -26,6 +26,7 @@ CODES = {
     "limits-not-enforced": "warning",
     "no-default-time": "warning",
     "partition-blocked": "warning",
+    "reservation-unusable": "warning",
     "quota-not-counted": "warning",
     "group-failed": "warning",
     "admin-undeclared": "warning",

@@ -72,15 +72,23 @@ def _minutes(text: str) -> int | None:
 
 
 def parse_reservations(text: str) -> tuple[Reservation, ...]:
-    return tuple(
-        Reservation(
-            pairs["ReservationName"],
-            accounts=_names(pairs, "Accounts"),
-            users=_names(pairs, "Users"),
-            qos=_names(pairs, "QOS"),
-            licenses=",".join(_names(pairs, "Licenses")),
-        )
-        for pairs in _records(text, "ReservationName")
+    return tuple(map(_reservation, _records(text, "ReservationName")))
+
+
+def _reservation(pairs: dict[str, str]) -> Reservation:
+    def denied(key: str) -> tuple[str, ...]:
+        return tuple(sorted(name[1:].lower() for name in pairs.get(key, "").split(",") if name.startswith("-")))
+
+    start = pairs.get("StartTime", "")
+    return Reservation(
+        name=pairs["ReservationName"],
+        accounts=_names(pairs, "Accounts"),
+        users=_names(pairs, "Users"),
+        qos=_names(pairs, "QOS"),
+        licenses=",".join(_names(pairs, "Licenses")),
+        denied_accounts=denied("Accounts"),
+        denied_users=denied("Users"),
+        start=int(start) if start.isdigit() else 0,
     )
 
 
