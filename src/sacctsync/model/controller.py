@@ -119,6 +119,7 @@ class SlurmConf:
     reset_period: str = "none"
     enforce: tuple[str, ...] = ()
     stops_at_limit: bool = False  # assoc_limit_stop: no job starts behind one that waits for a limit
+    hides_usage: bool = False  # PrivateData has usage
 
     @property
     def counts_usage(self) -> bool:

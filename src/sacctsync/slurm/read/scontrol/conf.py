@@ -27,8 +27,9 @@ def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
     settings = settings_of(text)
     enforce = tuple(settings.get("AccountingStorageEnforce", "none").lower().split(","))
     stops_at_limit = "assoc_limit_stop" in settings.get("SchedulerParameters", "").lower()
+    hides_usage = "usage" in settings.get("PrivateData", "").lower()
     if settings.get("PriorityType") == "priority/basic":  # it neither counts, decays nor resets usage
-        return SlurmConf(half_life=0, calc_period=0, enforce=enforce, stops_at_limit=stops_at_limit), ()
+        return SlurmConf(0, 0, "none", enforce, stops_at_limit, hides_usage), ()
     unreadable = []
 
     def seconds(key: str) -> int | None:
@@ -40,7 +41,7 @@ def parse_conf(text: str) -> tuple[SlurmConf, tuple[str, ...]]:
 
     reset = settings.get("PriorityUsageResetPeriod", "none").lower()
     half_life, calc_period = seconds("PriorityDecayHalfLife"), seconds("PriorityCalcPeriod")
-    return SlurmConf(half_life, calc_period, reset, enforce, stops_at_limit), tuple(unreadable)
+    return SlurmConf(half_life, calc_period, reset, enforce, stops_at_limit, hides_usage), tuple(unreadable)
 
 
 def parse_partitions(text: str) -> tuple[Partition, ...]:
