@@ -185,7 +185,12 @@ def bounds_of(allocation: Allocation, at: datetime, now: datetime | None = None)
 def balance(allocation: Allocation, meter: Meter, at: datetime) -> Balance:
     """The balance of the period that holds `at`, with all the use that is known of that period."""
     period = allocation.period(at)
-    return _balance(allocation, meter, at, _horizon(period, at, meter.read_at) if period else at)
+    found = _balance(allocation, meter, at, _horizon(period, at, meter.read_at) if period else at)
+    by_tres = dict(found.tres)
+    for tres, amounts in found.tres.items():
+        if period and amounts.used and not amounts.is_used_up:
+            by_tres[tres] = amounts._replace(runs_out=_runs_out(amounts.left, tres, allocation, period, meter))
+    return found._replace(tres=by_tres)
 
 
 def _horizon(period: Period, at: datetime, read_at: datetime | None) -> datetime:
@@ -212,13 +217,8 @@ def _balance(allocation: Allocation, meter: Meter, at: datetime, until: datetime
         return Balance(allocation, time, period, granted, {}, unknown)
     if MONEY in granted and not meter.has_prices:
         return Balance(allocation, time, period, granted, {}, "it is granted money, and has no price list")
-    by_tres, use = {}, _use(allocation, meter)
-    for tres in granted:
-        amounts = ledger.amounts(tres, use)
-        if amounts.used and not amounts.is_used_up:
-            amounts = amounts._replace(runs_out=_runs_out(amounts.left, tres, allocation, period, meter))
-        by_tres[tres] = amounts
-    return Balance(allocation, time, period, granted, by_tres)
+    use = _use(allocation, meter)
+    return Balance(allocation, time, period, granted, {tres: ledger.amounts(tres, use) for tres in granted})
 
 
 def _use(allocation: Allocation, meter: Meter) -> Use:

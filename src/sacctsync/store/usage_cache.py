@@ -16,7 +16,6 @@ from sacctsync.store.files import give_to_owner, replacing
 
 _FORMAT = [2, sys.byteorder]
 _UNSPLIT_FORMAT = [1, sys.byteorder]  # of 0.2.0, without partitions and WCKeys
-_NUMBER_SIZE = array("d").itemsize
 
 
 def cache_path(state_dir: Path, cluster: str) -> Path:
@@ -30,8 +29,8 @@ def load_sums(path: Path) -> DailySums:
             index = json.loads(stream.readline())
             if index["format"] not in (_FORMAT, _UNSPLIT_FORMAT):
                 return DailySums()
-            numbers = stream.read()
-        return _sums(index, memoryview(numbers))
+            numbers = array("d", stream.read())
+        return _sums(index, numbers)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return DailySums()
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError) as error:
@@ -39,30 +38,21 @@ def load_sums(path: Path) -> DailySums:
         return DailySums()
 
 
-def _sums(index: dict[str, Any], numbers: memoryview) -> DailySums:
-    position = 0
-
-    def take(count: int) -> "array[float]":
-        nonlocal position
-        column = array("d")
-        column.frombytes(numbers[position : position + count * _NUMBER_SIZE])
-        position += count * _NUMBER_SIZE
-        return column
-
-    series = {
-        _payer(payer): Series(take(count), {sys.intern(name): take(count) for name in tres})
-        for payer, count, tres in index["series"]
-    }
+def _sums(index: dict[str, Any], numbers: "array[float]") -> DailySums:
+    series, position = {}, 0
+    for payer, count, tres in index["series"]:
+        starts, seconds = numbers[position : position + count], {}
+        for name in tres:
+            position += count
+            seconds[sys.intern(name)] = numbers[position : position + count]
+        position += count
+        series[Payer(*payer)] = Series(starts, seconds)
     if position != len(numbers):
         raise ValueError("its numbers do not match its index")
     unfinished = {key: Unfinished(*job) for key, job in index["unfinished"].items()}
     days = {(start, end) for start, end in index["days"]}
     to_split = {(start, end) for start, end in index.get("to_split", days)}
     return DailySums(days, series, unfinished, dict(index["parents"]), index["latest_end"], to_split)
-
-
-def _payer(names: list[Any]) -> Payer:
-    return Payer(*[name and sys.intern(name) for name in names])
 
 
 def save_sums(path: Path, sums: DailySums) -> None:
