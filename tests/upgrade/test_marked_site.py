@@ -9,7 +9,14 @@ import yaml
 from tests.lab.job_rows import JobRows
 from tests.lab.site import Site
 from tests.lab.smtp import Mailbox
-from tests.upgrade.marked_site import CONF, NEWEST_JOB, associations, restore_associations, set_default_times
+from tests.upgrade.marked_site import (
+    CACHED_JOBS,
+    CONF,
+    NEWEST_JOB,
+    associations,
+    restore_associations,
+    set_default_times,
+)
 from tests.upgrade.recordings import RECORDINGS, cut_to, recorded, restore_history
 
 STEERED = {"proj-1", "steered"}  # the accounts that have hours left
@@ -102,6 +109,23 @@ def test_with_safe_nothing_changes_and_the_state_folder_is_read_whole(upgraded, 
     assert associations(site.lab) == before
     assert [message["To"] for message in mailbox.messages] == ["deputy@example.org"] * 3
     assert_everything_comes_off(site)
+
+
+def test_cached_days_are_split_where_slurm_still_has_all_their_jobs_and_kept_where_it_has_not(upgraded):
+    site, _ = upgraded("with_safe")
+    steered, _, project = CACHED_JOBS
+    half_of_the_project = project | {"tres": {"cpu": 5}}
+    JobRows(site.lab, first_id=2_000_000).add(steered | {"partition": "debug", "wckey": "tides"}, half_of_the_project)
+    for _ in range(2):  # the second time from the new cache, with the job gone
+        done = site.run("usage", "--since", "2024-01-01", "--by", "account,partition,wckey", "--format", "csv")
+        assert done.stdout.splitlines()[1:] == [
+            "physics,main,,10.0,0.0",
+            "proj-2,not split,not split,100.0,0.0",
+            "spent,not split,not split,10.0,0.0",
+            "steered,debug,tides,850.0,10.0",
+        ]
+        assert "some use is not split by partition and WCKey" in done.stderr
+        JobRows(site.lab).delete("id_job >= 2000000")
 
 
 def test_without_safe_the_steered_limits_are_lifted_and_nothing_else_changes(upgraded, mailbox):

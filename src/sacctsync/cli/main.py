@@ -17,6 +17,7 @@ from sacctsync.cli.file_commands import schema_command, show_command, validate_c
 from sacctsync.cli.history_command import history_command
 from sacctsync.cli.plan_command import plan_command
 from sacctsync.cli.report_commands import network_command, status_command
+from sacctsync.cli.statement_command import statement_command
 from sacctsync.cli.usage_command import usage_command
 from sacctsync.cli.why_command import why_command
 from sacctsync.errors import FileError, SyncError
@@ -32,6 +33,7 @@ COMMANDS = [
     status_command,
     why_command,
     usage_command,
+    statement_command,
     network_command,
     daemon_command,
     history_command,

@@ -1,10 +1,10 @@
-"""Gathers what `sacctsync usage` needs. Unlike a plan, it makes do with what Slurm shows an ordinary user."""
+"""Gathers what `usage` and `statement` need. Unlike a plan, they make do with what Slurm shows an ordinary user."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, tzinfo
 
 from sacctsync.allocations.balance import Books, declared_allocations
-from sacctsync.allocations.report import Question, UsageReport, usage_report
+from sacctsync.allocations.report import Question
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.dates import When, parse_zone
 from sacctsync.config.settings import Settings
@@ -15,19 +15,20 @@ from sacctsync.model.state import Key
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import with_job_usage
 from sacctsync.run.observe import groups_of, observe_for, slurm_of
-from sacctsync.run.without_files import report_without_files
+from sacctsync.run.usage_reading import Reading
+from sacctsync.run.without_files import read_without_files
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.rights import PartialView, ordinary_user
 
 
-def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Question]) -> UsageReport:
+def read_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Question]) -> Reading:
     """`ask` is given the time and the zone, which can be a snapshot's."""
     inputs = inputs.without_unreadable_files()
     site = inputs.optional_site()
     settings = site.settings if site else inputs.settings()
     slurm = PartialView(settings.slurm.bin_dir, settings.slurm.timeout)
     if site is None and not inputs.state:
-        return report_without_files(slurm, settings, ask)
+        return read_without_files(slurm, settings, ask)
     if inputs.state:
         live, groups = observe_for(inputs, site)
     else:
@@ -40,10 +41,7 @@ def report_usage(inputs: Inputs, ask: Callable[[datetime, tzinfo | None], Questi
         question = question._replace(member=ordinary_user(slurm))
         bounds = _bounds(question, allocations, live)
         live = with_job_usage(slurm, settings, live, bounds, to_cache=not question.cuts_days)
-    report = usage_report(question, Books(site, live, reader=question.member), live)
-    failures = site.generated.failures.items() if site else ()
-    missing = [f"the allocations of {generator} are not shown: {cause}" for generator, cause in failures]
-    return report._replace(errors=[*report.errors, *missing])
+    return Reading(question, site, Books(site, live, reader=question.member), live)
 
 
 def with_snapshot_usage(
@@ -62,7 +60,8 @@ def with_snapshot_usage(
 
 
 def _bounds(question: Question, allocations: Sequence[tuple[Key, Allocation]], live: Live) -> dict[str, set[datetime]]:
-    return {
-        cluster: question.bounds((it for key, it in allocations if key.cluster == cluster or it.pooled), live.time)
-        for cluster in live.clusters
-    }
+    def counted_on(cluster: str) -> Iterable[Allocation]:
+        """A summary adds up all clusters over the same time."""
+        return (it for key, it in allocations if key.cluster == cluster or it.pooled or question.with_summary)
+
+    return {cluster: question.bounds(counted_on(cluster), live.time) for cluster in live.clusters}

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 
 from sacctsync.allocations.balance import Books
 from sacctsync.allocations.posted import PostedBalance, binding_rows, posted_balances, record_bounds
-from sacctsync.allocations.report import Question, UsageReport, usage_report
+from sacctsync.allocations.report import Question
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SlurmError
 from sacctsync.model.job_usage import NOT_READ, Charges
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.run.job_usage import with_job_usage
+from sacctsync.run.usage_reading import Reading, accounts_of
 from sacctsync.slurm.read.database import MOST_NAMES_IN_A_READ
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.read.own_accounts import read_own_accounts
@@ -20,21 +22,21 @@ from sacctsync.slurm.read.usage.sacct import ALL_JOBS, Scope
 from sacctsync.slurm.rights import PartialView, ordinary_user
 
 
-def report_without_files(
+def read_without_files(
     slurm: PartialView, settings: Settings, ask: Callable[[datetime, tzinfo | None], Question]
-) -> UsageReport:
+) -> Reading:
     user, named = ordinary_user(slurm), ask(datetime.now(UTC), settings.timezone).accounts
     live = _read(slurm, settings.clusters, user, named)
     question = ask(live.time, settings.timezone)._replace(member=user)
-    accounts = set(named) or _accounts_of(live, user)
+    accounts = set(named) or accounts_of(live, user)
 
     bounds = dict.fromkeys(live.clusters, question.bounds((), live.time))
     scope = _scope(live, accounts) if user else ALL_JOBS
     with_use = with_job_usage(slurm, settings, live, bounds, scope, to_cache=not question.cuts_days)
-    report = usage_report(question, Books(None, with_use, reader=user), with_use)
-    if question.span or question.at != live.time:  # Slurm holds only the present balances
-        return report
-    return report._replace(balances=_balances(slurm, settings, live, user, accounts))
+    reading = Reading(question, None, Books(None, with_use, reader=user), with_use)
+    if question.span or question.raw or question.at != live.time:  # Slurm holds only the present balances
+        return reading
+    return replace(reading, balances=_balances(slurm, settings, live, user, accounts))
 
 
 def balances_of(user: str, settings: Settings, clusters: Iterable[str]) -> list[PostedBalance]:
@@ -51,12 +53,6 @@ def _read(slurm: PartialView, clusters: Sequence[str], user: str, named: Sequenc
         with suppress(SlurmError):  # a whole reading does without the controller, or names what else is wrong
             return read_own_accounts(slurm, "".join(clusters), user, named)
     return read_live(slurm, clusters)
-
-
-def _accounts_of(live: Live, user: str) -> set[str]:
-    """Their own and those that they coordinate, or all for someone from whom Slurm hides nothing."""
-    own = {key.account for key in live.state.associations if key.user == user}  # an account's own row has no user
-    return own | {account for account, users in live.state.coordinators.items() if user in users}
 
 
 def _scope(live: Live, accounts: set[str]) -> Scope:

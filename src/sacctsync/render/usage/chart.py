@@ -1,6 +1,6 @@
-"""The geometry of the page's chart. Positions are percentages, so it fits any width while its text keeps its size."""
+"""The geometry of the page's charts. Positions are percentages, so it fits any width while its text keeps its size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from math import ceil, floor, log10
 from typing import NamedTuple
@@ -67,6 +67,27 @@ def chart_of(entry: AccountUsage, tres: str, zone: tzinfo | None) -> Chart | Non
         [Tick(x(time), label) for time, label in _times(start, end, zone) if x(time) <= 92],
         [Tick(round(100 - 100 * n * step / top, 2), _short(n * step)) for n in range(round(top / step) + 1)],
     )
+
+
+class MonthBar(NamedTuple):
+    month: str
+    year: str  # only of the first bar and of each January
+    height: float  # up to 1
+    value: str
+
+
+def month_bars(months: Mapping[datetime, Mapping[str, float] | None], tres: str, zone: tzinfo | None) -> list[MonthBar]:
+    highest = max((used.get(tres, 0) for used in months.values() if used), default=0) or 1
+    bars: list[MonthBar] = []
+    for start, used in months.items():
+        local = start.astimezone(zone)
+        names = f"{local:%b}", f"{local:%Y}" if local.month == 1 or not bars else ""
+        if used is None:
+            bars.append(MonthBar(*names, 0, "?"))
+        else:
+            minutes = used.get(tres, 0)
+            bars.append(MonthBar(*names, minutes / highest, _short(float(f"{words.in_hours(tres, minutes):.3g}"))))
+    return bars
 
 
 def _round_step(least: float) -> float:

@@ -1,6 +1,7 @@
 """Usage for programs and spreadsheets: JSON in minutes, CSV in hours. What is unknown is null or empty, never 0."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Set
 from datetime import tzinfo
 from math import inf
 from typing import Any
@@ -17,7 +18,7 @@ from sacctsync.render.usage.posted import balances_data
 
 _AMOUNTS = ("granted", "carried", "used", "left")
 _COLUMNS = ("cluster", "account", "description", "sub_account", "user", "from", "until", "tres", "unit")
-_LAST_COLUMNS = ("runs_out", "note", "held", "can_overdraw", "enforced_by", "enforcement", "extras")
+_LAST_COLUMNS = ("runs_out", "note", "held", "can_overdraw", "enforced_by", "enforcement", "extras", "counted_once")
 
 
 def usage_document(report: UsageReport) -> dict[str, Any]:
@@ -38,6 +39,7 @@ def usage_document(report: UsageReport) -> dict[str, Any]:
         "format": 1,
         "kind": "usage",
         "time": report.time.astimezone(report.zone).isoformat(),
+        "raw": report.is_raw,
         "accounts": [
             {
                 "cluster": entry.cluster,
@@ -117,11 +119,14 @@ def _limit_above(limit: LimitAbove, zone: tzinfo | None) -> dict[str, Any]:
 
 
 def usage_csv(report: UsageReport) -> str:
-    rows = (row for entry in report.accounts for row in _rows(entry, report))
+    shown: dict[str, set[str]] = defaultdict(set)
+    for entry in report.accounts:
+        shown[entry.cluster].add(entry.account)
+    rows = (row for entry in report.accounts for row in _rows(entry, report, shown[entry.cluster]))
     return csv_text([(*_COLUMNS, *_AMOUNTS, *_LAST_COLUMNS), *rows])
 
 
-def _rows(entry: AccountUsage, report: UsageReport) -> Iterator[tuple[Any, ...]]:
+def _rows(entry: AccountUsage, report: UsageReport, shown: Set[str]) -> Iterator[tuple[Any, ...]]:
     names = (entry.cluster, entry.account, printable(entry.title))
     dates = words.first_and_last(entry.period, report.zone)
     notes = [entry.unknown or entry.note, *(limit.message for limit in entry.limits_above)]
@@ -136,7 +141,9 @@ def _rows(entry: AccountUsage, report: UsageReport) -> Iterator[tuple[Any, ...]]
     blank = ("",) * len(_LAST_COLUMNS)
     for tres, use in entry.tres.items():
         outlook = (_runs_out(use.amounts, report.zone), note, _hours(tres, use.held), _hours(tres, use.overdraft))
-        yield (*first_cells("", "", tres, use), *outlook, *enforcement, extras)
+        # `used` holds the sub-accounts and a pool's other clusters, which have rows of their own.
+        once = None if use.used is None else entry.meter.used_apart_from(shown, entry.cluster, tres, entry.period)
+        yield (*first_cells("", "", tres, use), *outlook, *enforcement, extras, _hours(tres, once))
         if report.is_detailed:
             for user, minutes in entry.users.items():
                 amounts = entry.member_balances[user].tres.get(tres) if user in entry.member_balances else None
