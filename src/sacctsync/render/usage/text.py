@@ -25,9 +25,8 @@ _HELD = "held is what running jobs may still use, if each runs to its time limit
 
 
 def usage_text(report: UsageReport, *, terminal: bool = False) -> str:
-    lines = [
-        f"{'Unweighted usage' if report.is_raw else 'Usage'} at {report.time.astimezone(report.zone).isoformat(' ', 'seconds')}"
-    ]
+    title = "Unweighted usage" if report.is_raw else "Usage"
+    lines = [f"{title} at {report.time.astimezone(report.zone).isoformat(' ', 'seconds')}"]
     lines += _lines(balances_table(report.balances, report.time, report.zone), terminal)
     lines += _details(report, terminal) if report.is_detailed else _overview(report, terminal)
     if not (report.accounts or report.balances or report.errors):
