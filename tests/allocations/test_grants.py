@@ -6,6 +6,9 @@ import pytest
 
 from sacctsync.allocations.balance import balances
 from sacctsync.allocations.letters import letters
+from sacctsync.monitoring.metrics import _of_status
+from sacctsync.review.saved_plan import digests
+from sacctsync.status.compute import compute_status
 
 MONTHLY = {"cpu": "100h", "every": "month", "from": "2026-12-01"}
 PAID = {"cpu": "50h", "from": "2027-01-10", "reason": "order 77"}
@@ -100,6 +103,17 @@ def test_a_tres_binds_from_its_first_grant_on_unless_one_lifts_it(cluster, time,
     assert cluster.values("grpjobs", "grptres") == stops
 
 
+def test_use_before_the_first_grant_of_a_tres_is_shown_and_not_charged(cluster, usage, offline):
+    granting(cluster, MONTHLY, {"gres/gpu": "5h", "from": "2027-02-10"})
+    cluster.use(30, "2027-02-02", tres="gres/gpu")
+    cluster.use(1, "2027-02-11", tres="gres/gpu")
+    assert in_hours(usage()["tres"]["gres/gpu"]) == [5, 31, 4]
+    assert usage()["users"][0]["tres"]["gres/gpu"]["used"] == 31 * 60
+    text = offline("usage", "lab", *cluster.snapshot()).stdout
+    assert "20%" in text
+    assert "30 h of gres/gpu of its use is not charged" in text
+
+
 @pytest.mark.parametrize(
     ("template", "own", "hours"),
     [
@@ -162,8 +176,25 @@ def test_money_is_weighted_hours_at_the_price_of_their_day_and_stops_jobs(custom
     assert "leaves no money, with 50.00 of 50.00 EUR used" in offline("plan", *customer.snapshot()).stdout
     customer.apply()
     assert customer.values("grpjobs") == [0]
-    metrics = offline("status", *customer.snapshot(), "--format", "json").stdout
-    assert "50.00 of 50.00 EUR are used" in metrics
+    assert "50.00 of 50.00 EUR are used" in offline("status", *customer.snapshot()).stdout
+    site = customer.site
+    status = compute_status(site.settings, site, customer.live, customer.groups(site))
+    samples = (sample for metric in _of_status(status) for sample in metric.samples)
+    of_money = {sample.name: sample.value for sample in samples if sample.labels.get("tres") == "money"}
+    assert of_money["sacctsync_allocation_money_granted"] == of_money["sacctsync_allocation_money_used"] == 50
+    assert "sacctsync_quota_used_seconds" not in of_money
+
+
+def test_a_review_sees_edits_of_grants_pools_and_prices(customer):
+    credit = {"money": 5, "from": "2027-01-01"}
+    allocations = [credit, credit | {"pooled": True}, *({"grants": [credit, PAID | {"cpu": h}]} for h in ("1h", "2h"))]
+    seen = set()
+    for prices in (PRICES, PRICES[:1]):
+        customer.files.settings(prices={"external": prices})
+        for allocation in allocations:
+            customer.files.accounts({"lab": {"prices": "external", "allocation": allocation}})
+            seen.add(digests(customer.site, ("alpha",))["allocation alpha lab"])
+    assert len(seen) == 8
 
 
 def test_an_edit_of_a_past_price_is_named_with_both_costs(customer):

@@ -7,18 +7,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.lab import job_rows
 from tests.lab.site import Site
 from tests.lab.slurm import wait_until
 
 CONF = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\nAccountingStorageEnforce=associations,limits,qos,safe"
 YESTERDAY = str((datetime.now(UTC) - timedelta(days=1)).date())
+PRICES = [{"from": YESTERDAY, "cpu": "45"}]
 MEMBER = {"share": 10, "qos": ["normal", "dear"], "users": ["alice"]}
 
 
 @pytest.fixture
 def site(lab_with, tmp_path):
     site = Site(tmp_path, lab_with(CONF))
-    site.settings(timezone="UTC", currency="EUR", prices={"external": [{"from": YESTERDAY, "cpu": "45"}]})
+    site.settings(timezone="UTC", currency="EUR", prices={"external": PRICES})
     # Its own quota takes the place of the account's, so its jobs start whatever they cost.
     site.qos({"dear": {"usagefactor": 60, "grptresmins": {"cpu": 10**6}}})
     return site
@@ -85,6 +87,13 @@ def test_hours_and_money_stop_jobs_and_credit_that_is_bought_later_starts_them(s
         lab.wait_for_job(job, "COMPLETED")
     waits(lab, submit(lab, "smith", "-q normal -t 10"), "AssocGrpCPUMinutesLimit")
     assert lab.run("squeue", "-hj", running, "-o", "%T").stdout.strip() == "SUSPENDED"
+
+    # No balance needs that month, so its records are read for this plan alone.
+    long_ago = (datetime.now(UTC) - timedelta(days=70)).replace(day=10)
+    job_rows.JobRows(lab).add(job_rows.job(long_ago, long_ago + timedelta(hours=3), account="acme", cpu=2))
+    site.settings(prices={"external": [*PRICES, {"from": f"{long_ago:%Y-%m}", "cpu": "0.015"}]})
+    assert f"{long_ago:%Y-%m} cost 0.00 EUR, and now costs 0.09 EUR" in site.apply().stdout
+    assert "this edit" not in str(site.plan()["warnings"])
 
 
 def test_two_controllers_draw_on_one_pool(site):

@@ -36,9 +36,10 @@ class Amounts(NamedTuple):
     granted: float  # by the grants that start in the period. One that is over counts only with what was used of it.
     carried: float  # from the period before, and what older grants had left at the period's start
     used: float
-    left: float  # granted + carried - used, but an overdraft counts only while nothing else is left
+    left: float  # granted + carried - charged use, but an overdraft counts only while nothing else is left
     overdraft: float = 0
     entries: tuple[Entry, ...] = ()  # in the order in which they are charged
+    uncharged: float = 0  # of what was used, while only other TRES had a grant in force
     runs_out: datetime | None = None  # at the recent rate; None if it lasts the period, or is used up already
 
     @property
@@ -52,7 +53,8 @@ class Amounts(NamedTuple):
     @property
     def counted(self) -> float:
         """The use that lowers what is left."""
-        return self.used if self.left < 0 else self.used - self.overdraft
+        charged = self.used - self.uncharged
+        return charged if self.left < 0 else charged - self.overdraft
 
     @property
     def percent(self) -> float:
@@ -101,7 +103,7 @@ class Ledger:
     def amounts(self, tres: str, use: Use) -> Amounts:
         pages: dict[int, _Page] = {}  # by the lot's number
         earlier: dict[int, _Page] = {}  # as they stood at the period's start
-        used = overdraft = 0.0
+        used = overdraft = uncharged = 0.0
         for start, end, opening, in_force in self._schedule.spans:
             if start == self._period.start:
                 earlier = {
@@ -109,13 +111,16 @@ class Ledger:
                 }
             for number in opening:
                 self._open(number, tres, pages)
-            if not pages:  # the TRES is not granted yet
+            amount, payers = use(tres, start, end), [pages[number] for number in in_force if number in pages]
+            uncovered = _charge(amount, payers)
+            if start < self._period.start:
                 continue
-            amount = use(tres, start, end)
-            uncovered = _charge(amount, [pages[number] for number in in_force if number in pages])
-            if start >= self._period.start:
-                used, overdraft = used + amount, overdraft + uncovered
-        return self._summed(pages, earlier, used, overdraft)
+            used += amount
+            if payers:
+                overdraft += uncovered
+            else:
+                uncharged += amount
+        return self._summed(pages, earlier, used, overdraft)._replace(uncharged=uncharged)
 
     def _open(self, number: int, tres: str, pages: dict[int, _Page]) -> None:
         lot = self._schedule.lots[number]

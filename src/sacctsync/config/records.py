@@ -277,14 +277,17 @@ class Allocation(Grant):
     extra: list[Extra] = Field(default=[], description="Amounts for one period, each with a date")
     used_up: _UsedUp = Field(default="stop", description="What happens once nothing is left")
 
+    def _are_unlimited(self) -> list[bool]:
+        return [is_unlimited(str(text)) for text in self.__pydantic_extra__.values()]
+
     @property
     def is_all_unlimited(self) -> bool:
-        return not self.grants and set(self.amounts.values()) == {inf}
+        return not self.grants and bool(self.__pydantic_extra__) and all(self._are_unlimited())
 
     @property
     def closes_outside_its_dates(self) -> bool:
         """An unlimited TRES is never used up, so only closing the account makes the dates bind."""
-        return self.used_up == "stop" and any(self.span) and not self.grants and inf in self.amounts.values()
+        return self.used_up == "stop" and any(self.span) and not self.grants and any(self._are_unlimited())
 
 
 class Member(Closable):

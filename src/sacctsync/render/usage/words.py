@@ -89,6 +89,9 @@ def terms(entry: AccountUsage) -> list[str]:
         if use.amounts and use.amounts.overdraft and use.amounts.left > 0:
             overdraft = amount(tres, use.amounts.overdraft, entry.currency)
             remarks.append(f"an overdraft of {overdraft} is not taken from what was granted later")
+        if use.amounts and use.amounts.uncharged:
+            uncharged = amount(tres, use.amounts.uncharged, entry.currency)
+            remarks.append(f"{uncharged} of its use is not charged, since no grant of {tres} was in force then")
     if len(entry.meter.charges) > 1:
         remarks.append(f"these figures are those of its pool: {', '.join(sorted(entry.meter.charges))}")
     return remarks
