@@ -30,6 +30,7 @@ class Cluster:
         self.now, self.first_day = moment("2027-02-15"), "2026-01-01"  # of the job records
         self.counts, self.jobs, self.failure, self.enforce = {}, (), "", ("limits", "safe")
         self._uses = []
+        self.partitions = ()
         self.applied, self.keeps_record = Applied(), True
         files.settings(timezone="UTC", state_dir="state")
 
@@ -78,7 +79,9 @@ class Cluster:
             state=self.state,
             applied=self.applied,
             tres=EMPTY.tres | {"gres/gpu", "billing"},
-            controllers={"alpha": Controller(enforced, qos, jobs=self.jobs, usage_rules=conf)},
+            controllers={
+                "alpha": Controller(enforced, qos, jobs=self.jobs, partitions=self.partitions, usage_rules=conf)
+            },
             job_usage={"alpha": JobUsage(edges, sums, failure=self.failure)},
         )
 

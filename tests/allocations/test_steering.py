@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sacctsync.allocations.balance import balances
-from sacctsync.model.controller import Job, SlurmConf
+from sacctsync.model.controller import Job, Partition, SlurmConf
 from sacctsync.model.job_usage import Runaway
 from sacctsync.model.state import Key
 from sacctsync.monitoring.steering_dates import steering_dates
@@ -154,10 +154,39 @@ def test_nothing_changes_while_usage_or_the_controller_cannot_be_read(any_cluste
     down = cluster.plan(controllers={}, outages={"alpha": "no answer"})
     assert down.changes == ()
     assert any("the limits stay as they are" in warning.message for warning in down.warnings)
+    assert [(item.code, item.change.names.account) for item in down.held] == [("controller-down", "lab")]
     cluster.failure = "sacct failed"
     plan = cluster.plan()
     assert plan.changes == ()
     assert [(item.code, item.cause.endswith("sacct failed")) for item in plan.held] == [("usage-unknown", True)]
+
+
+@pytest.mark.parametrize("terms", [{}, {"carry_over": "50%", "from": "2026-10-01"}, {"until": "2027-01-31"}])
+def test_an_outage_holds_no_allocation_that_is_enforced_as_the_files_have_it(cluster, terms):
+    cluster.grant(**terms)
+    cluster.apply()
+    assert cluster.plan(controllers={}, outages={"alpha": "no answer"}).held == ()
+
+
+@pytest.mark.parametrize(
+    ("own", "endless", "stop"),
+    [
+        ({}, "grpjobs", {"grpjobs": 0}),
+        ({"grpjobs": 5}, "grptres", {"grptres": {"cpu": 0}}),
+        ({"grpjobs": 5, "grptres": {"cpu": 8}}, None, {"grpjobs": 0}),
+    ],
+)
+def test_under_deny_on_limit_a_free_qos_gets_past_no_limit_on_minutes_and_none_of_the_sites(
+    cluster, own, endless, stop
+):
+    cluster.partitions = (Partition("main"),)
+    cluster.files.qos({"spare": {"usagefactor": 0}, "strict": {"flags": ["DenyOnLimit"]}})
+    cluster.grant({"qos": ["normal", "spare", "strict"], "users": {"alice": own}})
+    cluster.use(1000)
+    plan = cluster.apply()
+    assert cluster.state.qos["spare"].keys() - {"usagefactor", "description"} == {endless} - {None}
+    assert cluster.values(*stop, "grptresrunmins") == [*stop.values(), None]
+    assert [item.code for item in plan.held] == ([] if endless else ["unstoppable"])
 
 
 @pytest.mark.parametrize("used", [400, 1000])

@@ -28,10 +28,7 @@ def test_a_leaver_with_a_job_is_deferred_while_another_joins(two_labs, lab):
     assert f"has job {job}" in done.stdout
     assert (lab.members("a"), lab.default_account("alice")) == (["alice", "bob", "carol"], "b")
     assert lab.run("squeue", "-hj", job, "-o", "%T").stdout == "RUNNING\n"
-    if lab.client < (23, 2):
-        assert "can still submit" in done.stdout
-    else:
-        assert "AssocGrpSubmitJobsLimit" in lab.try_submit("alice", "-A a -t 1").stderr
+    assert "AssocGrpSubmitJobsLimit" in lab.try_submit("alice", "-A a -t 1").stderr
     lab.submit("alice", "-t 1")
     lab.cancel(job)
     two_labs.apply()

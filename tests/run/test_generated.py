@@ -62,9 +62,12 @@ def test_a_half_written_export_changes_nothing(site, lab, granted):
 
 
 @pytest.mark.versions(before="23.02")
-def test_without_comments_an_account_whose_row_has_gone_stays_open(site, lab, granted):
+def test_without_comments_an_account_whose_row_has_gone_is_closed_and_never_removed(site, lab, granted):
     site.write("grants.csv", FIRST)
-    assert "no comment for a mark" in site.apply("--allow-removals", "100", code=3).stdout
+    assert "no comment in which to count its grace" in site.apply("--allow-removals", "100", code=3).stdout
+    assert "AssocGrpSubmitJobsLimit" in lab.try_submit("bob", "-A g2").stderr
+    site.write("grants.csv", FEED)
+    site.apply()
     assert lab.show(KEPT) == granted
 
 

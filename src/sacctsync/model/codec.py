@@ -56,7 +56,7 @@ class _WithoutText(Codec):
     """Associations on Slurm 22.05. Only the record of the last apply, and their limits, show their overlays."""
 
     def can_hold(self, kind: Kind) -> bool:
-        return kind not in {Kind.GENERATED, Kind.ORPHANED, Kind.NEWCOMER}
+        return kind not in {Kind.ORPHANED, Kind.NEWCOMER}
 
     def stored(self, layered: Layered) -> Values:
         return layered.resolved()

@@ -59,9 +59,21 @@ class Stops:
         else:
             sparing = [by_amount, by_minutes, *choices, [NODE_MINUTES]]
             choices = [by_amount, *choices]
+        if self.minutes_do_harm(key):
+            sparing = [slots for slots in sparing if slots[0].field != "grptresrunmins"]
+        if by_amount not in sparing and not self._stops_at_limit(key):
+            sparing.append(by_amount)
         if free:
             choices = [slots for slots in sparing if self._spares(free, slots)] + choices
         return self._first_that_holds(key, self._reach[key] - free, None, choices)
+
+    def minutes_do_harm(self, key: Key) -> bool:
+        """Under DenyOnLimit, a job without --time gets its time from a limit on minutes. From 0 it gets 0, and ends."""
+        controller = self._live.controllers.get(key.cluster)
+        if controller and all(partition.default_time is not None for partition in controller.partitions):
+            return False
+        names = self._reach[key] | self._of_partitions(key)
+        return any("denyonlimit" in self._state.qos.get(name, {}).get("flags", ()) for name in names)
 
     def free_qos(self, key: Key) -> list[str]:
         return sorted(name for name in self._reach[key] if usage_factor(self._state, name) == 0)
@@ -79,10 +91,13 @@ class Stops:
 
     def _stops_every_job(self, key: Key, used_up: Set[str]) -> bool:
         """Under assoc_limit_stop, a job that waits for a TRES holds up its partition. One behind grpjobs does not."""
-        controller = self._live.controllers.get(key.cluster)
-        if controller and controller.usage_rules.stops_at_limit and "billing" in used_up:
+        if self._stops_at_limit(key) and "billing" in used_up:
             return True
         return not used_up.isdisjoint(OF_EVERY_JOB)
+
+    def _stops_at_limit(self, key: Key) -> bool:
+        controller = self._live.controllers.get(key.cluster)
+        return controller is not None and controller.usage_rules.stops_at_limit
 
     def _first_that_holds(self, key: Key, qos: Set[str], present: Overlay | None, choices: list[list[Slot]]) -> Stop:
         if key.cluster in self._live.outages:

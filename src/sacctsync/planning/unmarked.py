@@ -42,7 +42,9 @@ def recognise(site: Site, wanted: Wanted, live: Live) -> Decoded:
 
 def why_irreversible(wanted: Wanted, live: Live, key: Key, layered: Layered, sets: Slots) -> str:
     """Without a mark, an undeclared value under a stop would be lost with the record of the last apply."""
-    declared = wanted.state.associations.get(key, {})
+    declared = set(wanted.state.associations.get(key, {}))
+    if key not in wanted.sources:  # what its row has set, it sets again when it returns
+        declared.update(*live.applied.values.get(key, ()))
     lost = [slot.field for slot in sets if slot.value_in(layered.own) and slot.field not in declared]
     if live.has_comments or not lost:
         return ""

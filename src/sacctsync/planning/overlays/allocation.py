@@ -6,6 +6,7 @@ grptresmins = what the controller counts as used + what is left
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Set
+from datetime import datetime
 
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Balance, Books
@@ -42,6 +43,35 @@ def allocation(situation: Situation) -> Wishes:
         elif allocations:
             names = list(allocations)
             yield Notice(f"{_of(names, cluster)}: without its controller, the limits stay as they are")
+            yield from _not_yet_enforced(allocations, situation)
+
+
+def _not_yet_enforced(allocations: Mapping[Key, Allocation], situation: Situation) -> Iterator[Held]:
+    """Without a controller nothing is worked out, so jobs would go by terms that the files no longer have."""
+    now = situation.site.now.time
+    edits = [change for change in situation.resolver.own_changes if change.action == "modify"]
+    is_repriced = any({"parent", "usagefactor"} & change.fields.keys() for change in edits)
+    for key, allocation in allocations.items():
+        present = situation.before.overlay(key, Kind.ALLOCATION)
+        is_stopped = situation.before.has(key, Kind.USED_UP)
+        if allocation.takes_effect:
+            is_behind = is_repriced or not _has_terms(present, allocation, now, is_stopped=is_stopped)
+        else:
+            is_behind = is_stopped or bool(present and present.sets)
+        if is_behind:
+            asked = Change("modify", key, {}, because(Why.ALLOCATION, "is not enforced yet", allocation.place))
+            yield Held(asked, Code.CONTROLLER_DOWN, "its limits cannot be worked out without the controller")
+
+
+def _has_terms(present: Overlay | None, allocation: Allocation, now: datetime, *, is_stopped: bool) -> bool:
+    period, granted = allocation.period(now), allocation.granted(now)
+    if period is None:
+        return is_stopped
+    if present is None or present.since != period.start or present.total.keys() != granted.keys():
+        return False
+    if any(grant.carry_over for grant in allocation.grants):  # only the job records tell how much was carried
+        return all(present.total[tres] >= round(amount) for tres, amount in granted.items())
+    return all(present.total[tres] == round(amount) for tres, amount in granted.items())
 
 
 class _Cluster:
@@ -148,7 +178,8 @@ class _Cluster:
         if stop.leak:
             yield Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {stop.leak}")
         for name in self._stops.not_spared(key, stop, self._allocations[key].fallback_qos):
-            self._warnings[f"the jobs of qos {name} should still start, but wait too"].append(key)
+            cause = f"the jobs of qos {name} should still start, but every limit that could let them by is in use"
+            yield Held(asked, Code.UNSTOPPABLE, cause)
         return not stop.leak
 
     def _lift_harmful_limits(self, key: Key) -> Wishes:

@@ -10,7 +10,10 @@ from sacctsync.model.stops import SUBMITTED_JOBS, Stop, Stops
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
-_NO_MARK = "deferred leavers can still submit jobs: this Slurm has no association comment to mark a block with"
+_NO_MARK = (
+    "deferred leavers can still submit jobs: this Slurm has no association comment to mark a block with, "
+    "and state_dir has no record of an earlier apply"
+)
 
 
 def unblock(situation: Situation) -> Wishes:
@@ -27,7 +30,8 @@ def block(situation: Situation, going: Mapping[Key, Waiting]) -> Wishes:
     live, excluded = situation.live, set(situation.site.settings.exclude_users)
     stops = Stops(going.keys(), situation.planned, live)
     for key, removal in going.items():
-        if not live.has_comments and key.user not in excluded:
+        is_remembered = live.has_comments or key.cluster in live.applied.clusters
+        if not is_remembered and key.user not in excluded:
             yield Notice(_NO_MARK)
             continue
         stop = _stop(situation, key, stops, is_excluded=key.user in excluded)

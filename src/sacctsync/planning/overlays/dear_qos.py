@@ -25,7 +25,12 @@ from sacctsync.planning.situation import Situation
 
 
 def dear_qos(situation: Situation) -> Wishes:
-    if not situation.site.settings.shared_records or situation.live.outages:
+    if not situation.site.settings.shared_records:
+        return
+    if situation.live.outages:
+        for key in situation.before.associations_with(Kind.DEAR):
+            if key in situation.wanted.sources and key not in situation.allocations:
+                yield Lift(key, Kind.DEAR, because(Why.ALLOCATION_GONE))
         return
     needed: dict[Row, dict[Slot, int]] = defaultdict(dict)
     for tres, reach in _steered_accounts(situation).items():

@@ -10,8 +10,9 @@ from sacctsync.model.causes import Why, because
 from sacctsync.model.change import Qos
 from sacctsync.model.controller import Controller
 from sacctsync.model.money import slurm_stand_in
-from sacctsync.model.overlays import Kind, Overlay, Slot
-from sacctsync.model.state import State
+from sacctsync.model.overlays import STOPS, Kind, Overlay, Slot
+from sacctsync.model.qos_reach import overriding
+from sacctsync.model.state import Key, State
 from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT, NODE_MINUTES, OF_EVERY_JOB, RUNNING_JOBS, Stops
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
@@ -27,13 +28,14 @@ def free_qos(situation: Situation) -> Wishes:
         if (allocation.stops or allocation.fallback_qos) and key.cluster in live.controllers
     }
     stops = Stops(enforced.keys(), situation.planned, live)
+    taken = _limits_of_the_site(situation) if enforced else set()
     needed: dict[Qos, dict[Slot, int]] = defaultdict(dict)
     for key, allocation in enforced.items():
         controller, granted = live.controllers[key.cluster], set(map(slurm_stand_in, allocation.tres))
         spared = stops.free_qos(key)
         if not allocation.fallback_qos:
             for name in spared:
-                needed[Qos(name)].update(_endless_limits(name, granted, controller, situation.planned))
+                needed[Qos(name)].update(_endless_limits(key, granted, stops, taken, situation))
         elif allocation.fallback_qos in situation.planned.qos:
             spared.append(allocation.fallback_qos)
             limits = dict(_past_a_fallback({*stops.charged_qos(key), *spared}, granted, controller, situation.planned))
@@ -50,20 +52,37 @@ def free_qos(situation: Situation) -> Wishes:
             yield Lift(qos, Kind.FREE, because(Why.NOT_NEEDED))
 
 
-def _endless_limits(qos: str, granted: Set[str], controller: Controller, state: State) -> Iterator[tuple[Slot, int]]:
+def _endless_limits(
+    key: Key, granted: Set[str], stops: Stops, taken: Set[Slot], situation: Situation
+) -> Iterator[tuple[Slot, int]]:
     """Limits on minutes, where they can serve: these jobs use none, so no limit that a site has set is weakened."""
-    flags = (state.qos.get(name, {}).get("flags", ()) for name in (qos, *controller.partition_qos))
-    # Under DenyOnLimit, a job without --time would get its time limit from the endless minutes.
-    by_minutes = not controller.usage_rules.stops_at_limit and not any("denyonlimit" in some for some in flags)
+    rules = situation.live.controllers[key.cluster].usage_rules
     for tres in granted:
-        if by_minutes:
+        if not rules.stops_at_limit and not stops.minutes_do_harm(key):
             yield Slot("grptresrunmins", tres), ENDLESS_AMOUNT
-            if "safe" in controller.usage_rules.enforce:
+            if "safe" in rules.enforce:
                 yield Slot("grptresmins", tres), ENDLESS_AMOUNT
-        elif tres in OF_EVERY_JOB or tres == "billing":
-            yield RUNNING_JOBS, ENDLESS_COUNT
-        else:
-            yield Slot("grptres", tres), ENDLESS_AMOUNT
+            continue
+        choices = {Slot("grptres", tres): ENDLESS_AMOUNT}
+        if tres in OF_EVERY_JOB or tres == "billing":
+            choices = {RUNNING_JOBS: ENDLESS_COUNT} | ({} if rules.stops_at_limit else choices)
+        for slot, amount in choices.items():
+            if not overriding(situation.planned, stops.charged_qos(key), *slot) and slot not in taken:
+                yield slot, amount
+                break
+
+
+def _limits_of_the_site(situation: Situation) -> set[Slot]:
+    """The limits on running work that the files or a person have put on any association. An endless one lifts them."""
+    found = set()
+    for key, values in situation.planned.associations.items():
+        if "grpjobs" not in values and "grptres" not in values:
+            continue
+        own = situation.resolver.layered(key).without(STOPS).resolved()
+        found |= {Slot("grptres", tres) for tres in own.get("grptres", ())}
+        if "grpjobs" in own:
+            found.add(RUNNING_JOBS)
+    return found
 
 
 def _past_a_fallback(
