@@ -17,16 +17,17 @@ from tests.prove.play import Result, play
 from tests.prove.shorten import shorten
 
 
-def _cases(word):
+def _cases(word, release):
     if Path(word).is_file():
         return [Case.parse(Path(word).read_text())]
     first, _, last = word.partition("-")
-    return [draw_case(seed) for seed in range(int(first), int(last or first) + 1)]
+    return [draw_case(seed, release) for seed in range(int(first), int(last or first) + 1)]
 
 
 def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.prove", description=__doc__)
-    parser.add_argument("cases", nargs="*", type=_cases, help="seeds, ranges such as 0-41 (the default), saved cases")
+    parser.add_argument("cases", nargs="*", default=["0-47"], help="seeds, ranges such as 0-47, or saved cases")
+    parser.add_argument("--release", default="99", help="draw only what this release of sacctsync can read")
     parser.add_argument("--labs", type=int, default=4, help="how many cases to play at once")
     parser.add_argument("--tries", type=int, default=12, help="how many runs to spend on shortening a failure")
     parser.add_argument("--about", default="", help="shorten the first disagreement that has this text")
@@ -53,7 +54,7 @@ def main():
     options = _options()
     if reason := why_no_lab():
         return reason
-    cases = [case for group in options.cases or [_cases("0-41")] for case in group]
+    cases = [case for word in options.cases for case in _cases(word, options.release)]
 
     def play_and_print(case):
         try:

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.lab.slurm import SLURMS, within
+from tests.lab.slurm import SLURMS, numbers, within
 from tests.prove import features
 from tests.prove.case import KILLED_AFTER, KILLED_BEFORE, OUTAGE, WHOLE_RUN, Case, Job, Step
 from tests.prove.oracle import Oracle
@@ -19,21 +19,23 @@ def miscounts(version):
     return within(version, since="26.05")
 
 
-def draw_case(seed):
-    return Draw(seed).case()
+def draw_case(seed, release="99"):
+    """With the features that this release of sacctsync has."""
+    return Draw(seed, release).case()
 
 
 class Draw:
     """What a feature may look at: the random source, and the case as far as it has been drawn."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, release):
+        self._too_new = {it for it, first in features.FIRST_RELEASES.items() if numbers(first) > numbers(release)}
         self.seed, self.random = seed, random.Random(seed)
         self.version = sorted(SLURMS)[seed % len(SLURMS)]
         self.has_comments = has_comments(self.version)
         self.slurm, self.first_files = {}, {}
-        for feature in features.CONFIGURATIONS:
+        for feature in self._usable(features.CONFIGURATIONS):
             feature(self, self.slurm)
-        for feature in features.FOUNDATIONS:
+        for feature in self._usable(features.FOUNDATIONS):
             feature(self, self.first_files)
         self.oracle = Oracle(self.slurm, self.first_files, self.has_comments)
         self.steps = []
@@ -91,10 +93,13 @@ class Draw:
         self._add(Step(undo=True))
         return Case(self.seed, self.version, self.slurm, self.first_files, self.steps)
 
+    def _usable(self, listed):
+        return [feature for feature in listed if feature not in self._too_new]
+
     def _events(self, weights, count):
-        events = []
+        events, usable = [], self._usable(weights)
         while len(events) < count:
-            [feature] = self.random.choices(list(weights), list(weights.values()))
+            [feature] = self.random.choices(usable, [weights[feature] for feature in usable])
             for event in feature(self) or []:
                 self.oracle.happen(event)
                 events.append(event)
@@ -107,6 +112,9 @@ class Draw:
     def _add(self, step):
         self.oracle.apply()
         named = {word for event in step.events for word in str(next(iter(event.values()))).replace("/", ".").split(".")}
+        if step.run == OUTAGE:  # whatever is stopped must stay so, whether or not the step has edited it
+            stopped = filter(self.oracle.is_overlaid, [*self.oracle.accounts, *self.oracle.members])
+            named |= {word.removeprefix("g-") for holder in stopped for word in holder.split("/")}
         while len(step.jobs) < JOBS_IN_A_STEP:
             job = self._job(named)
             # A closed account's jobs tell little if sbatch simply refuses them.
@@ -135,7 +143,7 @@ class Draw:
             cpus=self.one(1, 1, 2, 4),
             gpus=self.one(0, 0, 1) if self.slurm["gpus"] else 0,
             licenses=self.one(0, 0, 1, 2) if "licenses" in self.files and shape != "heterogeneous" else 0,
-            wckey=self.one("", "", "grant") if self.slurm["wckeys"] else "",
+            wckey=self.one("", "", "grant") if self.slurm.get("wckeys") else "",
             minutes=self.one(None, None, 10, 30, 60),
             shape=shape,
             held=self.chance(0.25),

@@ -9,6 +9,7 @@ from tests.prove.case import lookup
 from tests.prove.oracle import flat, is_closed
 
 CONFIGURATIONS, FOUNDATIONS, EDITS, MISHAPS = [], [], {}, {}
+FIRST_RELEASES = {}
 USERS = ["alice", "bob", "carol"]
 
 
@@ -28,6 +29,11 @@ def edit(weight):
 
 def mishap(weight):
     return lambda feature: MISHAPS.setdefault(feature, weight) and feature
+
+
+def since(release):
+    """For a feature that earlier releases cannot read. `--release` leaves it out."""
+    return lambda feature: FIRST_RELEASES.setdefault(feature, release) and feature
 
 
 def setting(path, value):
@@ -70,12 +76,14 @@ def gpus(draw, slurm):
 
 
 @configuration
+@since("0.3.0")
 def second_controller(draw, slurm):
     """Jobs are submitted to the first alone."""
     slurm["beta"] = draw.chance(0.25)
 
 
 @configuration
+@since("0.3.0")
 def wckey_enforcement(draw, slurm):
     slurm["wckeys"] = draw.chance(0.35)
 
@@ -126,11 +134,12 @@ def accounts(draw, files):
 
 
 @foundation
+@since("0.3.0")
 def prices_and_clusters(draw, files):
     files["settings"] |= {"currency": "EUR", "prices": {"external": [{"from": -40, "cpu": 60}]}}  # 1 for a minute
     for name in ("science", "students"):
         files["accounts"][name]["prices"] = "external"
-    if draw.slurm["beta"]:
+    if draw.slurm.get("beta"):
         files["settings"]["clusters"] = ["alpha", "beta"]
 
 
@@ -143,6 +152,7 @@ def generated_accounts(draw, files):
 
 
 @foundation
+@since("0.3.0")
 def delegation(draw, files):
     for name in draw.one([], [], ["science"], ["science", "students"]):
         files["accounts"][name]["delegated"] = True
@@ -150,13 +160,14 @@ def delegation(draw, files):
 
 @foundation
 def wckeys(draw, files):
-    if draw.slurm["wckeys"]:
+    if draw.slurm.get("wckeys"):
         for entry in files["accounts"].values():
             entry["wckeys"] = ["general"]
         files["accounts"]["physics"]["wckeys"] = ["grant", "general"]
 
 
 @foundation
+@since("0.3.0")
 def licenses(draw, files):
     if draw.chance(0.4):
         files["licenses"] = {"matlab": {"count": 10, "allowed": {"alpha": draw.one(2, 4)}}}
@@ -264,6 +275,7 @@ def allocation(draw):
 
 
 @edit(8)
+@since("0.3.0")
 def grants(draw):
     """They are listed in the order in which they end."""
     account = draw.account()
@@ -277,7 +289,7 @@ def grants(draw):
 
 
 def _perhaps_pooled(draw):
-    return {"pooled": True} if draw.slurm["beta"] and draw.chance(0.7) else {}
+    return {"pooled": True} if draw.slurm.get("beta") and draw.chance(0.7) else {}
 
 
 @edit(2)
@@ -320,7 +332,7 @@ def move(draw):
 
 @edit(4)
 def key_of_an_account(draw):
-    if draw.slurm["wckeys"]:
+    if draw.slurm.get("wckeys"):
         path = f"accounts.{draw.one('physics', 'biology', 'students')}.wckeys"
         return setting(path, sorted(set(lookup(draw.files, path)) ^ {"grant"}))
     return None
@@ -395,11 +407,12 @@ def overwritten_comment(draw):
 def past_use(draw):
     account = draw.account(lambda entry: "allocation" in entry)
     members = [member for member in draw.members() if account in draw.oracle.above(member)]
+    members = [member for member in members if not any(it.startswith(f"{member}/") for it in draw.oracle.added)]
     if not members:
         return None
     used = draw.one(900, 900, 1200)
     event = {"use": draw.one(*members), "minutes": dict.fromkeys(("cpu", "billing", "gres/gpu"), used)}
-    if draw.slurm["beta"] and draw.chance(0.6):
+    if draw.slurm.get("beta") and draw.chance(0.6):
         event["cluster"] = "beta"
     if draw.chance(0.3):
         return [event | {"day": -7}, {"lose": "state"}]  # the cache takes that day for final

@@ -16,9 +16,7 @@ SAME_LIMIT_IN_A_QOS = {"maxjobs": "maxjobsperuser"}
 
 
 class Obstacle(NamedTuple):
-    cause: (
-        str  # "closed", "left", "allocation", "qos", "partition", "wckey", "licenses", "forgotten", or a limit's name
-    )
+    cause: str  # such as "closed", "left", "allocation", "forgotten", or a limit's name
     holder: str
     sure: bool = True
 
@@ -73,6 +71,7 @@ class Oracle:
         self.sub_accounts = {}  # those that the files do not name, each with its parent
         self.past_use = []  # (day, cluster, account, minutes by TRES)
         self.forgotten = set()  # holders whose earlier values no record has any more
+        self._unnoticed = set()  # on 22.05, those that were out of the files when the record was lost
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
         self.members, self.leavers = set(), set()
@@ -133,16 +132,17 @@ class Oracle:
         """A run without its record cannot tell a deleted line from a hand edit. Marks keep all but plain values."""
         before = Oracle(self.slurm, self._applied, self.has_comments)
         after = Oracle(self.slurm, self.files, self.has_comments)
-        for holder in [*self.accounts, *self.members, *(f"qos {name}" for name in self.files["qos"])]:
+        for holder in [*self.accounts, *self.members, *self.leavers, *(f"qos {name}" for name in self.files["qos"])]:
             had, has = before.entry(holder), after.entry(holder)
             deleted = set(flat(had)) - set(flat(has)) - {"closed", "from", "until", "allocation"}
             if deleted or (holder.startswith("qos ") and "temporary" in had):
                 self.forgotten.add(holder)
             if not self.has_comments and self.is_overlaid(holder):
                 self.forgotten.add(holder)
-        if not self.has_comments:  # nothing tells these leavers from coordinators' members now
-            leavers = (self.members | self.leavers) - self.admitted - after.members
-            self.forgotten |= set(filter(self.is_delegated, leavers))
+        if not self.has_comments:
+            self._unnoticed |= (self.members | self.leavers) - self.admitted - after.members
+            self._unnoticed |= set(before.accounts) - set(after.accounts)
+            self.forgotten |= self._unnoticed
 
     def submit(self, job):
         account_list = self._nearest(self._association(job), "qos")[1] or ["normal"]
@@ -318,7 +318,7 @@ class Oracle:
         if any(holder.startswith("qos ") for holder in forgotten):
             forgotten = self.holders(job)
         if forgotten:
-            found = [o if o.cause in {"closed", "allocation"} else o._replace(sure=False) for o in found]
+            found = [obstacle._replace(sure=obstacle.sure and self._needs_no_record(obstacle)) for obstacle in found]
             found.append(Obstacle("forgotten", min(forgotten), sure=False))
         return found
 
@@ -328,6 +328,9 @@ class Oracle:
         asked = sum(other.licenses for other in [job, *running])
         if job.licenses and asked > self.files["licenses"]["matlab"]["allowed"]["alpha"]:
             yield Obstacle("licenses", "matlab")
+
+    def _needs_no_record(self, obstacle):
+        return obstacle.cause in {"closed", "allocation"} and obstacle.holder not in self._unnoticed
 
     def _closings(self, job):
         member, submission = f"{job.account}/{job.user}", self.submitted[job.name]
