@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -8,6 +9,7 @@ BY_HAND = [
     "add account lab,guests",
     "add user alice,bob account=lab",
     "add user carol account=guests cluster=alpha",
+    "add coordinator account=lab names=alice",
     "add user name=alice,bob wckey=grant7",
     "add user name=alice cluster=alpha wckey=thesis",
     "modify user where name=alice cluster=alpha set defaultwckey=thesis",
@@ -37,13 +39,22 @@ def allowed(lab):
     return found
 
 
-def assert_nothing_to_do(site):
-    plan = json.loads(site.bare("plan", "-c", "out/sacctsync.yaml", "--format", "json", "--prune").stdout)
+def import_into(site, folder):
+    printed = site.run("import", "--out", folder, "--cluster", "alpha", "--cluster", "beta").stdout
+    assert "The plan is empty" in printed
+    assert "Not expressed" not in printed
+    return site.folder / folder
+
+
+def apply(site, folder):
+    settings = "-c", folder / "sacctsync.yaml", "--prune"
+    site.bare("apply", *settings, "--yes")
+    plan = json.loads(site.bare("plan", *settings, "--format", "json").stdout)
     assert (plan["changes"], plan["left"]) == ([], [])
 
 
 @pytest.mark.all_versions
-def test_a_site_built_by_hand_comes_back_the_same(site, lab):
+def test_a_site_with_coordinators_keys_and_licenses_comes_back_the_same(site, lab):
     lab.spoiled = True
     lab.sacctmgr(*BY_HAND)
     if within(lab.version, since="23.02"):
@@ -51,15 +62,25 @@ def test_a_site_built_by_hand_comes_back_the_same(site, lab):
     before = [lab.show(query) for query in EVERYTHING], allowed(lab)
     assert before[1]["matlab@flex", "alpha"] == 12
 
-    printed = site.run("import", "--out", "out", "--cluster", "alpha", "--cluster", "beta").stdout
-    assert "The plan is empty" in printed
-    assert "Not expressed" not in printed
-    assert "  wckeys: [grant7]\n" in (site.folder / "out/accounts.yaml").read_text()
-    assert "  allowed: {alpha: 12, beta: 5}\n" in (site.folder / "out/licenses.yaml").read_text()
-    assert_nothing_to_do(site)
+    first = import_into(site, "first")
+    accounts = (first / "accounts.yaml").read_text()
+    assert "  wckeys: [grant7]\n" in accounts
+    assert "  allowed: {alpha: 12, beta: 5}\n" in (first / "licenses.yaml").read_text()
+    # Slurm has no word for a delegation. Once it has been applied, an import keeps it.
+    (first / "accounts.yaml").write_text(accounts.replace("\nlab:\n", "\nlab:\n  delegated: true\n"))
+    apply(site, first)
+    second = import_into(site, "second")
+    assert "  delegated: true\n" in (second / "accounts.yaml").read_text()
 
     lab.up()
     lab.spoiled = True
-    site.bare("apply", "-c", "out/sacctsync.yaml", "--yes")
+    shutil.rmtree(site.folder / "state")
+    apply(site, second)
     assert ([lab.show(query) for query in EVERYTHING], allowed(lab)) == before
-    assert_nothing_to_do(site)
+
+    # What the coordinator adds stays, and gets the account's key.
+    for command in ("add account team parent=lab", "add user carol account=team"):
+        lab.run("su", "alice", "-c", f"sacctmgr -i {command} cluster=alpha")
+    apply(site, second)
+    assert lab.members("team") == ["carol"]
+    assert lab.show("wckey user=carol format=cluster,wckey") == ["alpha|grant7", "beta|visit"]

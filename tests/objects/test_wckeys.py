@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -149,3 +150,13 @@ def test_a_review_covers_the_keys_of_whoever_joins_or_leaves(site, lab):
     # Members of an account that has left the files keep what it gave them.
     site.accounts("other:")
     assert listed(site.plan()["changes"]) == []
+
+
+def test_show_says_where_each_key_comes_from(files, offline):
+    files.settings(clusters=["alpha"])
+    files.accounts("lab:\n  users: [alice]\n  wckeys: [old]\n  alpha: {wckeys: [grant7]}")
+    files.users("alice: {defaultwckey: own}")
+    assert re.search(r"wckeys += grant7 +# accounts.yaml:4", offline("show", "lab").stdout)
+    shown = offline("show", "--user", "alice").stdout
+    assert re.search(r"defaultwckey = own +# users.yaml:1", shown)
+    assert re.search(r"wckeys += grant7 ", shown)

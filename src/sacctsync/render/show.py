@@ -6,12 +6,14 @@ from typing import Any
 from click import style
 
 from sacctsync.allocations.words import extra_terms, grant_terms, terms
+from sacctsync.config import records
 from sacctsync.config.declared import Declarations, Declared, declared, values_of
 from sacctsync.config.site import Site
 from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
 from sacctsync.errors import SyncError
 from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS, On
 from sacctsync.model.names import ROOT, counted, nearest
+from sacctsync.objects.wckeys.wanted import declared_on
 from sacctsync.planning.explain import Explained, explain
 from sacctsync.planning.wanted import Wanted
 from sacctsync.render.columns import aligned
@@ -25,7 +27,7 @@ def show_tree(site: Site) -> Shown:
     trees = {cluster: site.tree(cluster) for cluster in site.offline_clusters}
     return (
         {
-            cluster: {name: account_document(site, tree, name) for name in sorted(tree)}
+            cluster: {name: account_document(site, cluster, name) for name in sorted(tree)}
             for cluster, tree in trees.items()
         },
         {cluster: tree_lines(tree) for cluster, tree in trees.items()},
@@ -38,9 +40,9 @@ def show_account(site: Site, name: str) -> Shown:
         raise SyncError(f"{name} exists only on {', '.join(site.accounts[name].clusters)}")
     if not trees:
         raise SyncError(f"the files declare no account {name!r}{nearest(name, site.accounts)}")
-    origins = {cluster: _account_origins(site, tree, name) for cluster, tree in trees.items()}
+    origins = {cluster: _account_origins(site, cluster, name) for cluster in trees}
     return (
-        {c: {name: account_document(site, tree, name) | {"origins": origins[c]}} for c, tree in trees.items()},
+        {c: {name: account_document(site, c, name) | {"origins": origins[c]}} for c in trees},
         {cluster: [f"  account {name}", *_origin_lines(fields, 6)] for cluster, fields in origins.items()},
     )
 
@@ -69,7 +71,13 @@ def _record_fields(site: Site, name: str) -> Declarations:
     return fields
 
 
-def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
+def _wckeys(record: records.Account | records.User | None, cluster: str, *keys: str) -> dict[str, Explained]:
+    found = {key: declared_on(record, cluster, key) for key in keys if record}
+    return {key: Explained(value, str(place)) for key, (value, place) in found.items() if value}
+
+
+def account_document(site: Site, cluster: str, name: str) -> dict[str, Any]:
+    tree = site.tree(cluster)
     account = tree[name]
     own = values_of(account.fields)
     document = {
@@ -80,6 +88,7 @@ def account_document(site: Site, tree: Tree, name: str) -> dict[str, Any]:
         **{field: value for field, value in own.items() if field not in RULE_FIELDS},
         **values_of(_record_fields(site, name)),
         **{key: item.value for key, item in _allocation_and_contact(account).items()},
+        **{key: item.value for key, item in _wckeys(site.accounts.get(name), cluster, "wckeys").items()},
     }
     if origin := site.generated.origins.get(name):
         document["for_each"] = origin.label
@@ -134,13 +143,14 @@ def _members_and_other_fields(account: Account) -> str:
     return "  ".join(filter(None, [", ".join(members), *others]))
 
 
-def _account_origins(site: Site, tree: Tree, name: str) -> dict[str, Any]:
+def _account_origins(site: Site, cluster: str, name: str) -> dict[str, Any]:
+    tree = site.tree(cluster)
     account = tree[name]
     origin = site.generated.origins.get(name)
     origins = {"for_each": Explained(origin.label, str(origin.generator.place))} if origin else {}
     origins |= explain(tree, name)
     origins |= {field: Explained(item.value, str(item)) for field, item in _record_fields(site, name).items()}
-    origins |= _allocation_and_contact(account)
+    origins |= _allocation_and_contact(account) | _wckeys(site.accounts.get(name), cluster, "wckeys")
     if allocation := account.allocation:
         if len(allocation.grants) > 1:
             for number, grant in enumerate(allocation.grants, 1):
@@ -168,12 +178,13 @@ def user_document(site: Site, wanted: Wanted, cluster: str, user: str) -> dict[s
         if (key.cluster, key.user) == (cluster, user):
             account = tree[key.account]
             place = account.users[user].place if user in account.users else account.groups_place
+            wckeys = _wckeys(site.accounts.get(key.account), cluster, "wckeys")
             associations.append(
                 {
                     "account": key.account,
                     "partition": key.partition or None,
                     "why": f"listed in {place}" if source.why.startswith("listed in ") else f"{source.why}, {place}",
-                    "fields": _origins_document(explain(tree, key.account, source.fields)),
+                    "fields": _origins_document({**explain(tree, key.account, source.fields), **wckeys}),
                 }
             )
     record, fields = site.users.get(user), {}
@@ -182,6 +193,7 @@ def user_document(site: Site, wanted: Wanted, cluster: str, user: str) -> dict[s
         if source_layer := next((layer for layer in (override, record) if layer and layer.defaultaccount), None):
             fields["defaultaccount"] = Explained(source_layer.defaultaccount, str(source_layer.place("defaultaccount")))
         fields |= {name: Explained(value, str(record.place(name))) for name, value in wanted.state.users[user].items()}
+        fields |= _wckeys(record, cluster, "wckeys", "defaultwckey")
         if suspension := wanted.suspended.get(user):
             fields["closed"] = Explained(suspension.reason, str(suspension.place))
         if record.renamed_from:
