@@ -17,6 +17,7 @@ quantum:
   parent: physics
   qos: [+urgent]
   coordinators: [alice]
+  delegated: true              # alice may add members and sub-accounts with sacctmgr
   users:
     alice: {maxjobs: 5}
     bob:

@@ -117,3 +117,13 @@ def test_allocations_bind_a_coordinators_member_and_sub_account(site, lab, deleg
         waiting = lab.submit("carol", f"-A {account} -t 1")
         query = ("squeue", "-hj", waiting, "-o", "%r")
         wait_until(lambda query=query: lab.run(*query).stdout.startswith("AssocGrp"), f"the job in {account} waits")
+
+
+def test_an_import_changes_nothing_for_a_coordinators_members(site, delegated, coordinator):
+    delegated("users: {alice: {maxjobs: 5}, bob: {maxjobs: 5}}")
+    site.apply()
+    coordinator("add user carol account=lab @")
+    site.users("carol: {closed: true}")
+    site.apply()
+    site.run("import", "--out", "imported")
+    site.bare("plan", "-c", "imported/sacctsync.yaml", "--prune", "--exit-code")

@@ -17,6 +17,10 @@ class DelegatedKeys:
         self._accounts = set(live.decoded.associations_with(Kind.DELEGATED))
         self._marked = self._accounts | set(live.decoded.associations_with(Kind.DECLARED))
         self.made = {key for key in self._state.associations if self._accounts and self._is_made(key)}
+        self.members: dict[Key, list[Key]] = {}  # those among `made`, by account
+        for key in self.made:
+            if key.user:
+                self.members.setdefault(key.of_account, []).append(key)
 
     def _is_made(self, key: Key) -> bool:
         nearest = next((link for link in self._state.lineage(key) if link in self._marked), key)

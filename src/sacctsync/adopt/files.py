@@ -127,7 +127,10 @@ class _Importer:
             unwritable |= self._state.associations[key].keys() - values.keys()
         name, users = account.account, frozenset(map(str.lower, members))
         group = self._finder.group_of(name, users)
-        keys = member_keys(members, group, unwritable)
+        unlisted: dict[str, WrittenRows] = {}
+        for key in self._delegated.members.get(account, ()):
+            unlisted.setdefault(key.user, {})[key.partition] = self._written(key)
+        keys = member_keys(members, group, unwritable, (unlisted[user] for user in unlisted.keys() - users))
         if group and "users" in keys:
             pinned = some("user", list(keys["users"]))
             self.notes.append(f"account {name}: {pinned} must be listed for their limits, so would outstay the group")
@@ -162,6 +165,7 @@ class _Importer:
 
     def users(self) -> dict[str, Block]:
         names = {*self.entries["users"], *(key.user for key in self._keys if key.user)}
+        names |= self._overlays.suspended & {key.user for key in self._delegated.made if self._fits(key)}
         accounts: dict[str, dict[str, set[str]]] = {user: {} for user in names}
         for key in self._served:
             if key.user in accounts and key.cluster in self.clusters:

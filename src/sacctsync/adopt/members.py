@@ -1,7 +1,7 @@
 """An account's members as a person would declare them: what most have under `members`, and then the exceptions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from sacctsync.config.records import ANY_PARTITION
@@ -13,10 +13,17 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS
 WrittenRows = dict[str, dict[str, Any]]
 
 
-def member_keys(members: Mapping[str, WrittenRows], group: str | None, unwritable: Set[str]) -> dict[str, Any]:
-    """An account's `groups`, `members` and `users` keys. Some member has a value of each `unwritable` field."""
+def member_keys(
+    members: Mapping[str, WrittenRows], group: str | None, unwritable: Set[str], unlisted: Iterable[WrittenRows]
+) -> dict[str, Any]:
+    """An account's `groups`, `members` and `users` keys. Some member has a value of each `unwritable` field.
+
+    `unlisted` are coordinators' members, for whom `members` holds too and no exception is written.
+    """
     whole = {user: _member(rows) for user, rows in members.items()}
     shared = _of_most(list(whole.values()), unwritable) if group or len(members) > 1 else {}
+    for theirs in map(_member, unlisted):
+        shared = {name: value for name, value in shared.items() if theirs.get(name) == value}
     personal = {user: _exceptions(whole[user], members[user], shared) for user in sorted(members)}
     listed = {user: keys or None for user, keys in personal.items() if keys or not group}
     keys = {"groups": group and [group], "members": shared, "users": _users(listed)}
