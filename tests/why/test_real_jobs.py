@@ -32,6 +32,15 @@ def seconds_until(limit):
     return (datetime.fromisoformat(limit["clears"]["time"]) - datetime.now(UTC)).total_seconds()
 
 
+@pytest.mark.versions(since="24.11", before="25")  # 26.05 starts such a job in spite of the limit
+def test_a_heterogeneous_job_whose_parts_fit_only_one_by_one(site, lab):
+    site.accounts(TREE)
+    site.apply()
+    job = lab.submit("alice", "-c 3 -t 20 : -c 3 -t 20")
+    found = [limit for part in why(site, job)["jobs"] for limit in part["limits"]]
+    assert [pick(limit, "account", "field", "asked") for limit in found] == [("science", "grptres", 6)] * 2
+
+
 @pytest.mark.all_versions
 def test_a_job_that_waits_for_other_peoples_jobs(site, lab):
     site.accounts(TREE)

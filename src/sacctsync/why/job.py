@@ -1,6 +1,7 @@
 """Why a job waits: every limit that holds it, where Slurm names only the first."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,15 +34,22 @@ class _Found(NamedTuple):
     job: Job  # under one of its QOS
     partition_qos: str
     doubt: str = ""
+    of_other_parts: float = 0  # what the rest of a heterogeneous job asks of the same limit
 
 
 def explain_jobs(jobs: Iterable[Job], limits: InForce, origins: Origins) -> Iterator[JobAnswer]:
     answers: dict[tuple[object, ...], JobAnswer] = {}
     blocking = blockers(limits.controller)
-    for job in sorted(jobs, key=lambda job: (len(job.id), job.id)):
-        request = (job.state, job.reason, job.request)
+    jobs = sorted(jobs, key=lambda job: (len(job.id), job.id))
+    parts = defaultdict(list)  # of each heterogeneous job
+    for job in jobs:
+        if "+" in job.id:
+            parts[job.id.partition("+")[0]].append(job)
+    for job in jobs:
+        others = [part for part in parts.get(job.id.partition("+")[0], ()) if part is not job]
+        request = (job.state, job.reason, job.request, *(part.request for part in others))
         if request not in answers:
-            answers[request] = _explain(job, limits, origins)
+            answers[request] = _explain(job, others, limits, origins)
         answer = replace(answers[request], job=job)
         if blocker := blocker_of(job, blocking):
             answer = replace(answer, message=_held_up(blocker), blocked_by=blocker.id)
@@ -55,11 +63,13 @@ def _held_up(blocker: Job) -> str:
     )
 
 
-def _explain(job: Job, limits: InForce, origins: Origins) -> JobAnswer:
+def _explain(job: Job, other_parts: Sequence[Job], limits: InForce, origins: Origins) -> JobAnswer:
     if not job.pending:
         return JobAnswer(limits.cluster, job, f"it is {job.state or 'running'}")
     key, named = judging.association_of(job, limits), reasons.named_limit(job.reason)
-    found = _limits_in_the_way(job, key, named, limits) if key and limits.controller.enforces_limits else {}
+    found: dict[Limit, _Found] = {}
+    if key and limits.controller.enforces_limits:
+        found = _limits_in_the_way(job, key, named, limits) | dict(_too_much_together(job, other_parts, key, limits))
     obstacles = [
         _obstacle(limit, way, key, bool(named and named.fits(limit)), limits, origins)
         for limit, way in found.items()
@@ -73,7 +83,8 @@ def _explain(job: Job, limits: InForce, origins: Origins) -> JobAnswer:
         # A limit on time would judge the job by a time that it never asked for.
         obstacles = [lack, *(other for other in obstacles if other.bound.limit.field not in TIMED)]
     obstacles.sort(key=lambda obstacle: not obstacle.is_named)
-    if obstacles and (obstacles[0].is_named or not job.reason):
+    is_too_much_together = job.reason == "Resources" and any(way.of_other_parts for way in found.values())
+    if obstacles and (obstacles[0].is_named or not job.reason or is_too_much_together):
         message = ""
     elif named and limits.view.hidden - {"jobs"}:
         message = f"Slurm names a limit ({job.reason}) of an account that PrivateData hides from you"
@@ -101,6 +112,22 @@ def _limits_in_the_way(job: Job, key: Key, named: reasons.Named | None, limits: 
     return found
 
 
+def _too_much_together(job: Job, others: Sequence[Job], key: Key, limits: InForce) -> Iterator[tuple[Limit, _Found]]:
+    """The parts of a heterogeneous job start at once. If they fit a limit only one by one, Slurm says Resources."""
+    if not others:
+        return
+    asked_by_others: dict[Limit, float] = defaultdict(float)
+    for other in others:
+        for way, partition_qos in judging.ways_to_start(other, limits)[:1]:
+            for limit in judging.binding(limits, judging.association_of(other, limits) or key, way.qos, partition_qos):
+                asked_by_others[limit] += judging.asked(limits, way, limit)
+    for way, partition_qos in judging.ways_to_start(job, limits)[:1]:
+        for limit in judging.binding(limits, key, way.qos, partition_qos):
+            is_shared = LIMITS[limit.field].per != "job" and (limit.field not in QUOTAS or limits.is_safe)
+            if is_shared and 0 <= limit.amount - judging.needed(limits, way, key, limit) < asked_by_others[limit]:
+                yield limit, _Found(way, partition_qos, of_other_parts=asked_by_others[limit])
+
+
 def _obstacle(limit: Limit, way: _Found, key: Key, is_named: bool, limits: InForce, origins: Origins) -> Obstacle:
     job = way.job
     if limit.field == "qos":
@@ -114,8 +141,8 @@ def _obstacle(limit: Limit, way: _Found, key: Key, is_named: bool, limits: InFor
         message = f"{limit.holder} is closed: {origin.text}"
         return Obstacle("closed", message, bound, origins.opening(limit.holder) or UNKNOWN, is_named, doubt=way.doubt)
 
-    asked = judging.asked(limits, job, limit)
-    needed = asked if LIMITS[limit.field].is_floor else judging.needed(limits, job, key, limit)
+    asked = judging.asked(limits, job, limit) + way.of_other_parts
+    needed = asked if LIMITS[limit.field].is_floor else judging.needed(limits, job, key, limit) + way.of_other_parts
     is_measured = way.doubt not in {_HIDDEN_USE, _SEEMS_TO_FIT}
     shares_nodes = (
         limit.tres == "node" and LIMITS[limit.field].counts == "tres" and asked <= limit.amount and bound.used
