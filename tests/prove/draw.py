@@ -15,7 +15,7 @@ def has_comments(version):
 
 
 def miscounts(version):
-    """Slurm 26.05.5 counts one part of a running heterogeneous job against shared limits, and later takes all off."""
+    """Once Slurm 26.05.5 has seen a heterogeneous job, it may count too little against limits that jobs share."""
     return within(version, since="26.05")
 
 

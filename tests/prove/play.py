@@ -168,6 +168,7 @@ class _Play:
         refused, answers = {}, self.cluster.submit(jobs)
         for job in jobs:
             self.oracle.submit(job)
+            self._is_miscounted |= job.shape == "heterogeneous" and miscounts(self.case.version)
             words = answers[job.name]
             if "error" in words and not words.split()[-1].isdigit():
                 refused[job] = words
@@ -210,7 +211,6 @@ class _Play:
         self._ask_why(waiting, running)
 
     def _check_starts(self, started):
-        self._is_miscounted |= miscounts(self.case.version) and any(job.shape == "heterogeneous" for job in started)
         if self._is_miscounted:
             for job in started:
                 self._report(checks.starts_were_allowed(self.oracle, [job], []))
