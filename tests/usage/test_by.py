@@ -8,7 +8,7 @@ import pytest
 from sacctsync.model.job_usage import Gap
 from tests.lab.job_rows import job
 from tests.usage.asking import ago, day
-from tests.usage.stored import DAYS, HOSTILE, write_site
+from tests.usage.stored import DAYS, HOSTILE, write_priced_site, write_site
 
 WINTER = ("--since", "2026-01-01")
 
@@ -69,6 +69,13 @@ def test_text_and_csv(usage):
 def test_the_csv_of_balances_has_a_column_that_counts_each_hour_once(usage, named, total):
     rows = csv.DictReader(usage(*named, *WINTER, "--format", "csv").stdout.splitlines())
     assert sum(float(row["counted_once"] or 0) for row in rows if row["tres"] == "cpu") == total
+
+
+def test_the_hours_of_an_account_that_has_only_a_row_of_money_count_in_the_row_above(usage, files):
+    write_priced_site(files)
+    files.accounts("physics: {prices: external, allocation: {money: 5, from: 2026-01-01}}")
+    rows = csv.DictReader(usage(*WINTER, "--format", "csv").stdout.splitlines())
+    assert sum(float(row["counted_once"]) for row in rows if row["tres"] == "cpu") == 6785
 
 
 def test_an_unknown_month_has_no_row_and_there_is_no_total(usage, files):

@@ -119,14 +119,17 @@ def _limit_above(limit: LimitAbove, zone: tzinfo | None) -> dict[str, Any]:
 
 
 def usage_csv(report: UsageReport) -> str:
-    shown: dict[str, set[str]] = defaultdict(set)
+    shown: dict[tuple[str, str], set[str]] = defaultdict(set)  # the accounts that have a row, by cluster and TRES
     for entry in report.accounts:
-        shown[entry.cluster].add(entry.account)
-    rows = (row for entry in report.accounts for row in _rows(entry, report, shown[entry.cluster]))
+        for tres in entry.tres:
+            shown[entry.cluster, tres].add(entry.account)
+    rows = (row for entry in report.accounts for row in _rows(entry, report, shown))
     return csv_text([(*_COLUMNS, *_AMOUNTS, *_LAST_COLUMNS), *rows])
 
 
-def _rows(entry: AccountUsage, report: UsageReport, shown: Set[str]) -> Iterator[tuple[Any, ...]]:
+def _rows(
+    entry: AccountUsage, report: UsageReport, shown: Mapping[tuple[str, str], Set[str]]
+) -> Iterator[tuple[Any, ...]]:
     names = (entry.cluster, entry.account, printable(entry.title))
     dates = words.first_and_last(entry.period, report.zone)
     notes = [entry.unknown or entry.note, *(limit.message for limit in entry.limits_above)]
@@ -142,7 +145,8 @@ def _rows(entry: AccountUsage, report: UsageReport, shown: Set[str]) -> Iterator
     for tres, use in entry.tres.items():
         outlook = (_runs_out(use.amounts, report.zone), note, _hours(tres, use.held), _hours(tres, use.overdraft))
         # `used` holds the sub-accounts and a pool's other clusters, which have rows of their own.
-        once = None if use.used is None else entry.meter.used_apart_from(shown, entry.cluster, tres, entry.period)
+        others = shown[entry.cluster, tres]
+        once = None if use.used is None else entry.meter.used_apart_from(others, entry.cluster, tres, entry.period)
         yield (*first_cells("", "", tres, use), *outlook, *enforcement, extras, _hours(tres, once))
         if report.is_detailed:
             for user, minutes in entry.users.items():
