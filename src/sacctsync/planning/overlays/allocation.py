@@ -24,6 +24,7 @@ from sacctsync.model.plan import Code, Held, Notice
 from sacctsync.model.qos_reach import overriding
 from sacctsync.model.state import Key
 from sacctsync.model.stops import Stops
+from sacctsync.planning.overlays.posting import hides_usage, told_total, with_posting
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 from sacctsync.planning.unmarked import why_irreversible
@@ -67,6 +68,8 @@ def _has_terms(present: Overlay | None, allocation: Allocation, now: datetime, *
     period, granted = allocation.period(now), allocation.granted(now)
     if period is None:
         return is_stopped
+    if present and present.posting and present.posting.left.get(MONEY, 0) is None:  # the credit is private
+        granted.pop(MONEY, None)
     if present is None or present.since != period.start or present.total.keys() != granted.keys():
         return False
     if any(grant.carry_over for grant in allocation.grants):  # only the job records tell how much was carried
@@ -83,7 +86,7 @@ class _Cluster:
         first = live.first_reading or live
         self._name, self._allocations, self._situation = name, allocations, situation
         self._now = situation.site.now.time
-        self._controller = first.controllers[name]
+        self._first, self._controller = first, first.controllers[name]
         self._books, self._books_before = situation.books, Books(situation.site, first)
         self._charges = self._books.charges(name)
         self._has_moves = self._charges.parents != self._books_before.charges(name).parents
@@ -115,7 +118,9 @@ class _Cluster:
         allocation, present = found.allocation, self._situation.before.overlay(key, Kind.ALLOCATION)
         summary, effect = words.summary(found, self._now), self._effect_of_the_plan(key, found)
         news = because(Why.ALLOCATION, summary + effect, allocation.place)
-        total = {tres: round(amounts.total) for tres, amounts in found.tres.items()}
+        meter = self._books.meter(key)
+        is_private = hides_usage(self._first, meter)
+        total = told_total(found, is_private=is_private)
         wanted = Overlay({}, found.period.start if found.period else None, total)
         # An overlay that only its limits have shown has no period to compare.
         is_renewed = bool(present and present.since and (present.since, present.total) != (wanted.since, total))
@@ -139,7 +144,10 @@ class _Cluster:
             causes = because(Why.ROUTINE)
         if wanted.since or limits:
             since = wanted.since or (present.since if present else None)
-            yield Lay(key, Kind.ALLOCATION, Overlay(_as_slots(limits), since, total), causes)
+            overlay = Overlay(_as_slots(limits), since, total)
+            if self._first.has_comments:
+                overlay = with_posting(overlay, present, found, meter, self._now, is_private=is_private)
+            yield Lay(key, Kind.ALLOCATION, overlay, causes)
         else:
             yield Lift(key, Kind.ALLOCATION, causes)
         self._warn(key, allocation, f"this plan {summary}{effect}" if effect else "")
