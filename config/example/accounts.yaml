@@ -30,6 +30,8 @@ genomics:
     cpu: 20000h
     gres/gpu: 500h
     every: quarter
+    grants:                    # paid hours, which are used last and never expire
+      - {cpu: 2000h, from: "2026-11-01", reason: order 77}
 
 students:                      # no share, so under "free"
   groups: [hpc-students]

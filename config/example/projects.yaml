@@ -10,6 +10,8 @@ projects:
 proj-42:                       # changes one of them
   generated: true
   share: 30
+  prices: external             # a customer, with credit in money
+  allocation: {money: 500, from: "2026-10-01"}
 
 "{grant}":                     # one for each row of a portal's export
   for_each: {row: feeds/grants.csv}

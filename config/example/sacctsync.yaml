@@ -8,3 +8,8 @@ licenses: licenses.yaml
 clusters: [alpha]
 groups: {source: file, path: group}   # at a real site: {source: nss}, the default, or LDAP
 prune: [users, values]                # remove leavers, and clear a limit whose line is deleted
+currency: EUR
+prices:
+  external:                           # for an hour, from that day on
+    - {from: "2026-01-01", cpu: 0.02, gres/gpu: 0.80}
+    - {from: "2027-07-01", cpu: 0.025}
