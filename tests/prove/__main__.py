@@ -38,7 +38,7 @@ def _options():
 def _summary(cases, results, seconds):
     verdicts = Counter(verdict for result in results for verdict in result.verdicts.values())
     counts = sum((result.counts for result in results), Counter())
-    decided = verdicts["started"] + verdicts["waited"] + verdicts["refused"]
+    decided = sum(result.decided for result in results)
     versions = Counter(case.version for case in cases)
     configurations = len({str(case.slurm) for case in cases})
     return [
@@ -61,7 +61,7 @@ def main():
             result = play(case, options.keep and options.keep / str(case.seed))
         except Exception:  # the other cases are still worth their time
             result = Result([Disagreement(0, "the case could not be played", traceback.format_exc())])
-        lines = [f"seed {case.seed} on {case.version}: {len(result.verdicts)} jobs", *map(str, result.disagreements)]
+        lines = [f"seed {case.seed} on {case.version}: {result.decided} jobs decided", *map(str, result.disagreements)]
         print("\n  ".join(lines), flush=True)
         return result
 

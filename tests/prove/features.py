@@ -2,7 +2,8 @@
 
 `@configuration` changes the slurm.conf, and `@foundation` the files that the story starts from. `@edit(weight)` and
 `@mishap(weight)` return events (see case.py), or nothing if the feature does not fit the site as it is now.
-If a feature lets jobs start or keeps them waiting in a new way, the oracle needs that rule too.
+Put `@since(RELEASE)` below that if older releases cannot read the result. If a feature lets jobs start or keeps
+them waiting in a new way, the oracle needs that rule too.
 """
 
 from tests.prove.case import lookup
@@ -244,10 +245,13 @@ def fewer_qos(draw):
 @edit(6)
 def closing(draw):
     key, value = draw.one(("closed", True), ("closed", "grant ended"), ("until", -2), ("from", 2), ("until", 5))
-    path = _path(draw.holder())
+    holder = draw.holder()
+    path = _path(holder)
     if path == "accounts.science" and draw.chance(0.6):
         return None  # with nearly all closed, the rest of the story tells little
     if key != "closed" and {"from", "until", "allocation"} & set(lookup(draw.files, path) or {}):
+        return None
+    if key != "closed" and "/" in holder and lookup(draw.files, f"accounts.{holder.split('/')[0]}.members.allocation"):
         return None
     return setting(f"{path}.{key}", value)
 
@@ -286,6 +290,29 @@ def grants(draw):
     dates = draw.one([over, free, credit], [free, credit], [free, credit, coming], [over, coming], [credit])
     listed = [{tres: f"{draw.one(100, 500, 500, 1000)}{unit}", **span} for span in dates]
     return setting(f"accounts.{account}.allocation", {"grants": listed} | _perhaps_pooled(draw))
+
+
+@edit(3)
+@since("0.3.0")
+def hours_for_a_member(draw):
+    member = draw.one(*draw.members())
+    path = draw.one(_path(member), f"accounts.{member.split('/')[0]}.members")
+    named = lookup(draw.files, f"accounts.{member.split('/')[0]}.users") or {}
+    if any({"from", "until"} & set(entry) for entry in named.values()):
+        return None
+    dates = draw.one({"from": -10}, {"from": -10}, {"from": -10, "until": -2})
+    return setting(f"{path}.allocation", {"cpu": f"{draw.one(200, 1000)}min", "every": "month", **dates})
+
+
+@edit(4)
+@since("0.3.0")
+def in_place_of_the_stop(draw):
+    account = draw.account()
+    if {"from", "until"} & set(draw.files["accounts"][account]):
+        return None
+    fallbacks = [{"fallback_qos": name} for name in draw.files["qos"] if name in {"fast", "scavenger"}]
+    entry = {"cpu": "800min", "every": "month", "from": -10, **draw.one({}, {"until": -2})}
+    return setting(f"accounts.{account}.allocation", entry | {"used_up": draw.one({"set": {"grpjobs": 2}}, *fallbacks)})
 
 
 def _perhaps_pooled(draw):
@@ -406,7 +433,7 @@ def overwritten_comment(draw):
 @mishap(5)
 def past_use(draw):
     account = draw.account(lambda entry: "allocation" in entry)
-    members = [member for member in draw.members() if account in draw.oracle.above(member)]
+    members = [it for it in draw.members() if account in draw.oracle.above(it) or "allocation" in draw.oracle.entry(it)]
     members = [member for member in members if not any(it.startswith(f"{member}/") for it in draw.oracle.added)]
     if not members:
         return None

@@ -69,15 +69,16 @@ class Oracle:
         self.added = set()  # associations for a partition, which the files do not name
         self.admitted = set()  # members of delegated accounts whom the files do not name
         self.sub_accounts = {}  # those that the files do not name, each with its parent
-        self.past_use = []  # (day, cluster, account, minutes by TRES)
+        self.past_use = []  # (day, cluster, member, minutes by TRES)
         self.forgotten = set()  # holders whose earlier values no record has any more
         self._unnoticed = set()  # on 22.05, those that were out of the files when the record was lost
+        self._fallbacks = set()  # QOS to which a used-up allocation may have given access
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
         self.members, self.leavers = set(), set()
         self._former_keys = set()  # (user, key): it may stay for their jobs, or while they are leaving
         self.submitted = {}  # job name to what Slurm fixed about the job when it took it
-        self._real_use = Counter()  # by account and TRES, no less than what this case's own jobs have used
+        self._real_use = Counter()  # by member and TRES, no less than what this case's own jobs have used
         self._applied, self._state_lost = files, False
         self.apply()
 
@@ -96,7 +97,7 @@ class Oracle:
                 if "under" in event:
                     self.sub_accounts[holder.split("/")[0]] = event["under"]
             case {"use": holder, "minutes": used}:
-                where = event.get("cluster", "alpha"), holder.split("/")[0]
+                where = event.get("cluster", "alpha"), holder
                 self.past_use.append((event.get("day", 0), *where, used | {"money": used.get("cpu", 0)}))
             case {"lose": "state"}:
                 self._state_lost = True
@@ -108,6 +109,7 @@ class Oracle:
         for name, entry in self.accounts.items():
             self.accounts[name] = entry | {"closed": "no longer generated"}
         self.accounts |= self._declared_accounts()
+        self._fallbacks |= {self._in_place_of_the_stop(name).get("fallback_qos") for name in self.accounts} - {None}
         declared = self._declared_members()
         excluded = {member for member in self.admitted if member.split("/")[1] == self.excluded()}
         self.forgotten |= excluded  # if jobs put off their removal, they are back once the exclusion ends
@@ -159,10 +161,12 @@ class Oracle:
         """Its QOS's factor may have been higher a moment ago."""
         factor = max(self.factor(job), 4 if job.qos == "fast" else 0)
         for tres in GRANTED_TRES:
-            self._real_use[job.account, tres] += self.amount(job, tres) * minutes * factor
+            self._real_use[f"{job.account}/{job.user}", tres] += self.amount(job, tres) * minutes * factor
 
-    def _really_used(self, account, tres):
-        return sum(self._real_use[name, tres] for name in self.accounts if account in self.above(name))
+    def _really_used(self, holder, tres):
+        return sum(
+            self._real_use[member, tres] for member in self.members | self.leavers if holder in self.above(member)
+        )
 
     def _reconsider(self, submission):
         """Slurm may or may not give a queued job a new time limit, or its QOS back."""
@@ -220,7 +224,15 @@ class Oracle:
         return entry.get("members", {}) | own
 
     def values(self, holder):
-        return self.by_hand.get(holder, {}) | in_force(self.entry(holder))
+        values = self.by_hand.get(holder, {}) | in_force(self.entry(holder))
+        reduced = self._in_place_of_the_stop(holder).get("set")
+        if reduced and (0, 0) in self._balance(holder).values():
+            values |= reduced
+        return values
+
+    def _in_place_of_the_stop(self, holder):
+        used_up = self.entry(holder).get("allocation", {}).get("used_up", {})
+        return {"warn": True} if used_up == "warn" else used_up
 
     def is_overlaid(self, holder):
         """Whether sacctsync has reason to put values of its own on this holder."""
@@ -348,7 +360,8 @@ class Oracle:
             yield Obstacle("left", member, sure=False)
         if submission["lost its qos"]:
             holder, allowed = self._nearest(submission["association"], "qos")
-            yield Obstacle("qos", holder or member, sure=job.qos not in (allowed or ["normal"]))
+            is_lent = job.qos in self._fallbacks
+            yield Obstacle("qos", holder or member, sure=job.qos not in (allowed or ["normal"]) and not is_lent)
 
     def _limits(self, job, running):
         association = self.submitted[job.name]["association"]
@@ -391,19 +404,22 @@ class Oracle:
                 yield Obstacle("grptresmins", holder, sure=False)  # a person's own quota strands such jobs
 
     def _allocations(self, job, running):
-        if self.factor(job) == 0:
-            return
-        for account in self.above(job.account):
-            for tres, (least, most) in self.left(account).items():
-                if not self.amount(job, tres):
+        member = f"{job.account}/{job.user}"
+        for holder in self.above(member):
+            is_fallback = job.qos == self._in_place_of_the_stop(holder).get("fallback_qos")
+            for tres, (least, most) in self.left(holder).items():
+                if not self.factor(job) or not self.amount(job, tres) or (is_fallback and most <= 0):
                     continue
+                found = []
                 if least <= 0:
-                    yield Obstacle("allocation", account, sure=most <= 0)
+                    found = [Obstacle("allocation", holder, sure=most <= 0)]
                 elif self.slurm["safe"] and self.slurm["multifactor"] and tres != "money":
-                    below = [other for other in running if account in self.above(other.account)]
-                    yield from self._does_not_fit(job, below, account, tres, least, most)
+                    below = [other for other in running if holder in self.above(f"{other.account}/{other.user}")]
+                    found = self._does_not_fit(job, below, holder, tres, least, most)
+                is_open = is_fallback or (holder == member and member not in self.members)
+                yield from (obstacle._replace(sure=obstacle.sure and not is_open) for obstacle in found)
 
-    def _does_not_fit(self, job, running, account, tres, least, most):
+    def _does_not_fit(self, job, running, holder, tres, least, most):
         """Under `safe`, a job starts only if its whole time limit fits beside those of the running jobs."""
         if sum(self._cost(one, tres, max) for one in [job, *running]) > least:
             judged = self._cost(job, tres, min)
@@ -412,35 +428,39 @@ class Oracle:
                 judged /= max(self.factor(job), 1)
             too_much = judged + sum(self._cost(other, tres, min) for other in running) > most
             too_much |= self._cost(job, tres, min) > most
-            yield Obstacle("allocation", account, sure=too_much and self._slurm_can_count_ahead())
+            yield Obstacle("allocation", holder, sure=too_much and self._slurm_can_count_ahead(holder))
 
     def _cost(self, job, tres, pick):
         rate = self.factor(job) * self.amount(job, tres)
         return rate and rate * pick(self.submitted[job.name]["time limits"])
 
-    def _slurm_can_count_ahead(self):
+    def _slurm_can_count_ahead(self, holder):
         """Elsewhere an allocation may be enforced by stopping starts once it is used up."""
+        if "/" in holder and any(added.startswith(f"{holder}/") for added in self.added):
+            return False
         partitions = self.slurm["partitions"].values()
         return not self.slurm["assoc_limit_stop"] and all("DefaultTime" in partition for partition in partitions)
 
-    def left(self, account):
-        """By TRES, the least and the most minutes that the account's allocation can have left."""
-        allocation = self.accounts[account].get("allocation", {})
-        if allocation.get("used_up") == "warn":
-            return {}
+    def left(self, holder):
+        """The balance, if it is one that stops jobs."""
+        return {} if {"warn", "set"} & set(self._in_place_of_the_stop(holder)) else self._balance(holder)
+
+    def _balance(self, holder):
+        """By TRES, the least and the most minutes that the holder's allocation can have left."""
+        allocation = self.entry(holder).get("allocation", {})
         grants, found = allocation.get("grants", [allocation]), {}
         for tres in GRANTED_TRES & set(grants[0]):
             amounts = [minutes(grant[tres]) for grant in grants]
             amounts[0] += sum(minutes(extra.get(tres, "0")) for extra in allocation.get("extra", []))
             slack = sum(amounts) / 100
-            for day, cluster, user_of, used in sorted(self.past_use, key=lambda use: use[0]):
-                if account in self.above(user_of) and (cluster == "alpha" or allocation.get("pooled")):
+            for day, cluster, member, used in sorted(self.past_use, key=lambda use: use[0]):
+                if holder in self.above(member) and (cluster == "alpha" or allocation.get("pooled")):
                     amounts = charged(grants, amounts, day, used.get(tres, 0))
             left = sum(amount for grant, amount in zip(grants, amounts, strict=True) if in_dates(grant))
-            if left <= 0 or not in_dates(self.accounts[account]):
+            if left <= 0 or not in_dates(self.entry(holder)):
                 found[tres] = (0, 0)
             else:
-                found[tres] = (left - slack - self._really_used(account, tres), left + slack)
+                found[tres] = (left - slack - self._really_used(holder, tres), left + slack)
         return found
 
     def may_block_the_queue(self, job, running):
@@ -452,7 +472,9 @@ class Oracle:
         for obstacle in self.obstacles(job, running):
             if obstacle.cause in {"grptres", "maxtres", "grptresmins", "forgotten"}:
                 return True
-            if obstacle.cause in {"closed", "left", "allocation"} and (grpjobs_is_overridden or has_free_qos):
+            if obstacle.cause in {"closed", "left", "allocation"} and (
+                grpjobs_is_overridden or has_free_qos or self._fallbacks
+            ):
                 return True
             if obstacle.cause == "allocation" and "gres/gpu" in self.left(obstacle.holder):
                 return True

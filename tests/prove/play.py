@@ -24,6 +24,10 @@ class Result:
     verdicts: dict[str, str] = field(default_factory=dict)  # by job: "started", "waited", "refused", "open", "excused"
     counts: Counter = field(default_factory=Counter)
 
+    @property
+    def decided(self):
+        return sum(verdict not in {"open", "excused"} for verdict in self.verdicts.values())
+
 
 def play(case, keep=None):
     """`keep` is a folder for the files, sacctsync's output and the controller's log."""
@@ -168,6 +172,8 @@ class _Play:
         refused, answers = {}, self.cluster.submit(jobs)
         for job in jobs:
             self.oracle.submit(job)
+            self.found.counts[f"{job.shape} jobs"] += 1
+            self.found.counts["jobs without --time"] += not job.minutes
             self._is_miscounted |= job.shape == "heterogeneous" and miscounts(self.case.version)
             words = answers[job.name]
             if "error" in words and not words.split()[-1].isdigit():
