@@ -39,10 +39,10 @@ def impact(changes: Sequence[Change[License]], live: Live) -> Iterator[Impact]:
         old, new = (allowed or {} for allowed in change.fields.get("allowed", (None, None)))
         for cluster, controller in live.controllers.items():
             if cluster in new and new[cluster] < old.get(cluster, 0):
-                yield from _of_a_cut(change.subject, cluster, controller, new[cluster])
+                yield from _of_a_cut(change.subject, cluster, controller, old[cluster], new[cluster])
 
 
-def _of_a_cut(record: License, cluster: str, controller: Controller, allowed: int) -> Iterator[Impact]:
+def _of_a_cut(record: License, cluster: str, controller: Controller, before: int, allowed: int) -> Iterator[Impact]:
     uses = _uses(controller, record)
     used = sum(amount for use, amount in uses.items() if not use.is_pending)
 
@@ -51,7 +51,9 @@ def _of_a_cut(record: License, cluster: str, controller: Controller, allowed: in
         return Impact(code, Key(cluster, ""), message, "", "allowed", tres, allowed, used, tuple(jobs))
 
     # A job that names alternatives with | may get another.
-    if stranded := [use.job for use, n in uses.items() if use.is_pending and n > allowed and "|" not in use.text]:
+    if stranded := [
+        use.job for use, n in uses.items() if use.is_pending and allowed < n <= before and "|" not in use.text
+    ]:
         yield found("job-stranded", f"so {some('job', stranded)} can never start", stranded)
     if used > allowed:
         running = [use.job for use in uses if not use.is_pending]
