@@ -68,4 +68,6 @@ def _is_close(old: Posting, new: Posting, amounts: Mapping[str, Amounts]) -> boo
 def _is_close_amount(old: int | None, new: int | None, total: float) -> bool:
     if old is None or new is None:
         return old == new
-    return (old < 1) == (new < 1) and abs(old - new) <= tolerance(total)
+    if old < 1 or new < 1:  # an overdraft that grows is worth no write
+        return old < 1 and new < 1
+    return abs(old - new) <= tolerance(total)
