@@ -159,6 +159,7 @@ class Controller:
     associations: Mapping[Key, Enforced] = field(default_factory=dict)
     qos: Mapping[str, Enforced] = field(default_factory=dict)
     users_without_uid: frozenset[str] = frozenset()
+    needs_uids: bool = True  # not where it takes them from its clients
     jobs: tuple[Job, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     unreadable: tuple[str, ...] = ()  # one sentence for each thing that was printed but not understood

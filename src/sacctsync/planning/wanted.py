@@ -56,7 +56,7 @@ class Wanted:
     suspended: Mapping[str, Closing]  # the same for users
     set_aside: frozenset[str] = frozenset()  # accounts that stay as they are in this run
     renaming: frozenset[str] = frozenset()  # both names of the users who are set aside for a rename
-    unrenamed: frozenset[str] = frozenset()  # the old names of those whose rename has to wait
+    unrenamed: frozenset[str] = frozenset()  # the old names that Slurm still has
     admission_failure: str = ""  # why the members of require_group are unknown
     delegation: Delegation = field(default_factory=Delegation)  # it takes the live state to tell
 

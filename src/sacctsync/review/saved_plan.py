@@ -83,7 +83,9 @@ class SavedChange(BaseModel):
             return self
 
         def pairs(values: Mapping[str, Any]) -> dict[str, _Pair]:
-            kept = [name for name in targets if self.action != "add" or values.get(name) is not None]
+            # A value under a stop that stays is no target, but the mark has it.
+            names = {*targets, *layered.own}
+            kept = [name for name in names if self.action != "add" or values.get(name) is not None]
             return {name: _Pair(to=values.get(name)) for name in kept}
 
         self.fields = pairs(layered.resolved())

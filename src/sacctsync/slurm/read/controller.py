@@ -45,10 +45,12 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         partitions, reservations, config = parse_partitions(next(texts)), parse_reservations(next(texts)), next(texts)
     odd = cached.unreadable + odd_jobs + burst.unreadable
     conf, odd_conf = parse_conf(config)
+    needs_uids = not takes_ids_from_clients(config)
     controller = Controller(
         associations=cached.associations,
         qos=cached.qos,
-        users_without_uid=frozenset() if takes_ids_from_clients(config) else cached.users_without_uid,
+        users_without_uid=cached.users_without_uid if needs_uids else frozenset(),
+        needs_uids=needs_uids,
         jobs=jobs,
         buffers=burst.buffers,
         unreadable=odd,
@@ -77,11 +79,12 @@ def read_associations_again(
     cached = parse_assoc_mgr(text, cluster)
     kept = {key: copy for key, copy in controller.associations.items() if accounts and key.account not in accounts}
     unseen = {key.user for key in kept} - {key.user for key in cached.associations}
+    without_uid = cached.users_without_uid | (controller.users_without_uid & unseen)
     return replace(
         controller,
         associations={**kept, **cached.associations},
-        users_without_uid=controller.users_without_uid & (cached.users_without_uid | unseen),
-        users_with_new_uid=controller.users_with_new_uid & (cached.users_without_uid | unseen),
+        users_without_uid=without_uid if controller.needs_uids else frozenset(),
+        users_with_new_uid=controller.users_with_new_uid & without_uid,
     )
 
 
