@@ -158,7 +158,7 @@ def test_real_jobs_start_and_wait_as_each_allocation_says(lab_with, tmp_path):
     def fate(user, options):
         return reason(lab.submit(user, f"-t 5 {options}"))
 
-    assert [fate("alice", "-A soft"), reason(queued)] == ["runs", "AssocGrpNodeRunMinutesLimit"]
+    assert [fate("alice", "-A soft"), reason(queued)] == ["runs", "AssocGrpNodeRunMinutes"]
     assert [fate("alice", "-A slow"), fate("alice", "-A slow")] == ["runs", "AssocGrpJobsLimit"]
     assert [fate("alice", "-A course"), fate("bob", "-A course")] == ["AssocGrpJobsLimit", "runs"]
     assert reason(lab.submit("bob", "-A course -t 700")) == "AssocGrpCPUMinutesLimit"
