@@ -164,7 +164,7 @@ def test_real_jobs_start_and_wait_as_each_allocation_says(lab_with, tmp_path):
     assert reason(lab.submit("bob", "-A course -t 700")) == "AssocGrpCPUMinutesLimit"
     assert (fate("carol", ""), lab.default_account("carol")) == ("AssocGrpJobsLimit", "new")
     assert lab.try_submit("carol", "-A old").returncode
-    assert "jobs under qos low still start" in site.run("why", queued).stdout
+    assert "Jobs under qos low still start" in site.run("why", queued).stdout
 
     accounts["soft"]["allocation"]["cpu"] = "100h"
     site.accounts(accounts)

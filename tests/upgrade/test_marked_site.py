@@ -65,6 +65,11 @@ def without(values, *names):
     return {name: value for name, value in values.items() if name not in names}
 
 
+def with_the_boost_marked(before):
+    """0.2.0 kept no mark for a temporary item. It needs one now, so that deleting the item ends it."""
+    return before | {"physics": before["physics"] | {"comment": "sacctsync temporary grptres.cpu=256 maxjobs=none"}}
+
+
 def assert_everything_comes_off(site):
     """With no closing, allocation or leaver left, Slurm has the values and comments from before the marks."""
     accounts = yaml.safe_load((site.folder / "accounts.yaml").read_text())
@@ -92,10 +97,10 @@ def assert_everything_comes_off(site):
     }
 
 
-def test_with_safe_nothing_changes_and_the_state_folder_is_read_whole(upgraded, mailbox):
+def test_with_safe_no_limit_changes_and_the_state_folder_is_read_whole(upgraded, mailbox):
     site, before = upgraded("with_safe")
-    plan = site.plan("--exit-code")
-    assert plan["changes"] == []
+    plan = site.plan()
+    assert [(change["account"], change["fields"]) for change in plan["changes"]] == [("physics", {})]
     old_plan = recorded("0.2.0/with_safe/plan.json")
     assert [item["blocked_since"] for item in plan["deferred"]] == [
         item["blocked_since"] for item in old_plan["deferred"]
@@ -106,7 +111,7 @@ def test_with_safe_nothing_changes_and_the_state_folder_is_read_whole(upgraded, 
     path = site.folder / "accounts.yaml"
     path.write_text(path.read_text().replace("- pi@example.org", "- pi@example.org\n  - deputy@example.org"))
     site.apply()
-    assert associations(site.lab) == before
+    assert associations(site.lab) == with_the_boost_marked(before)
     assert [message["To"] for message in mailbox.messages] == ["deputy@example.org"] * 3
     assert_everything_comes_off(site)
 
@@ -135,7 +140,7 @@ def test_without_safe_the_steered_limits_are_lifted_and_nothing_else_changes(upg
     for name in STEERED:
         assert "grptresmins" not in after[name]
         assert without(after.pop(name), "grptresmins", "comment") == without(before.pop(name), "grptresmins", "comment")
-    assert after == before
+    assert after == with_the_boost_marked(before)
     assert mailbox.messages == []
     assert_everything_comes_off(site)
 
@@ -146,7 +151,7 @@ def test_the_first_apply_clears_nothing_and_from_then_on_a_deleted_line_is_undon
     del accounts["proj-{id}"]["maxjobs"]  # no one can know any more who set that value
     site.accounts(accounts)
     site.apply()
-    assert associations(site.lab) == before
+    assert associations(site.lab) == with_the_boost_marked(before)
 
     accounts["physics"] = without(accounts["physics"], "grptres", "temporary")
     site.accounts(accounts)
