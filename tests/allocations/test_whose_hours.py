@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sacctsync.errors import FileError
+from sacctsync.model.applied import Applied
 from sacctsync.model.controller import Job
 from sacctsync.model.state import Key
 from tests.lab.job_rows import JobRows, job
@@ -119,6 +121,106 @@ def test_a_changed_key_is_held_until_it_names_the_old_account(cluster):
     assert cluster.values("grptresmins", account="new") == [{"cpu": 400 * 60}]
     assert cluster.values("grpjobs", "grpsubmitjobs") == [0, 0]
     assert cluster.state.defaults["alpha", "alice"] == "new"
+
+
+def removed(plan):
+    return [change.names.account for change in plan.changes if change.action == "remove"]
+
+
+BIG = {"big": {"share": 50, "users": ["alice", "bob", *(f"u{n}" for n in range(60))]}}
+
+
+def test_all_accounts_that_a_held_one_replaces_stay(cluster):
+    entry = {"share": 5, "users": ["alice", "bob"], "allocation": QUARTER}
+    cluster.files.settings(prune=["accounts"])
+    cluster.files.accounts({"a": entry, "b": entry, **BIG})
+    cluster.apply()
+    cluster.use(600, account="a")
+    cluster.use(600, account="b")
+    for more in ({}, {"renamed_from": "b"}):
+        cluster.files.accounts({"new": entry | more, **BIG})
+        plan = cluster.plan()
+        assert (plan.changes, [item.code for item in plan.held]) == ((), ["slip"])
+
+
+def test_a_changed_key_is_held_where_only_members_have_hours(cluster):
+    entry = {"share": 5, "users": ["alice", "bob"], "members": {"allocation": QUARTER}}
+    cluster.files.accounts({"lab": entry, **BIG})
+    cluster.apply()
+    cluster.use(1000)
+    cluster.files.accounts({"new": entry, **BIG})
+    assert [item.code for item in cluster.plan().held] == ["slip"]
+
+
+@pytest.mark.parametrize(
+    "export", ["id,qos,old\n1,fsat,lab\n2,fast,\n", "id,qos,old\n1,a b,lab\n2,fast,\n", "id,qos,old\n2,fast,\n", ""]
+)
+def test_no_fault_of_an_export_removes_an_earlier_name(cluster, export):
+    entry = {"share": 5, "users": ["alice"], "allocation": QUARTER}
+    cluster.files.settings(prune=["accounts", "users"])
+    cluster.files.qos({"fast": None})
+    cluster.files.accounts({"lab": entry, **BIG})
+    cluster.apply()
+    rows = {"for_each": {"row": "grants.csv"}, "qos": "{qos}", "renamed_from": "{old}"}
+    cluster.files.accounts({"proj-{id}": entry | rows, **BIG})
+    whole = "id,qos,old\n1,fast,lab\n2,fast,\n"
+    cluster.files.write("grants.csv", whole)
+    cluster.apply()
+    before = cluster.values("comment")
+    cluster.files.write("grants.csv", export)
+    assert removed(cluster.apply()) == []
+    cluster.files.write("grants.csv", whole)
+    cluster.apply()
+    assert cluster.values("comment") == before
+
+
+def test_a_record_that_was_begun_while_the_export_was_missing_takes_no_grace_away(cluster):
+    cluster.files.settings(prune=["accounts", "users"])
+    cluster.files.accounts({"proj-{id}": {"for_each": {"row": "grants.csv"}, "share": 2, "users": ["alice"]}, **BIG})
+    cluster.files.write("grants.csv", "id\n1\n2\n")
+    cluster.apply()
+    for name in ("proj-1", "proj-2"):
+        del cluster.state.associations[Key("alpha", name)]["comment"]
+    cluster.applied = Applied()
+    (cluster.files.folder / "grants.csv").unlink()
+    cluster.apply()
+    cluster.files.write("grants.csv", "id\n1\n")
+    assert removed(cluster.plan()) == []
+
+
+@pytest.mark.parametrize(("queued", "listed"), [("normal", ("normal",)), ("low", ("low", "normal"))])
+def test_new_hours_bring_the_own_qos_back_whatever_is_queued(cluster, queued, listed):
+    cluster.files.qos({"low": None})
+    own = {"users": ["alice"], "qos": ["normal"], "defaultqos": "normal"}
+    cluster.grant(own, used_up={"set": {"qos": ["low"], "defaultqos": "low"}})
+    cluster.use(1000)
+    cluster.apply()
+    cluster.at("2027-04-01")
+    cluster.jobs = (Job("1", "lab", "alice", qos=queued, pending=True),)
+    cluster.apply()
+    assert cluster.values("qos", "defaultqos") == [listed, "normal"]
+
+
+def test_values_that_slurm_would_refuse_are_an_error_before_the_hours_are_used(cluster):
+    cluster.files.qos({"low": None})
+    cluster.grant({"qos": ["normal"], "defaultqos": "normal"}, used_up={"set": {"qos": ["low"]}})
+    with pytest.raises(FileError, match="with the values of used_up, the default QOS"):
+        cluster.plan()
+
+
+@pytest.mark.parametrize("used_up", [{"fallback_qos": "low"}, {"set": {"grpjobs": 1}}])
+def test_new_hours_end_a_reduction_whose_mark_and_record_are_lost(any_cluster, used_up):
+    cluster = any_cluster
+    cluster.files.qos({"low": None})
+    cluster.grant({"users": ["alice"]}, used_up=used_up)
+    cluster.use(1000)
+    cluster.apply()
+    cluster.state.associations[Key("alpha", "lab")].pop("comment", None)
+    cluster.applied = Applied()
+    cluster.apply()
+    cluster.at("2027-04-01")
+    cluster.apply()
+    assert cluster.values("qos", "defaultqos", "grpjobs", "grptresrunmins") == [None] * 4
 
 
 def test_an_earlier_name_that_is_still_declared_is_an_error(files, offline):

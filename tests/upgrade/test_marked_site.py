@@ -67,7 +67,7 @@ def without(values, *names):
 
 def with_the_boost_marked(before):
     """0.2.0 kept no mark for a temporary item. It needs one now, so that deleting the item ends it."""
-    return before | {"physics": before["physics"] | {"comment": "sacctsync temporary grptres.cpu=256 maxjobs=none"}}
+    return before | {"physics": before["physics"] | {"comment": "sacctsync temporary grptres:cpu=256 maxjobs="}}
 
 
 def assert_everything_comes_off(site):

@@ -18,7 +18,7 @@ class Applied:
     failure: str = ""  # why the record could not be read
     terms: Mapping[Key, Values] = field(default_factory=dict)  # each account's grants and prices
 
-    def or_else(self, intended: "Applied") -> "Applied":
+    def on_the_way_to(self, intended: "Applied") -> "Applied":
         """What Slurm can have while a run is on its way from this record to the intended one."""
         values, rows = _both(self.values, intended.values), _both(self.rows, intended.rows)
         return Applied(self.clusters | intended.clusters, values, rows, terms=intended.terms)

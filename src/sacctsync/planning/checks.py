@@ -1,9 +1,10 @@
 """What is wrong with the files in the light of this Slurm."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from sacctsync.allocations.balance import declared_allocations
-from sacctsync.config.declared import Declarations, Declared, declared
+from sacctsync.allocations.balance import allocations_of, declared_allocations, member_allocations
+from sacctsync.config.declared import Declarations, Declared, declared, slots_of
 from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Place, Problem
@@ -11,6 +12,7 @@ from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, WORD_
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest
+from sacctsync.model.overlays import with_slots
 from sacctsync.model.state import Key, State
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.table import lacks
@@ -18,7 +20,9 @@ from sacctsync.quirks.table import lacks
 
 def refuse_unfit(site: Site, wanted: Wanted, live: Live, as_asked: State) -> None:
     """`as_asked` is the live state with the additions and edits made."""
-    if problems := [*_problems(site, live, as_asked)] or [*_unusable_default_qos(site, wanted, live.state, as_asked)]:
+    problems = list(_problems(site, live, as_asked))
+    problems = problems or list(_unusable_default_qos(site, wanted, live.state, as_asked))
+    if problems := problems or list(_unusable_once_used_up(site, wanted, as_asked)):
         raise FileError(problems)
 
 
@@ -112,6 +116,20 @@ def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[
 
 def _untracked(tres: str, live: Live) -> str:
     return f"Slurm does not track {tres} (see AccountingStorageTRES){nearest(tres, live.tres)}"
+
+
+def _unusable_once_used_up(site: Site, wanted: Wanted, as_asked: State) -> Iterator[Problem]:
+    """It is refused now, so that it cannot stop every run from the day on which the hours run out."""
+    reduced = {}
+    holders = {**allocations_of(site, wanted.clusters), **member_allocations(site, wanted.clusters, as_asked)}
+    for key, allocation in holders.items():
+        if key in as_asked.associations and allocation.reduced_values.keys() & {"qos", "defaultqos"}:
+            reduced[key] = with_slots(as_asked.associations[key], slots_of(allocation.reduced_values))
+    if not reduced:
+        return
+    used_up = replace(as_asked, associations={**as_asked.associations, **reduced})
+    for problem in _unusable_default_qos(site, wanted, as_asked, used_up):
+        yield Problem(problem.place, f"with the values of used_up, {problem.message}")
 
 
 def _unusable_default_qos(site: Site, wanted: Wanted, before: State, as_asked: State) -> Iterator[Problem]:

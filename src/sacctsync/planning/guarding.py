@@ -34,13 +34,14 @@ class Guarded:
 
 
 def guard(proposal: Proposal, allow_removals: int) -> Guarded:
+    """It also gives the proposal's resolver the overlays that depend on what the guards decide."""
     situation = proposal.situation
     live, resolver = situation.live, situation.resolver
 
     # How much would go? While that is in doubt, what is added is noted, and edits may have to wait.
     case = _case(proposal)
     verdict = judge(case, allow_removals)
-    resolver.grant(newcomers(situation, verdict))
+    resolver.follow(newcomers(situation, verdict))
     additions_and_edits = [change for change in resolver.changes() if not _is_unwanted(situation, change.subject)]
     admitted = admit([*additions_and_edits, *proposal.records], case, verdict)
 
@@ -50,12 +51,12 @@ def guard(proposal: Proposal, allow_removals: int) -> Guarded:
         case = replace(case, with_additions=carry_out(live.state, admitted.changes))
     timed = time_removals(case, verdict)
     going = sure_to_go(case, timed)
-    resolver.grant(block(situation, going))
+    resolver.follow(block(situation, going))
     removals = _with_later_holds(timed, resolver.take_remarks())
 
     # What stays although it is not wanted still gets its blocks and closings, whatever else is held.
     removed = {change.subject for change in changes_to(Key, timed.changes)}
-    resolver.grant(closing_of_unwanted(situation, removed))
+    resolver.follow(closing_of_unwanted(situation, removed))
     staying = [row for row in resolver.overlaid if _is_unwanted(situation, row) and row not in removed]
     part = after_their_removals(admitted.changes, case.replaced, removals) + replace(admitted, changes=())
     part += removals + Part(changes=tuple(resolver.changes_of(staying))) + resolver.take_remarks()

@@ -19,7 +19,7 @@ from sacctsync.model.names import ROOT, counted
 from sacctsync.model.overlays import Kind
 from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, Prune, Unpruned, part_of
 from sacctsync.model.state import Key, State
-from sacctsync.model.stops import with_all_below
+from sacctsync.model.stops import is_closed, with_all_below
 from sacctsync.planning.diff.leavers import is_ignored
 from sacctsync.planning.wanted import Closing, Wanted
 
@@ -69,6 +69,8 @@ def find_orphans(site: Site, wanted: Wanted, live: Live) -> Orphans:
         if doubted and key not in orphans.renamed:
             in_doubt[key.cluster, doubted] += 1
             orphans.undecided.add(key)
+        elif generated.left_out and key not in orphans.renamed and _may_be_an_earlier_name(key, site, live):
+            orphans.undecided.add(key)
         elif key not in orphans.undecided and key not in orphans.renamed:
             remarks += _sort_out(key, generators[0], site, live, orphans)
     free = site.settings.rules.free  # only wanted accounts imply it
@@ -105,7 +107,8 @@ def _sort_out(key: Key, maker: Generator, site: Site, live: Live, orphans: Orpha
         return
     # Without the record of the last apply, an account with no mark may have lost it with its comment.
     may_be_generated = key.cluster not in live.applied.clusters or live.decoded.has(key, Kind.ORPHANED)
-    if not is_generated and not (prunes and may_be_generated):
+    may_be_renamed = _may_be_an_earlier_name(key, site, live)
+    if not is_generated and not (prunes and (may_be_generated or may_be_renamed)):
         return
     since = live.decoded.since(key, Kind.ORPHANED) or live.time
     ends = since + timedelta(seconds=site.settings.guards.generated_grace)
@@ -114,10 +117,20 @@ def _sort_out(key: Key, maker: Generator, site: Site, live: Live, orphans: Orpha
     orphans.in_grace.add(key)
     kept = f"kept until {ends:%Y-%m-%d %H:%M:%S} UTC (guards.generated_grace)"
     if not is_generated:
-        yield Deferred(removal, Code.GRACE, f"no record says whether it was generated, so it is {kept}")
+        doubt = "it may be an account's earlier name" if may_be_renamed else "no record says whether it was generated"
+        yield Deferred(removal, Code.GRACE, f"{doubt}, so it is {kept}")
         return
     orphans.closings[key] = gone
     yield Deferred(removal, Code.GRACE, f"closed, and {kept}") if prunes else Unpruned(Prune.ACCOUNTS, removal)
+
+
+def _may_be_an_earlier_name(key: Key, site: Site, live: Live) -> bool:
+    """Such an account is closed, and is known only by its successor's row, which may be bad or cut off."""
+    overrides = (layer for layers in site.entries.overrides.values() for layer in layers)
+    return is_closed(live.state.associations[key]) and (
+        any(generator.gives_earlier_names for generator in site.entries.generators)
+        or any("renamed_from" in layer for layer in overrides)
+    )
 
 
 def _personal_accounts_in_use(wanted: Wanted, live: Live) -> set[Key]:
@@ -156,6 +169,8 @@ def _undeclared(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Key, l
         if key in wanted.delegation.made:
             continue
         generators = [generator for generator in site.entries.generators if generator.could_make(key.account)]
+        if not generators and _may_be_an_earlier_name(key, site, live):
+            generators = list(site.entries.generators)
         if generators and not (key.account == ROOT or key.account in site.entries.plain or is_ignored(site, key)):
             # Of "proj-{id}" and "{grant}", the one with more fixed text is the likelier maker.
             yield key, sorted(generators, key=lambda generator: -generator.name.fixed_length)

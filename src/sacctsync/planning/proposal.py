@@ -36,6 +36,7 @@ from sacctsync.quirks.roles import Roles
 Feature = Callable[[Situation], Wishes]
 
 # Each sees the values that those before it have set. The QOS come before the stops, since they decide which one holds.
+# Those that depend on the guards, such as a leaver's block, follow in `guard`.
 FEATURES: tuple[Feature, ...] = (
     temporary,
     free_qos,
@@ -68,7 +69,7 @@ def resolve(site: Site, wanted: Wanted, live: Live) -> tuple[Situation, Part]:
     resolver = Resolver(wanted, live, decoded, own.changes)
     situation = Situation(site, wanted, live, orphans, resolver)
     for feature in FEATURES:
-        resolver.grant(feature(situation))
+        resolver.follow(feature(situation))
     return situation, replace(own, changes=()) + resolver.take_remarks() + orphans.remarks
 
 

@@ -9,7 +9,7 @@ from sacctsync.model.change import AccountRecord, Qos, Record, Subject
 from sacctsync.model.decoded import codec_of, values_of
 from sacctsync.model.live import Live
 from sacctsync.model.overlays import TIMED, Layered
-from sacctsync.model.plan import Plan
+from sacctsync.model.plan import Code, Plan
 from sacctsync.model.state import Key, Values, once_per_record
 from sacctsync.objects.kind import Planning
 from sacctsync.planning.delegation import with_delegated
@@ -21,9 +21,8 @@ _IS_THERE: Versions = ({},)
 
 def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
-    delegation = with_delegated(site, wanted, live).delegation
-    planning = Planning(site, live, wanted.state, plan.after, plan.roles, delegation)
-    wanted = with_delegated(site, wanted, live)
+    in_the_files, wanted = wanted.state, with_delegated(site, wanted, live)
+    planning = Planning(site, live, in_the_files, plan.after, plan.roles, wanted.delegation)
     earlier, declared = live.applied.values, dict(_declared(planning, wanted))
     still_there = once_per_record(_still_there)
     values: dict[Subject, Versions] = {}
@@ -42,7 +41,9 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     # An account that is held, or on a cluster that is not served, keeps its terms.
     kept_terms = {key: it for key, it in live.applied.terms.items() if _is_left_alone(key, wanted, plan)}
     terms = kept_terms | terms_of(site, wanted.clusters)
-    return Applied(live.applied.clusters | set(wanted.clusters), values, elsewhere | rows, terms=terms)
+    # Accounts whose source is in doubt get no mark, so a first record cannot yet say that they were not generated.
+    in_doubt = {item.change.names.cluster for item in plan.held if item.code == Code.SOURCE_UNREADABLE}
+    return Applied(live.applied.clusters | (set(wanted.clusters) - in_doubt), values, elsewhere | rows, terms=terms)
 
 
 def _is_left_alone(key: Key, wanted: Wanted, plan: Plan) -> bool:

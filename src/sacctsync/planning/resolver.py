@@ -49,7 +49,7 @@ class Resolver:
         self._own_changes = {change.subject: change for change in own_changes}
         self._own = carry_out(decoded.own, own_changes)
         self._associations, self._qos = dict(self._own.associations), dict(self._own.qos)
-        # With the values that Slurm will enforce, and no marks. It changes with each call of `grant`.
+        # With the values that Slurm will enforce, and no marks. It changes with each call of `follow`.
         self.state = replace(self._own, associations=self._associations, qos=self._qos)
         self._rows: dict[Row, Layered] = {}
         self._causes: dict[Row, list[Cause]] = {}
@@ -68,7 +68,7 @@ class Resolver:
     def layered(self, row: Row) -> Layered:
         return self._rows.get(row) or Layered(self._own_values(row))
 
-    def grant(self, wishes: Wishes) -> None:
+    def follow(self, wishes: Wishes) -> None:
         for wish in list(wishes):  # the feature reads `state`, so let it finish first
             if isinstance(wish, Lay):
                 self._remarks += self._lay(wish)

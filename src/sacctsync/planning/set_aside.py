@@ -1,11 +1,11 @@
 """Accounts that no later stage may touch in this run: their row is at fault, or their name looks like a slip."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from sacctsync.allocations.balance import Books, balance
+from sacctsync.allocations.balance import Books, balance, declared_allocations
 from sacctsync.config.site import Site
 from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, UnknownAccounts
@@ -15,6 +15,7 @@ from sacctsync.model.plan import Code, Held, Obstacle, Part
 from sacctsync.model.state import Key
 from sacctsync.planning.checks import unfit_cells
 from sacctsync.planning.diff.leavers import is_ignored
+from sacctsync.planning.guards.slips import likely_successors
 from sacctsync.planning.wanted import Wanted
 
 
@@ -27,25 +28,28 @@ class SetAside(NamedTuple):
 
 def set_accounts_aside(site: Site, wanted: Wanted, live: Live, allowance: int = 0) -> SetAside:
     held = {name: Obstacle(Code.SOURCE_UNREADABLE, cause) for name, cause in unfit_cells(site, live).items()}
-    slips = dict(_granted_again(site, wanted, live))
+    slips = _granted_again(site, wanted, live)
     if len(slips) <= allowance:
         slips = {}
-    for new, old in slips.items():
+    for new, replaced in slips.items():
+        old = ", ".join(sorted(replaced))
         words = (
             f"{site.accounts[new].place()}: the new account {new} gets most members of {old}, and the hours that "
             f"they have used would be granted again; if it is the same project, add renamed_from: {old}"
         )
-        held[new] = held[old] = Obstacle(Code.SLIP, words)
+        held[new] = Obstacle(Code.SLIP, words)
     held |= _without_a_parent(site, live, held)
     if not held:
         return SetAside(site, wanted, Part())
 
+    # Without the held accounts, those that they replace would look unwanted.
+    earlier = {old for name in held for old in (*slips.get(name, ()), *site.accounts[name].renamed_from)}
     rest = replace(
         wanted,
         sources={key: source for key, source in wanted.sources.items() if key.account not in held},
         closed={key: said for key, said in wanted.closed.items() if key.account not in held},
         state=replace(wanted.state, accounts={n: it for n, it in wanted.state.accounts.items() if n not in held}),
-        set_aside=frozenset(held),
+        set_aside=frozenset({*held, *earlier}),
     )
     holds = [
         Held(Change("remove", UnknownAccounts(cluster, name), {}, stated("it stays as it is")), *obstacle)
@@ -53,7 +57,6 @@ def set_accounts_aside(site: Site, wanted: Wanted, live: Live, allowance: int = 
         else Held(_asked(Key(cluster, name), wanted), *obstacle)
         for cluster in live.clusters
         for name, obstacle in held.items()
-        if name not in slips.values()
     ]
     return SetAside(site.without(held.keys()), rest, Part(held=tuple(holds)), len(slips))
 
@@ -77,36 +80,22 @@ def _without_a_parent(site: Site, live: Live, held: Mapping[str, Obstacle]) -> d
     return found
 
 
-def _granted_again(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[str, str]]:
-    """Each new account with an allocation that takes the place of one that has used hours in the same period."""
+def _granted_again(site: Site, wanted: Wanted, live: Live) -> dict[str, set[str]]:
+    """New accounts with an allocation, each with those that it replaces and that have used hours in its period."""
     renamed = {old for record in site.accounts.values() for old in record.renamed_from}
     leaving = {
         key
-        for key in live.decoded.associations_with(Kind.ALLOCATION)
-        if not key.user and key not in wanted.sources and key.account not in renamed
+        for key in {row.of_account for row in live.decoded.associations_with(Kind.ALLOCATION)}
+        if key not in wanted.sources and key.account not in renamed
         if not live.decoded.has(key, Kind.CLOSED) and not is_ignored(site, key)
     }
     if not leaving:
-        return
+        return {}
     books = Books(site, live.first_reading or live)
-    new = books.allocations.keys() - live.state.associations.keys()
-    for old, successor in _successors(leaving, new, wanted, live):
-        as_renamed = balance(books.allocations[successor], books.meter(old), site.now.time)
+    new = {key: it for key, it in declared_allocations(site, live.clusters) if key not in live.state.associations}
+    found = defaultdict(set)
+    for old, successor in likely_successors(leaving, new.keys(), wanted, live).items():
+        as_renamed = balance(new[successor], books.meter(old), site.now.time)
         if as_renamed.unknown or any(amounts.used for amounts in as_renamed.tres.values()):
-            yield successor.account, old.account
-
-
-def _successors(leaving: set[Key], new: set[Key], wanted: Wanted, live: Live) -> Iterator[tuple[Key, Key]]:
-    """Pairs of an account that leaves, and a new one that gets most of its members."""
-    if not new:
-        return
-    members, new_homes = defaultdict(set), defaultdict(set)
-    for key in live.state.associations:
-        if key.user and key.of_account in leaving:
-            members[key.of_account].add(key.user)
-    for key in wanted.sources:
-        if key.user and key.of_account in new:
-            new_homes[key.cluster, key.user].add(key.of_account)
-    for old, users in members.items():
-        votes = Counter(home for user in users for home in new_homes[old.cluster, user])
-        yield from ((old, home) for home, count in votes.items() if count * 2 > len(users))
+            found[successor.account].add(old.account)
+    return found

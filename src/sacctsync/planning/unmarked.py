@@ -1,18 +1,18 @@
-"""Tells our values from a person's where no mark does: on Slurm 22.05, and for temporary values that 0.2.0 set."""
+"""Tells our values from a person's where no mark does: on Slurm 22.05, and where there is no record either."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from sacctsync.allocations.balance import allocations_of, member_allocations
 from sacctsync.config.allocation import Allocation
-from sacctsync.config.declared import Declarations, lasting_values, past_and_present_temporaries
+from sacctsync.config.declared import Declarations, lasting_values, past_and_present_temporaries, slots_of
 from sacctsync.config.site import Site
 from sacctsync.model.change import Qos, Row
 from sacctsync.model.decoded import Decoded
 from sacctsync.model.live import Live
 from sacctsync.model.money import slurm_stand_in
-from sacctsync.model.overlays import CLOSINGS, Kind, Layered, Overlay, Slot, Slots, with_slots
+from sacctsync.model.overlays import CLOSINGS, FOR_ALLOCATIONS, Kind, Layered, Overlay, Slot, Slots, with_slots
 from sacctsync.model.state import Key, Values
-from sacctsync.model.stops import NODES, RUNNING_JOBS, SUBMITTED_JOBS, is_closed
+from sacctsync.model.stops import NODE_MINUTES, NODES, RUNNING_JOBS, SUBMITTED_JOBS, is_closed
 from sacctsync.planning.wanted import Wanted
 
 
@@ -30,11 +30,11 @@ def recognise(site: Site, wanted: Wanted, live: Live) -> Decoded:
     if not live.has_comments:
         for key, kind in _said_to_be_closed_or_open(site, wanted, live):
             note(key, _with_closing(rows.get(key) or decoded[key], kind, wanted.state.associations.get(key, {})))
-        of_members = member_allocations(site, wanted.clusters, live.state)
-        for key, allocation in {**allocations_of(site, wanted.clusters), **of_members}.items():
-            if key.of_account in wanted.sources and key in live.state.associations:
-                declared = wanted.state.associations.get(key, {})
-                note(key, with_allocation(key, rows.get(key) or decoded[key], allocation, declared, live))
+        for key, allocation, declared in _holders(site, wanted, live, wanted.clusters):
+            note(key, with_allocation(key, rows.get(key) or decoded[key], allocation, declared, live))
+    for key, allocation, declared in _holders(site, wanted, live, set(wanted.clusters) - live.applied.clusters):
+        if not live.decoded.has(key, *FOR_ALLOCATIONS):
+            note(key, _with_reduction(rows.get(key) or decoded[key], allocation, declared))
     for key, slots in _caps_without_record(site, wanted, live):
         note(key, _claimed(rows.get(key) or decoded[key], Kind.DEAR, slots))
     return decoded if rows == decoded.rows else Decoded(live.state, rows)
@@ -55,12 +55,25 @@ def with_allocation(key: Key, layered: Layered, allocation: Allocation, declared
     """On a row with an allocation, an undeclared 0 is taken for its stop."""
     granted = sorted(set(map(slurm_stand_in, allocation.tres)))
     stops = [Slot(field, tres) for field in ("grptres", "grptresrunmins") for tres in granted]
-    layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, [RUNNING_JOBS, NODES, *stops]))
+    layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, [RUNNING_JOBS, NODES, NODE_MINUTES, *stops]))
     if allocation.stops and key.cluster not in live.applied.clusters:
         quotas = (Slot("grptresmins", tres) for tres in allocation.slurm_tres)
         limits = [slot for slot in quotas if slot.value_in(layered.own) is not None]
         layered = _claimed(layered, Kind.ALLOCATION, limits)
     return layered
+
+
+def _with_reduction(layered: Layered, allocation: Allocation, declared: Values) -> Layered:
+    """Undeclared values that are just what `used_up` would set are taken for its."""
+    sets, own = slots_of(allocation.reduced_values), layered.own
+    if qos := allocation.fallback_qos:
+        sets = {Slot("defaultqos"): qos}
+        if own.get("qos") == (f"+{qos}",):
+            sets[Slot("qos")] = own["qos"]
+    undeclared = {slot: value for slot, value in sets.items() if slot.value_in(declared) is None}
+    if any(slot.value_in(own) != value for slot, value in undeclared.items()):
+        return layered
+    return _claimed(layered, Kind.REDUCED, [slot for slot, value in undeclared.items() if value is not None])
 
 
 def _with_closing(layered: Layered, kind: Kind, declared: Values) -> Layered:
@@ -89,6 +102,16 @@ def _claimed(layered: Layered, kind: Kind, slots: list[Slot]) -> Layered:
         return layered
     overlay = Overlay({slot: slot.value_in(layered.own) for slot in slots})
     return Layered(with_slots(layered.own, dict.fromkeys(slots)), {**layered.overlays, kind: overlay})
+
+
+def _holders(
+    site: Site, wanted: Wanted, live: Live, clusters: Collection[str]
+) -> Iterator[tuple[Key, Allocation, Values]]:
+    """Slurm's rows that have an allocation, each with its declared values."""
+    allocations = {**allocations_of(site, clusters), **member_allocations(site, clusters, live.state)}
+    for key, allocation in allocations.items():
+        if key.of_account in wanted.sources and key in live.state.associations:
+            yield key, allocation, wanted.state.associations.get(key, {})
 
 
 def _never_recorded(site: Site, wanted: Wanted, live: Live) -> Iterator[tuple[Row, Declarations]]:

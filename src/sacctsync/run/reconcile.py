@@ -120,7 +120,7 @@ def _reconcile(
         raise _TreeChangedError
     remember_exports(site)
     # Before any write, since the run may be cut off at any point.
-    on_the_way = live.applied.or_else(record_after(plan, site, goal, live))
+    on_the_way = live.applied.on_the_way_to(record_after(plan, site, goal, live))
     ours = {change.subject for change in plan.changes} | {item.change.subject for item in plan.deferred} | plan.steered
 
     def replan(state: Live) -> Plan:
@@ -141,7 +141,7 @@ def _reconcile(
     last_read = replace(outcome.live, applied=on_the_way)
     reached = record_after(outcome.final, site, goal, last_read)
     if outcome.final.changes:
-        reached = on_the_way.or_else(reached)
+        reached = on_the_way.on_the_way_to(reached)
     _remember(settings, on_the_way, reached)
     return replace(outcome, live=replace(last_read, applied=reached))
 

@@ -58,6 +58,10 @@ def applied_document(applied: Applied) -> dict[str, Any]:
 def applied_from(document: Mapping[str, Any]) -> Applied:
     table = [tuple(map(values_from, versions)) for versions in document["versions"]]
 
+    texts = (values.get(name, "") for versions in table for values in versions for name in ("comment", "description"))
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("a comment is no text")
+
     def part(name: str) -> dict[Subject, Versions]:
         return {subject_named(kind, Names(*names)): table[at] for kind, *names, at in document[name]}
 

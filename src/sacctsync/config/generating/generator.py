@@ -63,6 +63,10 @@ class Generator:
     def chooses(self, row: Row) -> bool:
         return all(row[column].text.casefold() in values for column, values in self.where)
 
+    @property
+    def gives_earlier_names(self) -> bool:
+        return any("renamed_from" in layer for layer in self.layers)
+
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
         pairs = zip(self.layers, self._varying, strict=True)
         return with_inherited_amounts([filled(layer, rows) if varies else layer for layer, varies in pairs])

@@ -1,7 +1,7 @@
 """Removals that come of a slip in the files: a wrong indent, or a mistyped account, cluster or partition."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from sacctsync.config.site import Site
 from sacctsync.model.live import Live
@@ -20,12 +20,16 @@ def mistyped_place(case: Case, new: Iterable[Key]) -> Holds:
 def mistyped_account(case: Case, new: Sequence[Key]) -> tuple[Holds, Holds]:
     """Holds on the accounts that go while a new one gets most of their members, and the same for those new ones."""
     old_ones, new_ones = Holds(), Holds()
-    if case.site.settings.guards.max_account_percent >= 100:
+    leaving = [key for key in new if not key.user]
+    if not leaving or case.site.settings.guards.max_account_percent >= 100:
         return old_ones, new_ones
-    for old, successor in _successors(case.wanted, case.live, new).items():
+    added = _new_accounts(case.wanted, case.live)
+    for old, successor in likely_successors(leaving, added, case.wanted, case.live).items():
         place = case.site.tree(successor.cluster)[successor.account].place
         words = f"the new account {successor.account} gets most members of {old.account}, but none of its usage"
-        old_ones[old] = new_ones[successor] = Obstacle(Code.SLIP, f"{place}: {words}; check its name")
+        old_ones[old] = new_ones[successor] = Obstacle(
+            Code.SLIP, f"{place}: {words}; check its name, or add renamed_from"
+        )
     return {key: old_ones[key.of_account] for key in new if key.of_account in old_ones}, new_ones
 
 
@@ -45,9 +49,9 @@ def _misplaced(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) 
                 yield key, f"{key.cluster} has none of the partitions that replace it ({', '.join(rows)})"
 
 
-def _successors(wanted: Wanted, live: Live, removals: Sequence[Key]) -> dict[Key, Key]:
-    members: dict[Key, set[str]] = {key: set() for key in removals if not key.user}
-    new = _new_accounts(wanted, live) if members else set()
+def likely_successors(leaving: Iterable[Key], new: Set[Key], wanted: Wanted, live: Live) -> dict[Key, Key]:
+    """For each account that leaves, the new one that gets most of its members, if there is one."""
+    members: dict[Key, set[str]] = {key: set() for key in leaving}
     if not new:
         return {}
     for key in live.state.associations:

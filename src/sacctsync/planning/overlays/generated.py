@@ -22,6 +22,7 @@ def generated(situation: Situation) -> Wishes:
             # Files with no for_each entry at all, as from an import, have no use for the note and no quarrel with it.
             if key.account not in made and situation.site.entries.generators:
                 yield Lift(key, Kind.GENERATED, because(Why.NO_LONGER_GENERATED))
+    yield from (Lift(key, Kind.ORPHANED) for key in situation.orphans.renamed)
     for key in situation.orphans.in_grace:
         is_closed_now = key in situation.orphans.closings and not situation.before.has(key, Kind.CLOSED)
         yield Lay(key, Kind.ORPHANED, causes=() if is_closed_now else because(Why.NO_LONGER_GENERATED))
