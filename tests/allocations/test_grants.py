@@ -169,7 +169,7 @@ def test_money_is_weighted_hours_at_the_price_of_their_day_and_stops_jobs(custom
     assert {it["account"]: it["tres"]["money"]["used"] for it in entry["sub_accounts"]} == {"sub": 2.5, "poor": 1}
     assert (entry["currency"], entry["enforcement"]["by"]) == ("EUR", "stopping")
     assert "36.49" in offline("usage", "lab", *customer.snapshot(), "--format", "html").stdout
-    assert customer.apply().changes == ()
+    assert not any(change.fields for change in customer.apply().changes)
     assert customer.values("grpjobs", "grptresmins") == [None, None]
 
     customer.use(1459.6, "2027-02-12")

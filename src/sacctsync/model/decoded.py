@@ -38,7 +38,13 @@ class Decoded:
         return [row for row in self.rows if self.has(row, kind)]
 
     def associations_with(self, *kinds: Kind) -> list[Key]:
+        if self._kinds.isdisjoint(kinds):
+            return []
         return [row for row in self.rows if isinstance(row, Key) and self.has(row, *kinds)]
+
+    @cached_property
+    def _kinds(self) -> set[Kind]:
+        return {kind for layered in self.rows.values() for kind in layered.overlays}
 
     def qos_with(self, kind: Kind) -> list[Qos]:
         return [row for row in self.rows if isinstance(row, Qos) and self.has(row, kind)]

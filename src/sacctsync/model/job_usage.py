@@ -190,7 +190,7 @@ class Charges:
         self, accounts: Iterable[str], tres: str, start: float, end: float
     ) -> Iterator[tuple[str, Sums, slice, float]]:
         """The use in this span, as slices of each account's sums, each with what it is multiplied by."""
-        priced: dict[str, list[_Days]] = {}  # by QOS
+        priced = self._priced.setdefault((start, end), {})
         for name in accounts:
             for sums in self.usage.sums.get(name, ()):
                 if tres not in sums.seconds:
@@ -199,6 +199,11 @@ class Charges:
                     priced[sums.qos] = self._priced_days(sums.qos, start, end)
                 for first, last, weight in priced[sums.qos]:
                     yield name, sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
+
+    @cached_property
+    def _priced(self) -> dict[tuple[float, float], dict[str, list[_Days]]]:
+        """By span and QOS. Most accounts ask for the same few spans."""
+        return {}
 
     def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
         if not self.is_weighted:

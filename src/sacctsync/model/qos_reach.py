@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Set
 
 from sacctsync.model.inheritance import Effective
+from sacctsync.model.names import ROOT
 from sacctsync.model.state import Key, State
 
 
 def qos_within_reach(keys: Set[Key], state: State) -> dict[Key, set[str]]:
     """The QOS that a job of each association, or of one below it, may ask for."""
     effective = Effective(state)
-    found = {key: set(effective[key].get("qos", ())) for key in keys}
+    found = {key: set(effective[_source_of_qos(key, state)].get("qos", ())) for key in keys}
     if all(key.user for key in keys):
         return found
     for key, values in state.associations.items():
@@ -19,6 +20,13 @@ def qos_within_reach(keys: Set[Key], state: State) -> dict[Key, set[str]]:
             if link in found:
                 found[link].update(effective[key].get("qos", ()))
     return found
+
+
+def _source_of_qos(key: Key, state: State) -> Key:
+    """The nearest association with a list of its own. Thousands share one, which is then worked out once."""
+    return next(
+        (link for link in state.lineage(key) if "qos" in state.associations.get(link, ())), Key(key.cluster, ROOT)
+    )
 
 
 def overriding(state: State, qos: Iterable[str], field: str, tres: str = "") -> list[str]:
