@@ -102,9 +102,8 @@ def test_members_get_their_keys_and_jobs_run_under_them(keyed_site, keyed_lab):
 def test_a_member_whom_the_controller_lets_through_is_named_too(keyed_site, keyed_lab):
     site, lab = keyed_site, keyed_lab
     site.accounts({"lab": {"users": ["alice"]}, "one": {"users": [USER.pw_name], "wckeys": ["grant7"]}, "two": {}})
-    site.apply()
+    assert "user alice on alpha: no default WCKey, so jobs run without one" in site.apply().stdout
     assert key_of_a_job(lab, "alice") == "*"
-    assert "user alice on alpha: no default WCKey, so jobs run without one" in site.plan()["warnings"]
     assert why(site, "alice").startswith("User alice can submit jobs")
     assert "alice has no default WCKey, so jobs run without one" in why(site, "alice")
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from sacctsync.model.controller import Controller
+from sacctsync.model.controller import Controller, SlurmConf
 from sacctsync.model.live import Live
 from sacctsync.slurm.client import Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
@@ -59,10 +59,8 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         enforces_limits="limits" in conf.enforce,
         counts_memory=counts_memory(config),
         usage_rules=conf,
+        users_with_blank_wckey=_blank_wckeys(slurm, cluster, conf, local=local),
     )
-    if "wckeys" in conf.enforce:
-        users = slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=users")
-        controller = replace(controller, users_with_blank_wckey=parse_blank_wckeys(users))
     if not detail:
         return controller
     nodes, odd_nodes = parse_nodes(next(texts))
@@ -85,7 +83,14 @@ def read_associations_again(
         associations={**kept, **cached.associations},
         users_without_uid=without_uid if controller.needs_uids else frozenset(),
         users_with_new_uid=controller.users_with_new_uid & without_uid,
+        users_with_blank_wckey=_blank_wckeys(slurm, cluster, controller.usage_rules, local=local),
     )
+
+
+def _blank_wckeys(slurm: Slurm, cluster: str, conf: SlurmConf, *, local: bool) -> tuple[str, ...]:
+    if "wckeys" not in conf.enforce:
+        return ()
+    return parse_blank_wckeys(slurm.read("scontrol", *_only(cluster, local), "-o", "show", "assoc_mgr", "flags=users"))
 
 
 def read_other_names(slurm: Slurm, cluster: str, users: Set[str], *, local: bool) -> list[str]:
