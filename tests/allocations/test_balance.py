@@ -40,6 +40,18 @@ def test_nothing_is_carried_into_the_first_period(cluster):
     assert cpu(cluster).carried == 0
 
 
+def test_an_older_accounts_first_allocation_carries_only_from_its_own_first_period(cluster):
+    cluster.files.accounts({"lab": {"share": 5}})
+    cluster.apply()
+    cluster.use(100, "2026-11-01")
+    cluster.grant(carry_over="100%")
+    for _ in range(2):
+        assert cpu(cluster).carried == 0
+        cluster.apply()
+    cluster.at("2027-04-01")
+    assert cpu(cluster).carried == 1000 * 60
+
+
 def test_an_extra_counts_in_the_period_of_its_date(cluster):
     dates = {"2026-12-31": "7h", "2027-01-01": "100h", "2027-03-31": "-30min", "2027-04-01": "9h"}
     cluster.grant(extra=[{"cpu": amount, "date": date} for date, amount in dates.items()])

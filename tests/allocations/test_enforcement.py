@@ -151,6 +151,9 @@ def test_a_maxwall_beyond_the_partitions_is_held_if_implied_and_named_if_written
     assert "DefaultTime" in held
     runs(lab, "-p short")
     assert findings(site, "no-default-time") == []
+    lab.sacctmgr("modify account lab set maxwall=3-0")  # as earlier releases did
+    assert "the maxwall that Slurm has for account lab" in site.run("apply", "--yes", code=3).stdout
+    lab.sacctmgr("modify account lab set maxwall=-1")
 
     queued, timed = (lab.submit("alice", f"-p short --hold {options}", "true") for options in ("", "-t 30"))
     site.accounts({"lab": account(maxwall="2-00:00:00")})

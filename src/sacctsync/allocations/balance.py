@@ -17,6 +17,7 @@ from sacctsync.errors import SyncError
 from sacctsync.model.job_usage import Charges, JobUsage
 from sacctsync.model.live import Live
 from sacctsync.model.money import MONEY, from_cents
+from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State
 
 RECENT = timedelta(days=28)  # whole weeks, so that weekends weigh the same on any day
@@ -135,7 +136,21 @@ class Books:
             charges = {cluster: it.of_member(key.user, names) for cluster, it in charges.items()}
         if key.user and key.user == self._reader:
             charges = {cluster: replace(it, usage=replace(it.usage, hidden="")) for cluster, it in charges.items()}
-        return Meter(key.account, charges, self.tariffs, key.user)
+        first = self._first_granted(key, allocation, clusters) if allocation else None
+        return Meter(key.account, charges, self.tariffs, key.user, first)
+
+    def _first_granted(self, key: Key, allocation: Allocation, clusters: Iterable[str]) -> datetime | None:
+        """Only for one that carries over and has no `from`. None too where it is older than anything that can tell."""
+        if not self._site or not any(grant.carry_over and not grant.dates.first for grant in allocation.grants):
+            return None
+        live, names = self._live, (key.account, *self._site.accounts[key.account].renamed_from)
+        for row in (key._replace(cluster=cluster, account=name) for cluster in clusters for name in names):
+            if overlay := live.decoded.overlay(row, Kind.ALLOCATION):
+                return overlay.first
+        period = allocation.period(live.time)
+        if period and (live.has_comments or key.cluster in live.applied.clusters):
+            return period.start
+        return None
 
     def balance(self, key: Key, at: datetime) -> Balance:
         return balance(self.of_members.get(key) or self.allocations[key], self.meter(key), at)
@@ -204,6 +219,8 @@ def _balance(allocation: Allocation, meter: Meter, at: datetime, until: datetime
         return Balance(allocation, at, None, allocation.granted(at), {})
 
     def was_there(earlier: Period) -> bool:
+        if earlier.end and meter.first_granted and earlier.end <= meter.first_granted:
+            return False
         if earlier.end and meter.existed_before(earlier.end):
             return True
         return any(meter.used(tres, *earlier) for tres in allocation.tres)

@@ -18,6 +18,7 @@ class Meter(NamedTuple):
     charges: Mapping[str, Charges]  # by cluster
     tariffs: Mapping[str, Tariff]
     user: str = ""  # if the charges are one member's
+    first_granted: datetime | None = None  # nothing is carried over from before it
 
     @property
     def read_at(self) -> datetime | None:

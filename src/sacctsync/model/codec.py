@@ -31,7 +31,7 @@ class Codec:
         for mark in marks:
             under = _under(mark, values)
             sets = {slot: slot.value_in(values) for slot in under}
-            overlays[mark.kind] = Overlay(sets, mark.since, mark.total, mark.posting)
+            overlays[mark.kind] = Overlay(sets, mark.since, mark.total, mark.posting, mark.first)
             values = with_slots(values, under)
         return Layered(values, overlays)
 
@@ -85,8 +85,8 @@ def _mark(kind: Kind, overlay: Overlay, below: Values) -> Mark:
     slots = [Slot(slot.field) if kind in STOPS else slot for slot in overlay.sets]
     under = {slot: slot.value_in(below) for slot in slots}
     if kind == Kind.ALLOCATION and under == dict.fromkeys(_quota_slots(overlay.total)):
-        return Mark(kind, None, overlay.since, overlay.total, overlay.posting)
-    return Mark(kind, under, overlay.since, overlay.total, overlay.posting)
+        return Mark(kind, None, overlay.since, overlay.total, overlay.posting, overlay.first)
+    return Mark(kind, under, overlay.since, overlay.total, overlay.posting, overlay.first)
 
 
 def _under(mark: Mark, values: Values) -> Slots:

@@ -34,6 +34,7 @@ class Mark(NamedTuple):
     since: datetime | None = None
     total: Mapping[str, int] = NOTHING
     posting: Posting | None = None
+    first: datetime | None = None
 
 
 def chain(marks: Iterable[Mark], words: str) -> str:
@@ -70,14 +71,15 @@ def _mark(kind: Kind, words: list[str]) -> Mark:
         since = _moment(pairs.pop("since"))
     total: Any = _TOTAL.read(pairs.pop("total")) if "total" in pairs else NOTHING
     posting = _take_posting(pairs) if kind == Kind.ALLOCATION else None
+    first = _moment(pairs.pop("first")) if "first" in pairs else None
     under = {}
     for name, text in pairs.items():
         field, _, tres = name.partition(":")
         slot = Slot(_MEANT.get(field, field), tres)
         under[slot] = None if text == _unset(kind) else _kind_of(slot).read(unquote(text))
     if kind == Kind.ALLOCATION and not under and _NO_SLOTS not in words:
-        return Mark(kind, None, since, total, posting)
-    return Mark(kind, under, since, total, posting)
+        return Mark(kind, None, since, total, posting, first)
+    return Mark(kind, under, since, total, posting, first)
 
 
 def _moment(text: str) -> datetime:
@@ -107,6 +109,8 @@ def _text(mark: Mark) -> str:
     words = ["sacctsync", mark.kind]
     if mark.since:
         words.append(f"since={mark.since.astimezone(UTC):{_TIME}}")
+    if mark.first:
+        words.append(f"first={mark.first.astimezone(UTC):{_TIME}}")
     if mark.total:
         words.append(f"total={_TOTAL.show(mark.total)}")
     if mark.posting:

@@ -76,6 +76,7 @@ class Overlay(NamedTuple):
     since: datetime | None = None  # when it began; for an allocation, when its period did
     total: Mapping[str, int] = NOTHING  # an allocation's TRES-minutes in that period
     posting: Posting | None = None
+    first: datetime | None = None  # when an allocation was first granted, where carry-over depends on it
 
 
 class Layered(NamedTuple):

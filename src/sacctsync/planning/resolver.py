@@ -180,7 +180,7 @@ def _says_the_same(one: Layered, other: Layered) -> bool:
     """Another order or wording of its marks is no reason to write a comment."""
 
     def facts(layered: Layered) -> object:
-        return {kind: (it.since, dict(it.total), it.posting) for kind, it in layered.overlays.items()}
+        return {kind: (it.since, dict(it.total), it.posting, it.first) for kind, it in layered.overlays.items()}
 
     return one.own == other.own and facts(one) == facts(other)
 

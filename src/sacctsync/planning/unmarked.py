@@ -55,7 +55,8 @@ def with_allocation(key: Key, layered: Layered, allocation: Allocation, declared
     """On a row with an allocation, an undeclared 0 is taken for its stop."""
     granted = sorted(set(map(slurm_stand_in, allocation.tres)))
     stops = [Slot(field, tres) for field in ("grptres", "grptresrunmins") for tres in granted]
-    layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, [RUNNING_JOBS, NODES, NODE_MINUTES, *stops]))
+    stops += [RUNNING_JOBS, NODES, NODE_MINUTES]
+    layered = _claimed(layered, Kind.USED_UP, _zeros(layered.own, declared, stops))
     if allocation.stops and key.cluster not in live.applied.clusters:
         quotas = (Slot("grptresmins", tres) for tres in allocation.slurm_tres)
         limits = [slot for slot in quotas if slot.value_in(layered.own) is not None]

@@ -1,12 +1,14 @@
 """Holds a maxwall that only a rule gives, where it would strand the jobs that name no time limit."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 
 from sacctsync.model.causes import stated
-from sacctsync.model.change import Change
+from sacctsync.model.change import Change, Subject
 from sacctsync.model.controller import NO_TIME_LIMIT, Partition
 from sacctsync.model.live import Live
+from sacctsync.model.names import some
 from sacctsync.model.plan import Code, Deferred, Held, Part, Waiting, part_of
 from sacctsync.model.state import Key
 from sacctsync.model.units import format_time
@@ -33,7 +35,22 @@ def without_stranding_maxwalls(own: Part, wanted: Wanted, live: Live) -> Part:
             items += [Held(setting, Code.MAXWALL, cause), *rest]
         else:
             items.append(change)
-    return replace(own, changes=()) + part_of(items)
+    changed = {change.subject for change in own.changes if "maxwall" in change.fields}
+    return replace(own, changes=()) + part_of([*items, *_already_stranding(changed, wanted, live)])
+
+
+def _already_stranding(changed: Set[Subject], wanted: Wanted, live: Live) -> Iterator[Held]:
+    """Clearing such a maxwall would allow longer jobs in all other partitions, so that is for a person to decide."""
+    in_place: dict[tuple[str, int], list[Key]] = defaultdict(list)
+    for key, source in wanted.sources.items():
+        item = source.fields.get("maxwall")
+        if item and item.value and not item.place and key not in changed and key.cluster in live.controllers:
+            in_place[key.cluster, item.value].append(key)
+    for (cluster, minutes), keys in in_place.items():
+        if cause := _harm(minutes, live.controllers[cluster].partitions, live):
+            asked = Change("modify", keys[0], {}, stated(wanted.sources[keys[0]].fields["maxwall"]))
+            accounts = some("account", [key.account for key in keys])
+            yield Held(asked, Code.MAXWALL, f"with the maxwall that Slurm has for {accounts}, {cause}")
 
 
 def _harm(maxwall: int, partitions: Iterable[Partition], live: Live) -> str:

@@ -144,7 +144,7 @@ class _Cluster:
             causes = because(Why.ROUTINE)
         if wanted.since or limits:
             since = wanted.since or (present.since if present else None)
-            overlay = Overlay(_as_slots(limits), since, total)
+            overlay = Overlay(_as_slots(limits), since, total, first=meter.first_granted)
             if self._first.has_comments:
                 overlay = with_posting(overlay, present, found, meter, self._now, is_private=is_private)
             yield Lay(key, Kind.ALLOCATION, overlay, causes)
