@@ -1,6 +1,7 @@
 """Which changes the pull-request comment shows without a click."""
 
 import copy
+import re
 from dataclasses import replace
 
 import pytest
@@ -80,4 +81,7 @@ def test_only_what_gives_more_is_shown_open(files, offline, edit):
     getattr(files, file)(site[file])
     comment = offline("plan", "--state", "snapshot.json", "--format", "markdown").stdout
     is_gain = edit in GAINS
-    assert ("#### New roles" in comment, "<summary>Additions and changes" in comment) == (is_gain, not is_gain), comment
+    assert ("#### New roles" in comment, bool(re.search("<summary>(Other a|A)dditions", comment))) == (
+        is_gain,
+        not is_gain,
+    ), comment

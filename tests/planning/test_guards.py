@@ -171,4 +171,5 @@ def test_every_code_has_a_case():
     tested |= {"no-mark", "no-uid", "rename"}  # in test_closing.py and test_renames.py
     tested |= {"source-unreadable"}  # in test_generated.py
     tested |= {"usage-unknown"}  # in test_steering.py
+    tested |= {"last-wckey"}  # in test_wckeys.py
     assert tested == set(Code)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from itertools import chain
 
 import pytest
 
@@ -102,6 +103,9 @@ def test_a_saved_plan_still_lets_a_joiner_pass(scene, files, offline):
 def test_a_snapshot_loses_nothing(scene):
     old = recorded(scene, "snapshot.json")
     new = json.loads(snapshot_text(*read_snapshot(RECORDINGS / scene / "snapshot.json")))
+    for usage in new["job_usage"].values():
+        for sums in chain(*usage["sums"].values()):
+            assert [sums.pop(), sums.pop()] == [None, None]  # neither its WCKey nor its partition is known
     assert cut_to(old, new) == old
 
 

@@ -86,13 +86,14 @@ def show_command(account: str | None, user: str | None, at: str | None, output_f
 
     if account and user:
         raise click.UsageError("give ACCOUNT or --user, not both")
-    site = Inputs(**inputs).site()
+    given = Inputs(**inputs)
+    site = given.site()
     site = site.at(options.moment(at, site.now.zone)) if at else site
     name = account and account.lower()
     groups = _groups_to_show(site, name, user)
     site = site.with_groups(groups)
     document, lines = _show_user(site, groups, user) if user else show_account(site, name) if name else show_tree(site)
-    document, lines = _with_delegated((document, lines), Inputs(**inputs), site, name, user)
+    document, lines = _with_delegated((document, lines), given, site, name, user)
     held = [f"{name} is left out: {cause}" for name, cause in site.generated.left_out.items()]
     for line in warning_lines([*offline_warnings(site), *held]):
         echo(line, err=True)
