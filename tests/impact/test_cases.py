@@ -27,18 +27,19 @@ def test_an_empty_plan_does_not_look_at_the_state():
     assert with_impact(plan, live=None) is plan
 
 
-def test_one_new_account_among_hundreds_is_a_few_lines_with_the_largest_first(files, offline):
+def test_one_new_account_among_hundreds_is_one_line_with_the_largest_shift(files, offline):
     accounts = {f"lab{n}": {"share": n} for n in range(2, 302)}
     files.accounts(accounts)
     write_snapshot(files)
     files.accounts(accounts | {"fresh": {"share": 5000}})
     lines = offline(*PLAN).stdout.partition("Impact on alpha\n")[2].partition("\n\n")[0].splitlines()
-    assert lines[:2] == [
+    assert lines == ["  % 301 shares shift, most that of account fresh: none -> 9.91% of the cluster; -v lists all"]
+    shifts = [line for line in offline(*PLAN, "-v").stdout.splitlines() if "% share of" in line]
+    assert len(shifts) == 301
+    assert shifts[:2] == [
         "  % share of account fresh: none -> 9.91% of the cluster",
         "  % share of account lab301: 0.66% -> 0.60% of the cluster",
     ]
-    assert lines[6:] == ["  % and 295 more accounts, none by more than these"]
-    assert offline(*PLAN, "-v").stdout.count("% share of") == 301
 
 
 def test_a_member_of_a_leaf_account_shifts_no_account(files, offline):

@@ -72,7 +72,10 @@ def test_closings_and_suspensions_stand_beside_removals(files, offline):
 def test_a_huge_plan_fits_in_a_comment_and_says_what_is_missing():
     many = [
         Change(
-            action, Key("alpha", f"{action}-é{n}"), {"share": (None, n)} if action == "add" else {}, stated("é" * 40)
+            action,
+            Key("alpha", f"{action}-é{n}"),
+            {"parent": (None, f"p{n}")} if action == "add" else {},
+            stated("é" * 40),
         )
         for action in ("add", "remove")
         for n in range(5000)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.names import ROOT
@@ -68,12 +68,20 @@ def normalized_shares(state: State, clusters: Collection[str]) -> dict[Key, Shar
     return shares
 
 
-def _words(key: Key, old: Share | None, new: Share | None) -> str:
-    def both(algorithm: str) -> str:
-        return " -> ".join(_percent(getattr(share, algorithm)) if share else "none" for share in (old, new))
+def shifts_in_brief(shifts: Sequence[Impact]) -> str:
+    """Of several, in the order of `share_shifts`."""
+    largest = shifts[0]
+    whole = _from_and_to(largest.shares or (), "classic")
+    return f"{len(shifts):,} shares shift, most that of {largest.key}: {whole} of the cluster"
 
-    whole, among = both("classic"), both("fair_tree")
+
+def _words(key: Key, *shares: Share | None) -> str:
+    whole, among = _from_and_to(shares, "classic"), _from_and_to(shares, "fair_tree")
     return f"{key}: {whole} of the cluster" + (f", {among} among its siblings" if among != whole else "")
+
+
+def _from_and_to(shares: Sequence[Share | None], algorithm: str) -> str:
+    return " -> ".join(_percent(getattr(share, algorithm)) if share else "none" for share in shares)
 
 
 def _percent(part: float) -> str:

@@ -127,3 +127,65 @@ def test_the_comment_names_every_account_whose_limit_is_raised(plan):
     assert "#### New roles, QOS access and raised limits (300)" in comment
     assert all(name in comment for name in NAMES)
     assert len(comment.splitlines()) < 45
+
+
+def each_its_own(keys, names=NAMES):
+    """`keys` makes an account's keys from its number, which starts at 1."""
+    return "top: {share: 5}\n" + "".join(f"{name}: {{parent: top, {keys(n)}}}\n" for n, name in enumerate(names, 1))
+
+
+def test_new_accounts_with_their_own_figures_are_one_entry_that_gives_the_span(plan):
+    edit = projects("", []), each_its_own(lambda n: f"share: {n}, grptresmins: {{cpu: {n}00, node: {400 - n}}}")
+    text = plan(*edit)
+    assert re.findall(r"  \+ (.*?)  +#", text) == ["300 accounts"]
+    assert "share       = between 1 and 300\n" in text
+    assert "grptresmins = between cpu=100,node=100 and cpu=30000,node=399\n" in text
+    assert "between 1 and 300\n" in plan(*edit, "--format", "markdown")
+    changes = json.loads(plan(*edit, "--format", "json"))["changes"]
+    assert [change["fields"]["share"]["to"] for change in changes] == list(range(1, 301))
+    assert plan(*edit, "-v").count("  + account p") == 300
+
+
+def edits(field, pairs, keys=None):
+    keys = keys or [Key("alpha", name) for name in NAMES]
+    return [
+        Change("modify", key, {field: pair}, stated(f"line {pair}")) for key, pair in zip(keys, pairs, strict=False)
+    ]
+
+
+def shown(changes):
+    return [(entry.title, *(field.value for field in entry.fields)) for entry in entries(changes)]
+
+
+def test_no_cut_zero_or_lifted_limit_hides_among_raises():
+    raises = [(n, n + 1) for n in range(1, 101)]
+    assert shown(edits("maxjobs", [*raises, (50, 5), (50, 0), (0, 50), (50, None), (None, 50)])) == [
+        ("100 accounts", "between 1 and 100 -> between 2 and 101"),
+        ("account p100", "50 -> 5"),
+        ("account p101", "50 -> 0"),
+        ("account p102", "0 -> 50"),
+        ("account p103", "50 -> none"),
+        ("account p104", "none -> 50"),
+    ]
+    quotas = [({"cpu": old, "node": 9}, {"cpu": new, "node": 9}) for old, new in raises]
+    odd = [({"cpu": 1, "node": 9}, {"cpu": 2, "node": 8}), ({"cpu": 1, "node": 9}, {"cpu": 2})]
+    assert [title for title, _ in shown(edits("grptresmins", quotas + odd))] == [
+        "100 accounts",
+        "account p100",
+        "account p101",
+    ]
+
+
+def test_twenty_figures_are_listed_and_so_are_any_number_of_names():
+    assert len(entries(edits("maxjobs", [(None, n) for n in range(1, 21)]))) == 20
+    assert len(entries(edits("maxjobs", [(None, n) for n in range(1, 22)]))) == 1
+    assert len(entries(edits("parent", [("top", f"dept{n}") for n in range(300)]))) == 300
+
+
+def test_figures_that_repeat_and_those_of_one_accounts_members_fold_too():
+    [entry] = entries(edits("maxjobs", [(None, 1 + n % 30) for n in range(300)]))
+    assert (entry.title, entry.why) == ("300 accounts", "line (None, 1), among others")
+    students = [Key("alpha", "course", name) for name in NAMES]
+    assert shown(edits("maxwall", [(None, n) for n in range(1, 301)], students)) == [
+        ("300 users in course", "none -> between 00:01:00 and 05:00:00")
+    ]

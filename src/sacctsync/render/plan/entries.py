@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from sacctsync.impact.shares import shifts_in_brief
 from sacctsync.model.change import Change
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
@@ -11,7 +12,7 @@ from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_nam
 from sacctsync.render.plan.hand_edits import undone
 
 SIGNS = {"add": "+", "modify": "~", "remove": "-"}
-_SHIFTS_SHOWN = 6
+_ERASED_SHOWN = 6
 _LEFT_SHOWN = 10
 
 
@@ -73,22 +74,22 @@ def _fields(change: Change) -> tuple[ShownField, ...]:
 
 
 def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:
-    """By cluster, each impact's sign and words. Of the shifts in shares, only the largest."""
+    """By cluster, each impact's sign and words. The shifts in shares get one line."""
     by_cluster: dict[str, list[Impact]] = {}
     for impact in plan.impact:
         by_cluster.setdefault(impact.key.cluster, []).append(impact)
     result = {}
     for cluster, impacts in sorted(by_cluster.items()):
-        shifts = [impact.message for impact in impacts if impact.code == "share-shift"]
-        shown = shifts if unfolded else shifts[:_SHIFTS_SHOWN]
         lines = [("!", impact.message) for impact in impacts if impact.code not in {"share-shift", "usage-erased"}]
         erased = [("!", impact.message) for impact in impacts if impact.code == "usage-erased"]
-        lines += erased if unfolded else erased[:_SHIFTS_SHOWN]
-        if not unfolded and len(erased) > _SHIFTS_SHOWN:
-            lines.append(("!", f"and the smaller usage of {counted(len(erased) - _SHIFTS_SHOWN, 'more association')}"))
-        lines += [("%", f"share of {words}") for words in shown]
-        if len(shifts) > len(shown):
-            lines.append(("%", f"and {counted(len(shifts) - len(shown), 'more account')}, none by more than these"))
+        lines += erased if unfolded else erased[:_ERASED_SHOWN]
+        if not unfolded and len(erased) > _ERASED_SHOWN:
+            lines.append(("!", f"and the smaller usage of {counted(len(erased) - _ERASED_SHOWN, 'more association')}"))
+        shifts = [impact for impact in impacts if impact.code == "share-shift"]
+        if unfolded or len(shifts) <= 1:
+            lines += [("%", f"share of {shift.message}") for shift in shifts]
+        else:
+            lines.append(("%", f"{shifts_in_brief(shifts)}; -v lists all"))
         result[cluster] = [(sign, printable(words)) for sign, words in lines]
     return result
 

@@ -1,7 +1,7 @@
 """Which changes share one entry, and how that entry names them.
 
-Like changes to the members of one account fold. So do like additions and edits in many accounts. What is removed,
-held or deferred never folds across accounts.
+Like changes to the members of one account fold. So do like additions and edits in many accounts, and, where there
+are very many, those that differ in their figures. What is removed, held or deferred never folds across accounts.
 """
 
 import re
@@ -12,8 +12,11 @@ from sacctsync.model.causes import Why
 from sacctsync.model.change import Change
 from sacctsync.model.names import counted, listed
 from sacctsync.model.state import Key
+from sacctsync.render.plan.figures import is_figure, span, trend
 
 _LISTED_SINGLY = 3
+_FIGURES_LISTED = 20
+_AMONG_OTHERS = ", among others"
 _LINE_NUMBER = re.compile(r"(?<=\w):\d+(?=: )")
 # Who leaves deserves a closer look than who joins.
 _NAMES_SHOWN = {"add": 12, "modify": 12, "remove": 40}
@@ -54,7 +57,47 @@ def folds(singles: Iterable[Fold], *, exact: bool) -> list[Fold]:
             result.append(fold)
         else:
             result += [fold._replace(changes=[change]) for change in fold.changes]
+    return result if exact else _across_figures(result)
+
+
+def _across_figures(listed: list[Fold]) -> list[Fold]:
+    keys = [_apart_from_figures(fold) for fold in listed]
+    alike = _grouped(zip(keys, listed, strict=True))
+    result = []
+    for key, fold in zip(keys, listed, strict=True):
+        if key is None or len(alike[key]) <= _FIGURES_LISTED:
+            result.append(fold)
+        elif fold is alike[key][0]:
+            result.append(_with_spans(_merged(alike[key])))
     return result
+
+
+def _apart_from_figures(fold: Fold) -> Hashable:
+    """What it must have in common with changes that have other figures. None if it stays on its own."""
+    change = fold.changes[0]
+    if _stops_jobs(change) or _across_accounts(fold, exact=False) is None:
+        return None
+    fields: list[Hashable] = []
+    for field in fold.fields:
+        old, new = change.fields[field.name]
+        if field.name in change.table and (is_figure(old) or is_figure(new)):
+            fields.append((field.name, trend(old, new)))
+        else:
+            fields.append(_apart_from_description(field))
+    return change.action, change.subject.kind, change.names.cluster, change.names.partition, tuple(fields)
+
+
+def _with_spans(fold: Fold) -> Fold:
+    table, fields = fold.changes[0].table, []
+    for field in fold.fields:
+        name, old, new = field
+        olds, news = zip(*(change.fields[name] for change in fold.changes), strict=True)
+        if name in table and old and is_figure(olds[0]):
+            old = span(table[name], olds)
+        if name in table and is_figure(news[0]):
+            new = span(table[name], news)
+        fields.append(ShownField(name, old, new))
+    return fold._replace(fields=tuple(fields))
 
 
 def _grouped(pairs: Iterable[tuple[Hashable, Fold]]) -> dict[Hashable, list[Fold]]:
@@ -83,8 +126,12 @@ def _across_accounts(fold: Fold, exact: bool) -> Hashable:
     same = change.action, kind, names.cluster, names.partition
     if exact or _stops_jobs(change):
         return *same, fold.fields, fold.why if exact else _LINE_NUMBER.sub("", fold.why)
-    # Each new account has a description of its own, and no reviewer needs an entry for that.
-    return *same, tuple(field[:2] if field[:2] == ("description", "none") else field for field in fold.fields)
+    return *same, tuple(map(_apart_from_description, fold.fields))
+
+
+def _apart_from_description(field: ShownField) -> Hashable:
+    """Each new account has a description of its own, and no reviewer needs an entry for that."""
+    return field[:2] if field[:2] == ("description", "none") else field
 
 
 def _stops_jobs(change: Change) -> bool:
@@ -97,7 +144,7 @@ def _closes(change: Change) -> bool:
 
 def _merged(group: Sequence[Fold]) -> Fold:
     def first_of(texts: Sequence[str]) -> str:
-        return texts[0] if len(set(texts)) == 1 else f"{texts[0]}, among others"
+        return texts[0] if len(set(texts)) == 1 else texts[0].removesuffix(_AMONG_OTHERS) + _AMONG_OTHERS
 
     first = group[0]
     if len(group) == 1:
