@@ -49,7 +49,7 @@ BAD_ACCOUNTS = {
     "a:\n  member: {maxjobs: 2}": "2: unknown key 'member'; did you mean 'members'?",
     "a:\n  memebrs: {}": "2: unknown key 'memebrs'; did you mean 'members'?",
     "a:\n  user: {priority: }": "2: unknown key 'user'; did you mean 'users'?",
-    "a:\n  price: {billing: 1}": "2: unknown key 'price'; it is no cluster's override either",
+    "a:\n  price: {billing: 1}": "2: unknown key 'price'; did you mean 'prices'?",
     "a:\n  fairshar: 2": "2: unknown key 'fairshar'; did you mean",
     "a:\n  users: [alice, null]": "2: users: a list cannot hold null",
     "a:\n  groups:\n  - hpc\n  - ~": "4: groups: a list cannot hold null",

@@ -55,10 +55,10 @@ def test_a_daemon_that_only_plans_logs_the_warning(files):
     assert WARNING.format("sacctsync.yaml") in json.loads(first)["event"]
 
 
-def test_empty_settings_are_a_warning_by_hand_and_stop_a_daemon(files):
+def test_empty_settings_stop_what_writes_and_are_otherwise_a_warning(files):
     warning = "sacctsync.yaml is empty, so every setting has its default"
     files.write("sacctsync.yaml", "")
     files.accounts("lab:")
-    for words in ([], ["--once"]):
-        assert "sacctsync.yaml: it is empty; restore it" in files.run("daemon", *words, code=1, timeout=60).stderr
+    for words in (["daemon"], ["daemon", "--once"], ["apply", "--yes"]):
+        assert "sacctsync.yaml: it is empty; restore it" in files.run(*words, code=1, timeout=60).stderr
     assert warning in files.run("validate").stderr

@@ -15,7 +15,7 @@ from sacctsync.loading.site import load_site
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.plan import Plan
 from sacctsync.monitoring.summary import RunSummary
-from sacctsync.run.inputs import Inputs
+from sacctsync.run.inputs import Inputs, refuse_if_empty
 from sacctsync.run.reconcile import Expect, Run, reconcile
 
 # These are taken from the newest valid settings even while the files are broken. The others say what the files
@@ -43,9 +43,7 @@ class Cycle:
         self._serving, self._allow_removals, self._is_dry = serving, allow_removals, is_dry
         self._good: _Files | None = None  # the newest that gave a plan
         self.settings = inputs.settings()  # the newest that were valid
-        if self.settings.written == {}:  # as after a save on a full disk
-            message = "it is empty; restore it, or write one key, such as prune: [], to run on the defaults"
-            raise FileError([Problem(Place(self.settings.place().file), message)])
+        refuse_if_empty(self.settings)
 
     def run(self, run_id: str) -> RunSummary:
         summary = RunSummary(run_id, time.time())

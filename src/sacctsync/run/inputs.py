@@ -8,7 +8,7 @@ from typing import Any
 from sacctsync.config.group_settings import FileSource
 from sacctsync.config.settings import FILE_KEYS, Settings
 from sacctsync.config.site import Site
-from sacctsync.errors import FileError, Problem, SyncError
+from sacctsync.errors import FileError, Place, Problem, SyncError
 from sacctsync.loading.site import load_site, read_settings
 from sacctsync.log import logger
 
@@ -55,8 +55,10 @@ class Inputs:
     def site(self) -> Site:
         problems: list[Problem] = []
         settings = self._settings(problems)
-        if not problems:  # wrong keys are left out, which can leave none
-            warn_if_empty(settings)
+        if not problems and settings.written == {}:  # wrong keys are left out, which can leave none
+            if self.writes:
+                refuse_if_empty(settings)
+            logger().warning(f"{settings.place().file} is empty, so every setting has its default")
         return load_site(settings, problems)
 
     def optional_site(self) -> Site | None:
@@ -98,7 +100,8 @@ def _is_forbidden(path: Path) -> bool:
     return False
 
 
-def warn_if_empty(settings: Settings) -> None:
-    """An empty settings file is valid, but it is also what a failed save leaves."""
+def refuse_if_empty(settings: Settings) -> None:
+    """A failed save leaves such a file, and the lost settings may have said what must never be changed."""
     if settings.written == {}:
-        logger().warning(f"{settings.place().file} is empty, so every setting has its default")
+        message = "it is empty; restore it, or write one key, such as prune: [], to run on the defaults"
+        raise FileError([Problem(Place(settings.place().file), message)])
