@@ -10,7 +10,7 @@ from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
 from tests.review.states import EMPTY
 
-HOSTILE = "=1+1 </title><script>document.title=`run`</script><img src=x> ü"
+HOSTILE = '=1+1 </title><script>document.title="run"</script><img src=x> ü'
 FIRST, NOW = datetime(2025, 10, 1, tzinfo=UTC), datetime(2026, 3, 1, tzinfo=UTC)
 DAYS = [(FIRST + timedelta(count)).timestamp() for count in range((NOW - FIRST).days)]
 

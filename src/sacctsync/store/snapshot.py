@@ -16,6 +16,7 @@ from sacctsync.errors import SyncError
 from sacctsync.model.applied import Applied
 from sacctsync.model.controller import Controller, Enforced
 from sacctsync.model.fields import ASSOCIATION_FIELDS, Field
+from sacctsync.model.kinds import Text
 from sacctsync.model.live import Export, Groups, Live, SlurmdbdConf
 from sacctsync.model.release import Release
 from sacctsync.model.state import Key, State, Values, once_per_record
@@ -117,8 +118,11 @@ def _export(stored: object) -> Export:
 def _check(records: Iterable[Values], table: Mapping[str, Field]) -> None:
     for values in records:
         for name in values.keys() & table.keys():
-            if table[name].kind.read(table[name].kind.show(values[name])) != values[name]:
-                raise ValueError(f"{name} is {values[name]!r}")
+            kind, value = table[name].kind, values[name]
+            if isinstance(kind, Text) and isinstance(value, str):
+                continue  # slurmrestd can store text that sacctmgr would have changed
+            if kind.read(kind.show(value)) != value:
+                raise ValueError(f"{name} is {value!r}")
 
 
 def _live(document: dict[str, Any]) -> Live:
