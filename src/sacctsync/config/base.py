@@ -39,6 +39,7 @@ class Reading:
     date_order: Order | None = None
     price_lists: frozenset[str] = frozenset()
     repository: Path | None = None  # the files that were fetched from git
+    blank_files: list[Path] = field(default_factory=list)  # with no YAML document, not even {}
     users_files: dict[Path, Any] = field(default_factory=dict)  # each is read once, however many accounts name it
 
     def skips(self, key: str) -> bool:

@@ -18,10 +18,14 @@ def read_records(paths: Iterable[Path | None], reading: Reading, *, required: st
         found = list(_yaml_files(path, reading.problems, set())) if path.is_dir() else [path]
         if required and not found:
             reading.problems.append(Problem(Place(str(path)), f"it declares no {required}"))
+        if not found:
+            reading.blank_files.append(path)
         files |= dict.fromkeys(found)
     for file in files:
         if (node := read_document(file, reading.problems)) is None:
             continue
+        if not node and not node.is_flow:
+            reading.blank_files.append(file)
         if required and all(map(reading.skips, node)):
             reading.problems.append(Problem(Place(str(file), 1), f"it declares no {required}"))
         for key, value in node.items():

@@ -39,6 +39,7 @@ class Site:
     entries: Entries
     generated: Generated  # these are among `accounts`
     others: Mapping[str, Mapping[str, Any]]  # the entries of any other kind's file, by its word
+    users_doubt: str = ""  # why the users file may have lost its entries, so that nothing of theirs is undone
     _trees: dict[str, Tree] = field(default_factory=dict, repr=False, compare=False)
 
     def entries_in(self, word: str) -> Mapping[str, Any]:

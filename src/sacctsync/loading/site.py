@@ -69,6 +69,7 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
         entries,
         Generated(),
         checked,
+        _users_doubt(settings.users, reading),
     )
     site = site.generating(None) if entries.generators else site
     problems += [
@@ -80,6 +81,14 @@ def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> S
     ]
     refuse_wrong_trees(site, problems)
     return site
+
+
+def _users_doubt(users: Path | None, reading: Reading) -> str:
+    """A failed save leaves a blank file. That is no error, since an import writes one if it has nothing to say."""
+    for path in reading.blank_files:
+        if users and path.is_relative_to(users):
+            return f"{path} is empty; restore it, or write {{}} in the users file if that is meant"
+    return ""
 
 
 def _listed_clusters(accounts: Map) -> set[str]:

@@ -16,6 +16,7 @@ from sacctsync.model.live import Export, Groups
 
 _DATE_KEYS = {"from", "until", "date"}
 _NO_DATE = {"none", "null"}  # as a portal prints an empty value
+_NO_END = re.compile(r"n/a|9999-12-31([T ].+)?|(31[./]12|12/31)[./]9999( .+)?", re.IGNORECASE)
 _AS_A_FLOAT = re.compile(r"-?[0-9]+\.00?|[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}")  # 1200.0 from pandas, 1e+05 from R
 
 
@@ -91,12 +92,13 @@ def _whole_export(generator: Generator, groups: Groups) -> Export:
 def _rows(generator: Generator, groups: Groups) -> Iterator[Item]:
     export = _whole_export(generator, groups)
     dates = {use.placeholder for use in generator.uses if use.key in _DATE_KEYS}
+    ends = {use.placeholder for use in generator.uses if use.key == "until"}
     numbers = {use.placeholder for use in generator.uses if use.is_number} - set(generator.name.names)
     for line, texts in export.rows:
         row = {}
         for (name, column), text in zip(export.columns.items(), texts, strict=True):
             place = export.place(line, column)
-            if name in dates and text.lower() in _NO_DATE:
+            if (name in dates and text.lower() in _NO_DATE) or (name in ends and _NO_END.fullmatch(text)):
                 row[name] = Cell("", place)
             elif name in numbers and _AS_A_FLOAT.fullmatch(text):
                 row[name] = Cell(f"{Decimal(text).normalize():f}", place)

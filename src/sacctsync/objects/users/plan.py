@@ -8,7 +8,7 @@ from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.change import Change, UserRecord
 from sacctsync.model.fields import On
 from sacctsync.model.live import Live
-from sacctsync.model.plan import Item, Notice, Prune, Unpruned
+from sacctsync.model.plan import Code, Held, Item, Notice, Prune, Unpruned
 from sacctsync.model.state import State
 from sacctsync.objects.kind import Planning
 from sacctsync.objects.values import causes_of, deleted_lines, differences
@@ -52,7 +52,10 @@ def _demotions(site: Site, wanted: State, live: Live) -> Iterator[Item]:
             cure = "declare it in the users file, or ignore the user"
             yield Notice(f"{name} is an undeclared {level}, and stays one to run Slurm or sacctsync: {cure}")
         elif was_granted or Prune.ADMINS in prune or (Prune.VALUES in prune and name in site.users):
-            yield change
+            if site.users_doubt and name not in (*site.users, *site.settings.exclude_users):
+                yield Held(change, Code.SOURCE_UNREADABLE, site.users_doubt)
+            else:
+                yield change
         else:
             yield Unpruned(Prune.ADMINS, change)
 

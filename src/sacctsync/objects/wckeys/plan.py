@@ -47,7 +47,7 @@ class _Planner:
         if may_add and holder[1] not in self._site.settings.exclude_users:
             new = [name for name in given.places if name not in keyring.names]
         unwanted = [self._unwanted(Wckey(*holder, name)) for name in keyring.names if name not in given.places]
-        yield from (item for item in unwanted if isinstance(item, Unpruned))
+        yield from (item for item in unwanted if isinstance(item, Unpruned | Held))
         removals = [item for item in unwanted if isinstance(item, Change)]
         going = {change.subject.name for change in removals}
         staying = [name for name in (*new, *keyring.names) if name not in going]
@@ -64,11 +64,14 @@ class _Planner:
             yield Change("modify", Wckey(*holder, default), {DEFAULT.name: ("no", "yes")}, stated(why))
         yield from (self._timed(change, is_last=not staying) for change in removals)
 
-    def _unwanted(self, key: Wckey) -> Change[Wckey] | Unpruned | None:
+    def _unwanted(self, key: Wckey) -> Change[Wckey] | Unpruned | Held | None:
         if not is_addressable(key.name) or (key.cluster, key.user) in self._in_unknown_accounts:
             return None
         if key in self._live.applied.values:
-            return Change("remove", key, {}, stated("the files no longer give it"))
+            change = Change("remove", key, {}, stated("the files no longer give it"))
+            if self._site.users_doubt and key.user not in self._site.users:
+                return Held(change, Code.SOURCE_UNREADABLE, self._site.users_doubt)
+            return change
         # Where keys are not enforced they grant nothing, and jobs make them.
         if not (self._is_managed and self._is_enforced(key.cluster)):
             return None

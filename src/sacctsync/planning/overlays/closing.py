@@ -31,10 +31,12 @@ def closing_of_unwanted(situation: Situation, removed: Set[Key]) -> Wishes:
 
 def _close_or_reopen(situation: Situation, closings: Mapping[Key, Closing]) -> Wishes:
     closed = {key for key, said in closings.items() if said.reason}
-    stops = Stops(closed, situation.planned, situation.live)
+    site, stops = situation.site, Stops(closed, situation.planned, situation.live)
     for key, said in closings.items():
         if said.reason:
             yield from _close(situation, key, said, stops)
+        elif site.users_doubt and key.user not in site.users and situation.before.has(key, Kind.SUSPENDED):
+            yield Held(Change("modify", key, {}, because(Why.REOPENED)), Code.SOURCE_UNREADABLE, site.users_doubt)
         else:
             yield from (Lift(key, kind, because(Why.REOPENED, place=said.place)) for kind in CLOSINGS)
 
