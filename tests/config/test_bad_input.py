@@ -86,7 +86,7 @@ BAD_ACCOUNTS = {
 BAD_SETTINGS = {
     "prun: [users]": "unknown key 'prun'; did you mean 'prune'?",
     "prune: [user]": "did you mean 'users'?",
-    "prune: true": "prune: 'true' is not one of accounts, admins, qos, users, values",
+    "prune: true": "prune: 'true' is not one of accounts, admins, licenses, qos, users, values, wckeys",
     "prune: [qos]": "no 'qos' file is set",
     "guards: {grace: 3 days}": "guards.grace: '3 days' is not a length of time",
     "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
