@@ -79,6 +79,7 @@ def assert_everything_comes_off(site):
     accounts["physics"]["maxjobs"] = 9
     accounts["steered"]["users"].append("bob")
     accounts["proj-1"] = accounts["proj-2"] = without(accounts.pop("proj-{id}"), "for_each") | {"users": ["alice"]}
+    accounts["new-{id}"] = {"for_each": {"group": "new-{id}"}}  # files with none leave the mark `generated` alone
     site.accounts(accounts)
     site.users("alice: {defaultaccount: physics}\nbob: {defaultaccount: physics}")
     site.apply()
