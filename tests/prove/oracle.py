@@ -224,11 +224,12 @@ class Oracle:
         return entry.get("members", {}) | own
 
     def values(self, holder):
-        values = self.by_hand.get(holder, {}) | in_force(self.entry(holder))
-        reduced = self._in_place_of_the_stop(holder).get("set")
-        if reduced and (0, 0) in self._balance(holder).values():
-            values |= reduced
-        return values
+        return self.by_hand.get(holder, {}) | in_force(self.entry(holder)) | self._reduced(holder)
+
+    def _reduced(self, holder):
+        """The values that a used-up allocation sets in place of stopping jobs."""
+        values = self._in_place_of_the_stop(holder).get("set", {})
+        return values if values and (0, 0) in self._balance(holder).values() else {}
 
     def _in_place_of_the_stop(self, holder):
         used_up = self.entry(holder).get("allocation", {}).get("used_up", {})
@@ -372,7 +373,8 @@ class Oracle:
                 sharing = [job, *(other for other in running if self._shares(other, job, name, holder))]
                 asked = sum(self.amount(other, tres) for other in sharing) if tres else len(sharing)
                 if asked > allowed and (not tres or self.amount(job, tres)):
-                    yield Obstacle(name, holder, sure=is_member or "/" not in holder)
+                    cause = "allocation" if name in self._reduced(holder) else name
+                    yield Obstacle(cause, holder, sure=is_member or "/" not in holder)
                 elif name == "maxtres" and job.shape == "heterogeneous" and 2 * asked > allowed:
                     yield Obstacle(name, holder, sure=False)  # some checks add the parts up
 
