@@ -181,6 +181,8 @@ class _Play:
             else:
                 self.jobs[job.name], self.ids[job.name] = job, words.split()[-1]
                 self.ends[job.name] = self.step + job.stays + job.held
+        # 26.05 can keep the first part of a heterogeneous job that it has refused.
+        self.cluster.cancel([job.name for job in refused if job.shape == "heterogeneous"])
         return refused
 
     def _judge(self, refused, held):
