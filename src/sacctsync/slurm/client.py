@@ -32,8 +32,15 @@ class Slurm:
         """What a reading command prints, or a SlurmError in Slurm's words."""
         output = self.run(tool, *words)
         # sacctmgr can lose the database in the middle of a query and still exit 0: with no rows, or with rows whose
-        # QOS and TRES are blank. Errors beside rows are harmless only if they come every time, as slurm.conf's do.
+        # QOS and TRES are blank. Errors are harmless only if they come every time, as slurm.conf's do.
         doubtful = tool == "sacctmgr" and "error" in output.stderr.lower()
-        if output.code or (doubtful and (not output.stdout or self.run(tool, *words).stderr != output.stderr)):
+        if output.code or (doubtful and not self._always_says(output, words)):
             raise SlurmError(f"{tool} failed: {output.complaint}")
         return output.stdout
+
+    def _always_says(self, output: process.Output, words: tuple[str, ...]) -> bool:
+        """Whether sacctmgr prints the same errors beside rows. A table can be empty, but there is always a cluster."""
+        if not output.stdout:
+            words = ("-nP", "show", "cluster", "format=cluster")
+        again = self.run("sacctmgr", *words)
+        return bool(again.stdout) and again.stderr == output.stderr
