@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from sacctsync.groups.for_site import groups_for
+from sacctsync.planning.remembering import record_after
+from sacctsync.planning.wanted import make_wanted
 from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
 from tests.allocations.conftest import Cluster
@@ -44,7 +46,9 @@ def test_recipe(files, offline, title):
     for step in steps:
         write_files(files, step[0], "-")
         groups = groups_for(cluster.site, ["alpha"], discover=True)
-        cluster.state = plan_for(cluster.site, cluster.live, groups).after
+        plan, site = plan_for(cluster.site, cluster.live, groups), cluster.site.with_groups(groups).at(cluster.now)
+        cluster.applied = record_after(plan, site, make_wanted(site, groups, plan.clusters), cluster.live)
+        cluster.state = plan.after
         if title == "An allocation":
             cluster.use(4000, account="optics")
         files.write("snapshot.json", snapshot_text(replace(cluster.live, timezone="UTC"), groups))
