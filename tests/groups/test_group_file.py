@@ -1,7 +1,13 @@
 import pytest
 
+from sacctsync.config import side_files
 from sacctsync.config.group_settings import FileSource
 from sacctsync.groups.lookup import look_up
+
+
+@pytest.fixture(autouse=True)
+def no_wait(monkeypatch):
+    monkeypatch.setattr(side_files, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture
@@ -35,6 +41,12 @@ def test_a_broken_line_fails_every_group(ask, tmp_path, line):
     assert not found.members
     assert found.failures["lab"] == found.failures["other"]
     assert found.failures["lab"].startswith(f"{tmp_path}/group:2: ")
+
+
+def test_a_file_that_is_still_being_written_fails_every_group(ask, tmp_path, monkeypatch):
+    monkeypatch.setattr(side_files.time, "sleep", lambda _: (tmp_path / "group").write_text("lab:x:1:alice,bob\n"))
+    found = ask("lab:x:1:alice", "lab")
+    assert (found.members, found.failures) == ({}, {"lab": f"{tmp_path}/group is still being written"})
 
 
 def test_a_huge_file_is_refused_without_being_read(tmp_path):

@@ -61,7 +61,9 @@ class Site:
     def groups(self, members=None, **more):
         """Write the group file, from group name to "user,user"."""
         groups = {**(members or {}), **more}
-        return self.write("group", "".join(f"{name}:x:{n}:{users}\n" for n, (name, users) in enumerate(groups.items())))
+        path = self.write("group", "".join(f"{name}:x:{n}:{users}\n" for n, (name, users) in enumerate(groups.items())))
+        os.utime(path, (1e9, 1e9))  # or else each run would wait to see whether it is still being written
+        return path
 
     def wrap(self, tool, script):
         """Put a shell script before a Slurm command, to inject a fault. $REAL is the command itself."""

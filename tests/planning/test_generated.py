@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from sacctsync.config import side_files
 from sacctsync.impact.assess import with_impact
 from sacctsync.model.controller import Controller, Enforced, Job
 from sacctsync.model.plan import Deferred
@@ -57,7 +58,7 @@ class Cluster:
 
 @pytest.fixture
 def cluster(files, monkeypatch):
-    monkeypatch.setattr(exports, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(side_files, "QUIET_SECONDS", 0)
     return Cluster(files)
 
 

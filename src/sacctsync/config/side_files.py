@@ -1,8 +1,12 @@
 """Finds and reads the files that an account names: lists of members, and exports."""
 
+import os
+import time
 from pathlib import Path
 
 from sacctsync.errors import Place
+
+QUIET_SECONDS = 2.0  # a file counts as written once it has not changed for this long
 
 
 class UnreadableError(Exception):
@@ -44,3 +48,17 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 def _not_utf8(path: Path, data: bytes, position: int) -> UnreadableError:
     return UnreadableError(Place(str(path), data.count(b"\n", 0, position) + 1), "this is not UTF-8 text; save it so")
+
+
+def is_changing(path: Path, as_read: os.stat_result | None) -> bool:
+    if as_read is None:
+        return True
+    age = max(0, time.time() - as_read.st_mtime)  # a file server's clock may be ahead
+    time.sleep(max(0, QUIET_SECONDS - age))
+    try:
+        now = path.stat()
+    except OSError:
+        return True
+    if not os.path.samestat(now, as_read):  # a new file was renamed over it, and ours was whole
+        return False
+    return (now.st_size, now.st_mtime_ns) != (as_read.st_size, as_read.st_mtime_ns)

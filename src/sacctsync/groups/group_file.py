@@ -1,9 +1,12 @@
 """Groups from a file in the format of group(5)."""
 
+import os
 import re
+import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from sacctsync.config.side_files import is_changing
 from sacctsync.groups.reading import GroupError, SourceError
 from sacctsync.model.names import is_name
 
@@ -22,11 +25,14 @@ class GroupFile:
         self.names: dict[str, list[tuple[int, str]]] = {}  # a group may have several lines
         try:
             with path.open(encoding="utf-8-sig", errors="replace") as stream:
+                as_read = os.fstat(stream.fileno())
                 text = stream.read(MAX_CHARACTERS + 1)
         except OSError as error:
             raise SourceError(f"cannot read {path}: {error.strerror}") from error
         if len(text) > MAX_CHARACTERS:
             raise SourceError(f"{path} is larger than {MAX_CHARACTERS >> 20} MiB")
+        if stat.S_ISREG(as_read.st_mode) and is_changing(path, as_read):  # a pipe is whole once it has ended
+            raise SourceError(f"{path} is still being written")
         for number, raw in enumerate(text.split("\n"), start=1):
             if not (line := _COMMENT.sub("", raw).strip()):
                 continue

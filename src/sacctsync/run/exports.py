@@ -6,16 +6,14 @@ write one. So the state folder has an empty file for each export that ended in a
 
 import hashlib
 import os
-import time
 from dataclasses import replace
 from pathlib import Path
 
 from sacctsync.config.generating.generator import Generator
+from sacctsync.config.side_files import is_changing
 from sacctsync.config.site import Site
 from sacctsync.model.live import Export
 from sacctsync.store.files import create_for_owner
-
-QUIET_SECONDS = 2.0  # an export counts as written once it has not changed for this long
 
 
 def checked_exports(site: Site) -> dict[str, Export]:
@@ -26,7 +24,7 @@ def checked_exports(site: Site) -> dict[str, Export]:
             record = _record_of(site, generator)
             exports[str(generator)] = replace(
                 generator.export,
-                is_changing=_is_changing(Path(generator.export.file), generator.export_status),
+                is_changing=is_changing(Path(generator.export.file), generator.export_status),
                 line_break_record=str(record) if os.path.exists(record) else "",  # noqa: PTH110 (a private folder)
             )
     return exports
@@ -44,17 +42,3 @@ def _record_of(site: Site, generator: Generator) -> Path:
     """By the path as it is written, since a pipeline checks the files out in a new folder each time."""
     digest = hashlib.sha256(generator.source.encode()).hexdigest()[:16]
     return site.settings.state_dir / f"export-{digest}.ended"
-
-
-def _is_changing(path: Path, as_read: os.stat_result | None) -> bool:
-    if as_read is None:
-        return True
-    age = max(0, time.time() - as_read.st_mtime)  # a file server's clock may be ahead
-    time.sleep(max(0, QUIET_SECONDS - age))
-    try:
-        now = path.stat()
-    except OSError:
-        return True
-    if not os.path.samestat(now, as_read):  # a new file was renamed over it, and ours was whole
-        return False
-    return (now.st_size, now.st_mtime_ns) != (as_read.st_size, as_read.st_mtime_ns)
