@@ -61,8 +61,8 @@ def sacctsync() -> None:
 
 
 def main() -> None:
-    # A site is many small objects without cycles; the default threshold spends a quarter of a run on them.
-    gc.set_threshold(50_000)
+    # A site is many small objects without cycles, so the collector would search them for nothing.
+    gc.disable()
     # Days and periods must be the daemon's and Slurm's, whoever calls.
     os.environ.pop("TZ", None)
     time.tzset()

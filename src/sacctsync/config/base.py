@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -61,8 +62,9 @@ class Model(BaseModel):
         return place
 
     @classmethod
-    def keys(cls) -> set[str]:
-        return cls.model_fields.keys() - {"written"}
+    @cache
+    def keys(cls) -> frozenset[str]:
+        return frozenset(cls.model_fields) - {"written"}
 
     @classmethod
     def unknown_key(cls, key: str) -> str:

@@ -172,6 +172,8 @@ class Site:
         return self.settings.clusters or (OTHER_CLUSTERS, *sorted(self.named_clusters))
 
     def tree(self, cluster: str) -> Tree:
+        if cluster not in self._trees and cluster not in self.named_clusters:
+            cluster = OTHER_CLUSTERS  # they all have the same one
         if cluster not in self._trees:
             tree, problems = resolve(
                 self.accounts, self.places["accounts"], cluster, self.settings, self.now, self.may_be_generated

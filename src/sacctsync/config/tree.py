@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from sacctsync.config import records
 from sacctsync.config.allocation import Allocation
@@ -24,10 +26,10 @@ _MEMBER_KEYS = ("groups", "users", "users_file")
 
 # A member's associations: partition ("" for none) to its fields.
 Rows = Mapping[str, Declarations]
+_PLAIN_ROWS: Rows = {"": {}}
 
 
-@dataclass(frozen=True)
-class NamedMember:
+class NamedMember(NamedTuple):
     spelling: str
     place: Place
     rows: Rows
@@ -40,7 +42,7 @@ class Account:
     groups: tuple[str, ...] = ()
     groups_place: Place | None = None
     users: Mapping[str, NamedMember] = field(default_factory=dict)
-    member_rows: Rows = field(default_factory=lambda: {"": {}})
+    member_rows: Rows = field(default_factory=lambda: _PLAIN_ROWS)
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
     allocation: Allocation | None = None
@@ -242,6 +244,8 @@ def _listed_in(names: Map, declared_users: Container[str], rows: Rows) -> dict[s
 
 
 def _rows(everyone: records.Member | None, own: records.Member | None, now: Now, problems: list[Problem]) -> Rows:
+    if everyone is None and own is None:
+        return _PLAIN_ROWS
     shared = declared(everyone, On.ASSOCIATION, problems, "members")
     personal = declared(own, On.ASSOCIATION, problems)
     partitions = (own and own.partitions) or (everyone and everyone.partitions) or {records.ANY_PARTITION: None}
@@ -262,17 +266,22 @@ def _rows(everyone: records.Member | None, own: records.Member | None, now: Now,
     return rows
 
 
+@lru_cache(maxsize=4096)  # most accounts get the same few
+def _ruled(value: Any, note: str) -> Declared:
+    return Declared(value, None, note)
+
+
 def _with_rules(name: str, account: Account, settings: Settings) -> Account:
     rules, fields = settings.rules, dict(account.fields)
-    share = fields.setdefault("share", Declared(rules.share, None, "the default share")).value
+    share = fields.setdefault("share", _ruled(rules.share, "the default share")).value
     parent = rules.parent_of(name, share)
     cause = f"share is {share}" if rules.parent and name != rules.free else "it names no parent"
-    parent = fields.setdefault("parent", Declared(parent, None, f"{cause}, so under {parent}")).value
+    parent = fields.setdefault("parent", _ruled(parent, f"{cause}, so under {parent}")).value
     if parent == ROOT:
-        fields.setdefault("maxwall", Declared(rules.maxwall, None, "the default maxwall under root"))
-        fields.setdefault("maxnodes", Declared(None, None, "no node limit under root"))
+        fields.setdefault("maxwall", _ruled(rules.maxwall, "the default maxwall under root"))
+        fields.setdefault("maxnodes", _ruled(None, "no node limit under root"))
     for inherited in INHERITED_BY_RULE:
-        fields.setdefault(inherited, Declared(None, None, f"{inherited} is inherited from {parent}"))
+        fields.setdefault(inherited, _ruled(None, f"{inherited} is inherited from {parent}"))
     return replace(account, fields=fields)
 
 

@@ -82,6 +82,7 @@ def _mark(kind: Kind, words: list[str]) -> Mark:
     return Mark(kind, under, since, total, posting, first)
 
 
+@lru_cache(maxsize=4096)  # thousands of allocations have the same period
 def _moment(text: str) -> datetime:
     return datetime.strptime(text, _TIME).replace(tzinfo=UTC)
 

@@ -1,6 +1,7 @@
 """Times and amounts in Slurm's notation."""
 
 import re
+from decimal import Decimal
 from fractions import Fraction
 
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,12})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
@@ -68,8 +69,8 @@ def parse_use(tres: str, text: str) -> int:
         if re.fullmatch(r"[+-]?[0-9]{1,15}", text):
             raise ValueError(f"{text!r} has no unit: write {text}h or {text}min")
         raise ValueError(f"{text!r} is not an amount of use: write it like 100000h, 1.5h or 90min")
-    size = Fraction(1024) ** (_SUFFIXES.index(match[2][0].upper()) - 1) if match[2] else 1
-    minutes = round(Fraction(match[1]) * size * (60 if match[3][0] in "hH" else 1))
+    size = Decimal(1024) ** (_SUFFIXES.index(match[2][0].upper()) - 1) if match[2] else 1
+    minutes = round(Decimal(match[1]) * size * (60 if match[3][0] in "hH" else 1))
     if abs(minutes) > 10**16:
         raise ValueError(f"{text!r} is more than Slurm can count")
     return minutes

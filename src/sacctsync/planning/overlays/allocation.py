@@ -17,6 +17,7 @@ from sacctsync.allocations.running import Held as HeldByJobs
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.causes import Causes, Why, because, stated
 from sacctsync.model.change import Change
+from sacctsync.model.job_usage import Charges
 from sacctsync.model.money import MONEY, slurm_stand_in
 from sacctsync.model.names import some
 from sacctsync.model.overlays import Kind, Overlay, Slot
@@ -89,7 +90,7 @@ class _Cluster:
         self._first, self._controller = first, first.controllers[name]
         self._books, self._books_before = situation.books, Books(situation.site, first)
         self._charges = self._books.charges(name)
-        self._has_moves = self._charges.parents != self._books_before.charges(name).parents
+        self._has_moves = _moves_any_use(self._books_before.charges(name), self._charges)
         self._held = HeldByJobs(first)
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
@@ -240,6 +241,12 @@ class _Cluster:
         ]
         if jobs:
             yield Notice(words.not_counted(self._name, jobs))
+
+
+def _moves_any_use(before: Charges, after: Charges) -> bool:
+    """A new account brings no use along, unless the job records know its name."""
+    known = before.parents.keys() | before.usage.sums.keys()
+    return any(before.parents.get(account) != after.parents.get(account) for account in known)
 
 
 def _is_correction(present: Overlay, limits: Mapping[str, int], total: Mapping[str, int]) -> bool:
