@@ -135,8 +135,9 @@ class _Run:
             return any(change.action == edit.action for change in changes)
         results: dict[str, list[Any]] = {}
         for change in changes:
-            for name, (_, new) in change.fields.items() if change.action != "remove" else ():
-                results.setdefault(name, []).append(new)
+            if change.action != "remove":
+                for name, (_, new) in change.fields.items():
+                    results.setdefault(name, []).append(new)
         unsaid = _ONE_COLUMN - results.keys() if _ONE_COLUMN & results.keys() else ()
         return all(
             name in unsaid or any(_leads_to(value, result, edit, name) for result in results.get(name, ()))

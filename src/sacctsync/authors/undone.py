@@ -66,10 +66,11 @@ class _Finder:
             yield "", (self._deletion if change.action == "add" else self._addition)(change.subject)
             return
         edits = self._edits.get(change.subject, [])
-        for name, (live, wanted) in change.fields.items() if edits else ():
-            default = change.table[name].default if name in change.table else None
-            for item in _differing(live, wanted):
-                yield name, _origin(edits, name, item, None if live == default else live)
+        if edits:
+            for name, (live, wanted) in change.fields.items():
+                default = change.table[name].default if name in change.table else None
+                for item in _differing(live, wanted):
+                    yield name, _origin(edits, name, item, None if live == default else live)
 
     def _addition(self, subject: Subject) -> Edit | None:
         renames = self._renamed_to.get(subject.user, []) if isinstance(subject, Key) else []

@@ -43,14 +43,16 @@ def validate_command(output_format: str, **inputs: Any) -> None:
         site = Inputs(**inputs).site()
         site.refuse_damaged_exports()
     except FileError as error:
-        for problem in error.problems if annotate else ():
-            echo(annotation("error", problem, repository))
+        if annotate:
+            for problem in error.problems:
+                echo(annotation("error", problem, repository))
         raise  # the log shows an annotation without its place, and GitHub keeps only the first few
     warnings = offline_warnings(site)
     for line in warning_lines(warnings):
         echo(line, err=True)
-    for warning in warnings if annotate else ():
-        echo(annotation("warning", warning, repository))
+    if annotate:
+        for warning in warnings:
+            echo(annotation("warning", warning, repository))
     parts = [counted(len(site.accounts), "account")]
     if searching := [generator for generator in site.entries.generators if generator.kind != ROW]:
         parts[0] += f" and those of {', '.join(map(str, searching))}"

@@ -131,9 +131,10 @@ def _closings(site: Site, sources: Mapping[Key, Source]) -> tuple[dict[Key, Clos
     closed = {
         key: Closing(*source.fields["closed"][:2]) for key, source in sources.items() if "closed" in source.fields
     }
-    for key in sources if suspended else ():
-        if key.user in suspended and not (key in closed and closed[key].reason):
-            closed[key] = suspended[key.user]
+    if suspended:
+        for key in sources:
+            if key.user in suspended and not (key in closed and closed[key].reason):
+                closed[key] = suspended[key.user]
     return closed, suspended
 
 

@@ -84,8 +84,9 @@ class _Slurm:
         # sacctmgr then deletes each user whom it has reported, and who has no association left.
         reported = {_AS_READ_BACK.findall(other.user)[0] for other in taken if other.user}
         users = {user for user in reported if user in self._state.users and self._goes_with(user, taken)}
-        for user in users if self._has_paths else ():
-            taken.update(other for other in self._by_part.starting(f"/0-{user}/") if other.user != user)
+        if self._has_paths:
+            for user in users:
+                taken.update(other for other in self._by_part.starting(f"/0-{user}/") if other.user != user)
         return SideEffects(frozenset(taken - {key}), frozenset(users))
 
     def _goes_with(self, user: str, taken: set[Key]) -> bool:

@@ -69,9 +69,10 @@ def _by_flag(state: State, release: Release) -> dict[str, set[str]]:
 
 def _from_ancestors(state: State, roles: Roles) -> dict[str, set[str]]:
     inherited: dict[str, set[str]] = {}
-    for key in [key for key in state.associations if not key.user] if any(roles.values()) else ():
-        for ancestor in list(state.lineage(key))[1:]:
-            inherited.setdefault(key.account, set()).update(roles.get(ancestor.account, ()))
+    if any(roles.values()):
+        for key in [key for key in state.associations if not key.user]:
+            for ancestor in list(state.lineage(key))[1:]:
+                inherited.setdefault(key.account, set()).update(roles.get(ancestor.account, ()))
     return inherited
 
 

@@ -114,11 +114,12 @@ def _barriers(
         ]
         for qos in usable or ("",)
     ]
-    for limit in dict.fromkeys(found[0] for found in full) if all(full) and not stops else ():
-        origin = origins.of(limit, key)
-        source = ", ".join(filter(None, [limit.field, origin.text]))
-        reached = ", and that many are in the queue" if limit.amount else ""
-        yield Barrier("submit-limit", f"{allows(limit)} ({source}){reached}")
+    if all(full) and not stops:
+        for limit in dict.fromkeys(found[0] for found in full):
+            origin = origins.of(limit, key)
+            source = ", ".join(filter(None, [limit.field, origin.text]))
+            reached = ", and that many are in the queue" if limit.amount else ""
+            yield Barrier("submit-limit", f"{allows(limit)} ({source}){reached}")
 
 
 def _stop(link: Key, limits: InForce, origins: Origins, absence: Barrier | None) -> Barrier | None:

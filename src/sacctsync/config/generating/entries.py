@@ -53,8 +53,11 @@ def _checked_templates(nodes: Map, reading: Reading) -> Map:
         templates.set(name, usable, nodes.places[name])
         if reading.skips(name):
             continue
-        for key in node.keys() - usable.keys() if isinstance(node, Map) else ():
-            reading.problems.append(Problem(node.places[key], f"{key}: only an account can have it, not a template"))
+        if isinstance(node, Map):
+            for key in node.keys() - usable.keys():
+                reading.problems.append(
+                    Problem(node.places[key], f"{key}: only an account can have it, not a template")
+                )
         sample = filled(usable, ()) if isinstance(usable, Map) else usable
         check(records.Account, sample, nodes.places[name], reading)
     return templates

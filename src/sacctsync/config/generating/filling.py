@@ -63,8 +63,9 @@ def uses(node: Any, place: Place, keys: tuple[str, ...] = ()) -> Iterator[Use]:
 
 def misplaced(node: Any, key: str = "") -> Iterator[Problem]:
     """Placeholders that stand as keys. YAML reads `users: {members}` as a mapping with the key `members`."""
-    for item in node if isinstance(node, Seq) else ():
-        yield from misplaced(item, key)
+    if isinstance(node, Seq):
+        for item in node:
+            yield from misplaced(item, key)
     if not isinstance(node, Map):
         return
     if key and node.is_flow and len(node) == 1 and None in node.values():
@@ -156,9 +157,10 @@ def _is_left_empty(item: Any, place: Place, rows: Sequence[Row]) -> bool:
 def _amounts(amounts: Map, place: Place, kind: kinds.Tres) -> tuple[Map | None, Place]:
     """TRES are checked as one value, so that gets the place of the cell that is wrong, if one is."""
     cells = {tres: where for tres, where in amounts.places.items() if where.column}
-    for tres, where in cells.items() if len(cells) > 1 else ():
-        try:
-            kind.entries({tres: amounts[tres]})
-        except ValueError:
-            return amounts, where
+    if len(cells) > 1:
+        for tres, where in cells.items():
+            try:
+                kind.entries({tres: amounts[tres]})
+            except ValueError:
+                return amounts, where
     return amounts if any(amounts.values()) else None, next(iter(cells.values()), place)

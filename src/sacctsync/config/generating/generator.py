@@ -85,8 +85,11 @@ class Generator:
 def _texts(node: object) -> Iterator[str]:
     if isinstance(node, str):
         yield node
-    for inner in node.values() if isinstance(node, Map) else node if isinstance(node, list) else ():
-        yield from _texts(inner)
+    elif isinstance(node, Map):
+        yield from _texts(list(node.values()))
+    elif isinstance(node, list):
+        for inner in node:
+            yield from _texts(inner)
 
 
 def read_generator(name: str, place: Place, layers: Sequence[Map], reading: Reading) -> Generator | None:

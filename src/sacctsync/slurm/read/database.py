@@ -143,8 +143,9 @@ def _associations(
         associations[key], paths[key] = {**own, **comment} if comment else own, path
     if rootless := [cluster for cluster, account in gone if account == ROOT]:
         raise SlurmError(f"sacctmgr listed no accounts of the cluster {min(rootless)}")
-    for key in [key for key in associations if key[:2] in gone] if gone else ():
-        del associations[key], paths[key]
+    if gone:
+        for key in [key for key in associations if key[:2] in gone]:
+            del associations[key], paths[key]
     return associations, paths
 
 

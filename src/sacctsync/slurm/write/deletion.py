@@ -27,9 +27,10 @@ def member_deletions(
     going = grouped((key[:3], key.partition) for key in keys if key.user)
     leavers = {(cluster, user) for (cluster, _, user), _ in going}
     staying: dict[tuple[str, str], set[str]] = {}
-    for cluster, account, user, _ in after.associations if leavers else ():
-        if (cluster, user) in leavers:
-            staying.setdefault((cluster, user), set()).add(account)
+    if leavers:
+        for cluster, account, user, _ in after.associations:
+            if (cluster, user) in leavers:
+                staying.setdefault((cluster, user), set()).add(account)
 
     ordinary, last, partial = [], [], []
     for (cluster, account, user), partitions in going:

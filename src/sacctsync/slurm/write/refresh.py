@@ -65,12 +65,13 @@ def refresh_qos(
     setters = [key for key, own in after.associations.items() if own.keys() & _QOS_FIELDS] if sources else []
     has_setter_below = {link for key in setters for link in list(after.lineage(key))[1:]}
     steps = {}
-    for key, own in after.associations.items() if sources else ():
-        follows_its_account = key.user and key not in edited and not is_relative(own.get("qos"))
-        if follows_its_account or key in ignored:
-            continue
-        if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
-            steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
+    if sources:
+        for key, own in after.associations.items():
+            follows_its_account = key.user and key not in edited and not is_relative(own.get("qos"))
+            if follows_its_account or key in ignored:
+                continue
+            if key in moved or key in cleared or not sources.isdisjoint(list(after.lineage(key))[1:]):
+                steps[key] = _qos_steps(own, new[key], may_clear=key not in has_setter_below)
     return _level_by_level(steps, after, release)
 
 

@@ -175,17 +175,18 @@ def _parse_word(fields: list[Field], text: str) -> _Word:
 
 def _parse_tres(fields: list[Field], text: str) -> _Word:
     limits, usage = {}, {}
-    for entry in text.split(",") if text else ():
-        if entry.endswith("=N(0)"):
-            continue
-        tres, _, amount = entry.partition("=")
-        if not tres or not amount:
-            raise ValueError(entry)
-        limit, used = _amount(amount)
-        if limit is not None:
-            limits[tres.lower()] = limit
-        if used:
-            usage[tres.lower()] = used
+    if text:
+        for entry in text.split(","):
+            if entry.endswith("=N(0)"):
+                continue
+            tres, _, amount = entry.partition("=")
+            if not tres or not amount:
+                raise ValueError(entry)
+            limit, used = _amount(amount)
+            if limit is not None:
+                limits[tres.lower()] = limit
+            if used:
+                usage[tres.lower()] = used
     items: list[tuple[str, Any]] = [(f.name, limits.pop(f.entry)) for f in fields if f.entry in limits]
     name = next(field.name for field in fields if not field.entry)
     if limits:

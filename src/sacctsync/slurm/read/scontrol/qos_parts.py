@@ -35,9 +35,10 @@ def _amounts(words: str) -> tuple[dict[str, dict[str, int]], dict[str, dict[str,
     usage: dict[str, dict[str, int]] = {}
     for word in words.lower().split():
         key, _, value = word.partition("=")
-        for tres, limit, used in _AMOUNT.findall(value) if key in _FIELDS else ():
-            if limit != "n":
-                limits.setdefault(_FIELDS[key], {})[tres] = int(limit)
-            if int(used):
-                usage.setdefault(_FIELDS[key], {})[tres] = int(used)
+        if key in _FIELDS:
+            for tres, limit, used in _AMOUNT.findall(value):
+                if limit != "n":
+                    limits.setdefault(_FIELDS[key], {})[tres] = int(limit)
+                if int(used):
+                    usage.setdefault(_FIELDS[key], {})[tres] = int(used)
     return limits, usage
