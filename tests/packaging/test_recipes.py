@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 
 from sacctsync.groups.for_site import groups_for
 from sacctsync.planning.remembering import record_after
@@ -18,12 +19,25 @@ ROOT = Path(__file__).parents[2]
 RECIPES, START, README = ROOT / "docs/recipes.md", ROOT / "docs/start.md", ROOT / "README.md"
 SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", RECIPES.read_text(), re.MULTILINE))
 STEP = re.compile(r"(.*?)```console\n\$ sacctsync (.*?)\n(.*?)```", re.DOTALL)
+# The jobs that have run before a recipe's last command, as the arguments of Cluster.use.
+USED = {
+    "An allocation": [(4000, "2027-02-01", "optics", "cpu")],
+    "A condo with an allowance and a free scavenger QOS": [(30000, "2027-02-01", "optics", "cpu")],
+    "GPU billing weights": [(100 * (4 + 20), "2027-02-01", "optics", "billing")],
+    "A paying customer": [(1680, "2027-01-20", "acme", "cpu"), (56, "2027-01-20", "acme", "gres/gpu")],
+    "A renewal from a portal's export": [(4000, "2027-02-01", "g2041", "cpu")],
+    "Renaming a project": [(4000, "2027-02-01", "optics", "cpu")],
+}
 
 
 def write_files(files, text, sign):
     """The files before the edit, for "-", or after it, for "+"."""
     for name, body in re.findall(r"```diff\n # (\S+)\n(.*?)```", text, re.DOTALL):
-        files.write(name, "".join(line[1:] for line in body.splitlines(keepends=True) if line[0] in f" {sign}"))
+        content = "".join(line[1:] for line in body.splitlines(keepends=True) if line[0] in f" {sign}")
+        if name == "sacctsync.yaml":
+            files.settings(**yaml.load(content, yaml.BaseLoader))
+        else:
+            os.utime(files.write(name, content), (1e9, 1e9))  # or a run waits to see whether it is still being written
         if name in ("qos.yaml", "users.yaml"):
             files.settings(**{name.removesuffix(".yaml"): name})
 
@@ -49,8 +63,9 @@ def test_recipe(files, offline, title):
         plan, site = plan_for(cluster.site, cluster.live, groups), cluster.site.with_groups(groups).at(cluster.now)
         cluster.applied = record_after(plan, site, make_wanted(site, groups, plan.clusters), cluster.live)
         cluster.state = plan.after
-        if title == "An allocation":
-            cluster.use(4000, account="optics")
+        if step is steps[-1]:
+            for used in USED.get(title, ()):
+                cluster.use(*used)
         files.write("snapshot.json", snapshot_text(replace(cluster.live, timezone="UTC"), groups))
         write_files(files, step[0], "+")
         assert_shown(page, step, offline(*step[1].split(), "--state", "snapshot.json").stdout)
