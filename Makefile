@@ -5,7 +5,7 @@ PYTEST_ARGS ?= -n 3
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable
 EXAMPLE := config/example
 
-.PHONY: bench check demo demo-live test lint lock prove schema snapshot soak
+.PHONY: bench check demo demo-live test lint lock picture prove schema snapshot soak
 
 demo: $(VENV)/.product
 	@cd $(EXAMPLE) && $(abspath $(BIN))/sacctsync plan --state snapshot.json
@@ -47,10 +47,13 @@ bench: $(VENV)/.development
 	$(BIN)/python -m bench.live 5000 3
 	$(BIN)/python -m bench.live 50000 2
 
-# These three rewrite files that are kept in git.
+# These four rewrite files that are kept in git.
 lock: $(VENV)/.development
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras \
 		pyproject.toml -o requirements-dev.txt
+
+picture: $(VENV)/.product
+	PATH="$(abspath $(BIN)):$$PATH" docs/make-picture
 
 schema: $(VENV)/.product
 	for name in accounts qos users licenses settings; do $(BIN)/sacctsync schema $$name >config/schema/$$name.json; done
