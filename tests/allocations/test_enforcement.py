@@ -9,11 +9,10 @@ import pytest
 from tests.daemon.running import Daemon
 from tests.lab.job_rows import JobRows, job
 from tests.lab.site import Site
-from tests.lab.slurm import wait_until
+from tests.lab.slurm import SAFE, wait_until
 from tests.run.planned import findings
 from tests.why.asking import EAGER, limits_of, pick, reasons, wait_for_reason, why, why_text
 
-SAFE = "AccountingStorageEnforce=associations,limits,qos,safe"
 SHORT = "PartitionName=short Nodes=n1 MaxTime=60"
 LAST_WEEK = (datetime.now(UTC) - timedelta(days=7)).replace(hour=0, minute=0, second=0, microsecond=0)
 
@@ -114,7 +113,7 @@ def test_an_upgrade_lifts_a_limit_that_was_steered_without_safe(site, lab):
 
 @pytest.mark.all_versions
 def test_a_job_without_a_time_limit_runs_where_a_limit_would_strand_it(site_with):
-    site, lab = site_with(SAFE, SHORT)
+    site, lab = site_with("AccountingStorageEnforce=associations,limits,qos,safe", SHORT)
     site.settings(rules={"maxwall": "unlimited"})
     site.qos({"strict": {"flags": ["DenyOnLimit"]}})
     accounts = {"lab": account(qos=["normal", "strict"], allocation=granted(cpu="100000h"))}
@@ -277,7 +276,7 @@ def test_under_safe_a_job_waits_if_its_price_or_the_running_jobs_leave_too_littl
     assert "At the price of this QOS, about 0.333 h are left; the job asks for 1 h" in why_text(site, costly)
     runs(lab, "-q dear -t 15")
     runs(lab, "-q normal -t 60")
-    runs(lab, "-q dear", "carol")  # with all of the implied maxwall as its time limit
+    runs(lab, "-q dear -t 3-0", "carol")  # all of the implied maxwall
     assert pick(allocation_in_status(site), "enforced_by", "enforcement_cause") == ("limit", "")
 
     running = lab.submit("bob", "-t 8:00:00", until_released(site))

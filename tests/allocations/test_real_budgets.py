@@ -9,9 +9,9 @@ import pytest
 
 from tests.lab import job_rows
 from tests.lab.site import Site
-from tests.lab.slurm import wait_until
+from tests.lab.slurm import SAFE, wait_until
 
-CONF = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\nAccountingStorageEnforce=associations,limits,qos,safe"
+CONF = f"SchedulerParameters=sched_interval=1,batch_sched_delay=0\n{SAFE}"
 YESTERDAY = str((datetime.now(UTC) - timedelta(days=1)).date())
 PRICES = [{"from": YESTERDAY, "cpu": "45"}]
 MEMBER = {"share": 10, "qos": ["normal", "dear"], "users": ["alice"]}

@@ -8,12 +8,11 @@ import pytest
 
 from tests.daemon.running import Daemon
 from tests.lab.site import Site
-from tests.lab.slurm import wait_until
+from tests.lab.slurm import SAFE, wait_until
 from tests.lab.smtp import Mailbox
 from tests.run.planned import findings
 
 PROMPT = "SchedulerParameters=sched_interval=1,batch_sched_delay=0\n"
-SAFE = "AccountingStorageEnforce=associations,limits,qos,safe\n"
 # Its own quota takes the place of the account's, so its jobs start whatever they cost.
 DEAR = {"usagefactor": 60, "grptresmins": {"cpu": 10**6, "billing": 10**6}}
 YESTERDAY = str((datetime.now(UTC) - timedelta(days=1)).date())

@@ -73,6 +73,23 @@ def test_the_cap_on_dear_jobs_follows_the_balance_and_goes_with_the_factor(any_c
     assert "maxtresmins" not in cluster.state.qos["normal"]
 
 
+def test_each_account_caps_its_own_dearest_qos(cluster):
+    cluster.files.qos({"dear": {"usagefactor": 4}, "dearer": {"usagefactor": 8}})
+    allocation = {"cpu": "1000h", "every": "quarter"}
+    lists = {"lab": ["dear"], "other": ["normal", "dearer"]}
+    cluster.files.accounts({name: {"share": 5, "qos": qos, "allocation": allocation} for name, qos in lists.items()})
+    cluster.apply()
+    assert [cluster.values("maxtresmins", account=name) for name in lists] == [[{"cpu": 15_000}], [{"cpu": 7_500}]]
+
+
+@pytest.mark.parametrize(("granted", "limit"), [("40h", None), ("72h", {"cpu": 4320})])
+def test_no_limit_is_set_if_a_job_without_a_time_limit_could_never_fit(cluster, granted, limit):
+    cluster.partitions = (Partition("main"),)
+    cluster.grant(cpu=granted)
+    cluster.apply()
+    assert cluster.values("grptresmins") == [limit]
+
+
 def test_dear_jobs_get_no_cap_where_that_would_lift_a_limit_of_the_sites(cluster):
     cluster.files.qos({"dear": {"usagefactor": 4}})
     cluster.grant({"qos": ["normal", "dear"], "users": {"alice": {"maxtresmins": {"cpu": 90}}}})

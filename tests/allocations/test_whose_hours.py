@@ -11,7 +11,7 @@ from sacctsync.model.controller import Job
 from sacctsync.model.state import Key
 from tests.lab.job_rows import JobRows, job
 from tests.lab.site import Site
-from tests.lab.slurm import wait_until
+from tests.lab.slurm import SAFE, wait_until
 
 QUARTER = {"cpu": "1000h", "every": "quarter"}
 
@@ -230,7 +230,7 @@ def test_an_earlier_name_that_is_still_declared_is_an_error(files, offline):
 
 @pytest.mark.all_versions
 def test_real_jobs_start_and_wait_as_each_allocation_says(lab_with, tmp_path):
-    lab = lab_with("AccountingStorageEnforce=associations,limits,qos,safe")
+    lab = lab_with(SAFE)
     site, now = Site(tmp_path, lab), datetime.now(UTC)
     hours = {"cpu": "10h", "from": f"{now - timedelta(days=3):%Y-%m-%d}"}
     accounts = {

@@ -12,6 +12,8 @@ SCRIPT = Path(__file__).with_name("slurm-lab")
 SUITES = {"22.05": "bookworm", "24.11": "trixie", "26.05": "forky"}
 # Prefixes of installed Slurms, which take the place of Debian's. CLIENT+SERVER takes slurmdbd from the second.
 INSTALLED = [prefix for prefix in os.environ.get("SACCTSYNC_SLURM", "").split(",") if prefix]
+# Under this configuration, Slurm's own limit can enforce even a small allocation.
+SAFE = "AccountingStorageEnforce=associations,limits,qos,safe\nPartitionName=DEFAULT DefaultTime=30\n"
 
 
 def numbers(text):

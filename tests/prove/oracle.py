@@ -423,6 +423,9 @@ class Oracle:
 
     def _does_not_fit(self, job, running, holder, tres, least, most):
         """Under `safe`, a job starts only if its whole time limit fits beside those of the running jobs."""
+        has_no_end = math.inf in self.submitted[job.name]["time limits"]
+        if has_no_end and most < IMPLIED_MAXWALL and "extra" not in self.entry(holder)["allocation"]:
+            return  # no such job could ever fit, so the allocation must be enforced by stopping
         if sum(self._cost(one, tres, max) for one in [job, *running]) > least:
             judged = self._cost(job, tres, min)
             if not self._has_flag(job, "UsageFactorSafe"):

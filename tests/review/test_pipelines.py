@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.lab.job_rows import JobRows, job
+from tests.lab.slurm import SAFE
 from tests.review.forges import GitHub, GitLab, git
 from tests.usage.asking import ago, day
 
@@ -16,7 +17,7 @@ DUMP = "assoc format=cluster,account,user,fairshare"
 @pytest.fixture
 def lab(lab_with):
     """Under `safe` an allocation sets a limit, which needs routine corrections."""
-    return lab_with("AccountingStorageEnforce=associations,limits,qos,safe")
+    return lab_with(SAFE)
 
 
 @pytest.fixture(params=[GitHub, GitLab])

@@ -9,7 +9,7 @@ import pytest
 from tests.lab.job_rows import JobRows, job
 from tests.lab.ordinary_user import AS_USER
 from tests.lab.site import COMMAND, Site
-from tests.lab.slurm import within
+from tests.lab.slurm import SAFE, within
 from tests.usage.asking import ago, day
 
 PERIOD = {"from": day(40), "until": day(-40)}
@@ -68,7 +68,7 @@ def busy_site(tmp_path, lab):
 
 
 def test_a_user_sees_the_balances_that_bind_them(tmp_path, lab_with):
-    lab = lab_with("AccountingStorageEnforce=associations,limits,safe")
+    lab = lab_with(SAFE)
     for partition in ("main", "debug"):
         lab.run("scontrol", "update", f"PartitionName={partition}", "DefaultTime=10")
     site, rows = busy_site(tmp_path, lab)

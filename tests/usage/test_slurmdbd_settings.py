@@ -10,6 +10,7 @@ import pytest
 from tests.lab.job_rows import job
 from tests.lab.ordinary_user import AS_USER, USER
 from tests.lab.site import COMMAND, Site
+from tests.lab.slurm import SAFE
 from tests.usage.asking import Asking, ago, day
 
 
@@ -100,7 +101,7 @@ def test_an_empty_answer_is_not_believed_where_slurm_shows_that_others_ran(askin
 
 
 def test_use_is_unknown_while_slurm_records_no_jobs(tmp_path, lab_with):
-    lab = lab_with("AccountingStorageEnforce=associations,limits,safe,nojobs")
+    lab = lab_with(f"{SAFE}AccountingStorageEnforce=associations,limits,safe,nojobs")
     asking = Asking(Site(tmp_path, lab))
     asking.rows.add(job(ago(9), ago(9, 2)), job(ago(5), ago(5, 1)))
     assert "nojobs" in asking.why_unknown()

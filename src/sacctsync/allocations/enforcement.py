@@ -6,6 +6,7 @@ limit would end running jobs or strand jobs that fit. Then no limit is set, and 
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from math import inf
 from typing import NamedTuple
 
 from sacctsync.config.allocation import Allocation
@@ -13,7 +14,7 @@ from sacctsync.model.controller import NO_TIME_LIMIT, Controller, Partition
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.qos_reach import overriding, qos_within_reach, usage_factor
-from sacctsync.model.state import Key, State
+from sacctsync.model.state import Key, State, Values
 
 NO_MONEY = "Slurm cannot count money"
 
@@ -38,7 +39,7 @@ def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live
         cause = (
             _only_money(allocations[key])
             or _unfit_settings(controller)
-            or _endless_jobs(controller.partitions, state, has_maxwall="maxwall" in effective[key])
+            or _endless_jobs(controller.partitions, state, effective[key], _longest_job(allocations[key], live))
             or _cheap_jobs(reach[key], allocations[key].slurm_tres, state)
         )
         if not cause and rows_of_member[key[:3]] > 1:
@@ -62,11 +63,18 @@ def _unfit_settings(controller: Controller) -> str:
     return ""
 
 
-def _endless_jobs(partitions: Collection[Partition], state: State, *, has_maxwall: bool) -> str:
-    """Slurm takes a job without a time limit to run for ever, whatever the partition's MaxTime."""
+def _longest_job(allocation: Allocation, live: Live) -> float:
+    """The minutes for which a whole period would pay, for one unit of each TRES."""
+    amounts = (allocation.most(tres, live.time) for tres in allocation.slurm_tres)
+    return min((amount for amount in amounts if amount > 0), default=inf)
+
+
+def _endless_jobs(partitions: Collection[Partition], state: State, account: Values, longest: float) -> str:
+    """Slurm takes a job without a time limit to run for all of maxwall, or for ever, whatever the MaxTime."""
     for partition in partitions:
         if partition.default_time is None:
-            is_bounded = has_maxwall or "maxwall" in state.qos.get(partition.qos, {})
+            maxwall = state.qos.get(partition.qos, {}).get("maxwall", account.get("maxwall"))
+            is_bounded = maxwall is not None and maxwall <= longest
         else:
             is_bounded = partition.default_time != NO_TIME_LIMIT
         if not is_bounded:

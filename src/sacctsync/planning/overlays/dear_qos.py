@@ -11,7 +11,7 @@ Every other QOS gets an endless maxtresmins, which overrides the cap. Under `saf
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 
-from sacctsync.allocations.balance import Balance, Books
+from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.limits import tolerance
 from sacctsync.model.causes import Why, because
@@ -63,20 +63,24 @@ def _steered_accounts(situation: Situation) -> dict[str, dict[Key, set[str]]]:
 
 
 def _guard(situation: Situation, cap: Slot, reach: Mapping[Key, Set[str]]) -> Iterator[tuple[Row, dict[Slot, int]]]:
-    """A QOS overrides the cap in all accounts or in none, so only those with the highest factor can be held to it."""
+    """A QOS overrides the cap in all accounts or in none. So the accounts with the dearest QOS choose first."""
     planned = situation.planned
     factors = {name: _unjudged_factor(situation, name, cap.tres) for names in reach.values() for name in names}
-    highest = max(factors.values(), default=1)
-    dearest = {name for name, factor in factors.items() if factor == highest}
-    accounts = [key for key, names in reach.items() if not dearest.isdisjoint(names)]
-    others = {name for key in accounts for name in reach[key]} - dearest
-    if highest <= 1 or _could_do_harm(situation, cap, dearest, others):
+    highest = {key: max((factors[name] for name in names), default=1) for key, names in reach.items()}
+    accounts: list[Key] = []
+    others: set[str] = set()
+    for key in sorted(reach, key=lambda key: -highest[key]):
+        dearest = {name for name in reach[key] if factors[name] == highest[key]}
+        if highest[key] > 1 and dearest - others:
+            accounts.append(key)
+            others |= reach[key] - dearest
+    if not accounts or _could_do_harm(situation, cap, factors.keys(), others):
         return
-    books = Books(situation.site, situation.live.first_reading or situation.live, planned)
     caps = {}
     for key in accounts:
         present = situation.before.overlay(key, Kind.DEAR) or Overlay()
-        minutes = _most_minutes(books.balance(key, situation.site.now.time), cap, highest, present.sets.get(cap))
+        found = situation.books.balance(key, situation.site.now.time)
+        minutes = _most_minutes(found, cap, highest[key], present.sets.get(cap))
         if minutes is not None:
             caps[key] = minutes
     if not caps:
@@ -110,10 +114,12 @@ def _most_minutes(found: Balance, cap: Slot, factor: float, old: int | None) -> 
     return most
 
 
-def _could_do_harm(situation: Situation, cap: Slot, dearest: Set[str], others: Set[str]) -> bool:
+def _could_do_harm(situation: Situation, cap: Slot, usable: Set[str], others: Set[str]) -> bool:
     planned = situation.planned
-    # With no other QOS to carry a mark, a cap whose own mark is lost could not be told from a person's limit.
-    if not others or any(map(situation.site.settings.ignore.one_qos, others)):
+    if any(map(situation.site.settings.ignore.one_qos, others)):
+        return True
+    # With no mark on the account and none on another QOS, the cap could not be told from a person's limit.
+    if not others and not situation.live.has_comments:
         return True
     # An endless maxtresmins would override the site's own.
     rows: list[Row] = [key for key, values in planned.associations.items() if cap.field in values]
@@ -123,6 +129,6 @@ def _could_do_harm(situation: Situation, cap: Slot, dearest: Set[str], others: S
             return True
     # Under DenyOnLimit, a job without --time would get its time limit from these minutes.
     partitions = [it for controller in situation.live.controllers.values() for it in controller.partitions]
-    names = {*dearest, *others, *(partition.qos for partition in partitions)}
+    names = {*usable, *(partition.qos for partition in partitions)}
     denies = any("denyonlimit" in planned.qos.get(name, {}).get("flags", ()) for name in names)
     return denies and any(partition.default_time is None for partition in partitions)
