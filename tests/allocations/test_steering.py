@@ -407,7 +407,7 @@ def test_a_new_usage_factor_leaves_the_balance_as_it_is(cluster):
     cluster.use(100)
     cluster.apply()
     cluster.files.qos({"normal": {"usagefactor": 2}})
-    assert [change.subject.kind for change in cluster.plan().changes] == ["qos"]
+    assert [list(change.fields) for change in cluster.plan().changes] == [["usagefactor"], ["maxtresmins"]]
 
 
 def test_routine_corrections_are_one_line(cluster, offline):

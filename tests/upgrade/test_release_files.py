@@ -64,6 +64,9 @@ def test_a_site_gets_the_same_commands_and_the_same_changes_wait(scene, files, o
         return [[item[key] for key in keys] for item in items]
 
     copy_scene(scene, files)
+    # Without a DefaultTime, an allocation of under three days is now enforced by stopping, and loses its limit.
+    snapshot = files.folder / "snapshot.json"
+    snapshot.write_text(snapshot.read_text().replace('"denied_accounts":', '"default_time":30,"denied_accounts":'))
     planning = "plan", "--state", "snapshot.json", "--format"
     printed = offline(*planning, "commands", code=exit_code(scene)).stdout
     assert commands(printed) == commands((RECORDINGS / scene / "commands.txt").read_text())
