@@ -7,7 +7,7 @@ users: users.yaml
 licenses: licenses.yaml
 clusters: [alpha]
 groups: {source: file, path: group}   # at a real site: {source: nss}, the default, or LDAP
-prune: [users, values]                # remove leavers, and clear a limit whose line is deleted
+prune: [users, values]                # remove leavers, and clear limits that were set by hand
 currency: EUR
 prices:
   external:                           # for an hour, from that day on

@@ -19,7 +19,7 @@ def test_the_demo_has_a_status_with_like_findings_folded(offline, monkeypatch):
 
 
 def test_every_field_and_setting_is_documented():
-    files, settings = ((ROOT / f"docs/{page}.md").read_text() for page in ("files", "settings"))
+    files, settings = (ROOT / "docs/files.md").read_text().split("\n## Settings\n")
     assert [field.name for field in TABLE if not re.search(rf"\b{field.name}\b", files)] == []
     assert [key for key in Settings.keys() if f"`{key}" not in settings] == []  # noqa: SIM118
 
@@ -52,3 +52,9 @@ def test_the_changelog_has_this_release():
 
 def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
+
+
+def test_the_architecture_names_every_folder():
+    page = (ROOT / "docs/architecture.md").read_text()
+    modules = [*(ROOT / "src/sacctsync").glob("*/**/*.py"), *(ROOT / "tests").glob("*/*.py")]
+    assert {path.parent.name for path in modules if not re.search(rf"`{path.parent.name}/?`", page)} == set()
