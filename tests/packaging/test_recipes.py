@@ -25,7 +25,7 @@ USED = {
     "A condo with an allowance and a free scavenger QOS": [(30000, "2027-02-01", "optics", "cpu")],
     "GPU billing weights": [(100 * (4 + 20), "2027-02-01", "optics", "billing")],
     "A paying customer": [(1680, "2027-01-20", "acme", "cpu"), (56, "2027-01-20", "acme", "gres/gpu")],
-    "A renewal from a portal's export": [(4000, "2027-02-01", "g2041", "cpu")],
+    "A portal's export, and a renewal": [(4000, "2027-02-01", "g2041", "cpu")],
     "Renaming a project": [(4000, "2027-02-01", "optics", "cpu")],
 }
 
