@@ -92,10 +92,14 @@ def run_case(site, lab, fault, source):
 
     assert "Traceback" not in done.stderr
     assert_nothing_lost(lab, before, accounts)
-    if done.returncode == 0 and (fault, point.writes, point.read) == ("hang the call", 0, "assoc_mgr"):
-        # With no controller to ask from the start, additions are made, removals wait, and the result must say so.
-        assert "scontrol gave no answer" in done.stdout
-        assert association_ids(lab).keys() >= before.keys()
+    is_unanswered = fault in {"hang the call", "stop slurmctld"} and "has no controller to ask" in done.stdout
+    if done.returncode == 0 and is_unanswered and "deferred" in done.stdout.splitlines()[-1]:
+        # With no controller to ask, removals wait, and the result must say so.
+        now = association_ids(lab).keys()
+        if point.writes:
+            assert now >= expected_rows(accounts).keys()
+        else:
+            assert now >= before.keys()
     elif done.returncode == 0:
         assert_slurm_matches(Ours(lab), accounts)
     elif struck and fault == "kill sacctsync":
