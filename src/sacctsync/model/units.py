@@ -54,6 +54,8 @@ def parse_amount(tres: str, text: str) -> int:
     match = _AMOUNT.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not an amount of {tres}: write a whole number, or one with K, M, G, T or P")
+    if text.isdigit():  # nearly all are, and a Fraction is slow to make
+        return int(text)
     amount = Fraction(match[1])
     if match[2]:
         amount *= Fraction(1024) ** (_SUFFIXES.index(match[2].upper()) + (-1 if counts_mebibytes(tres) else 1))
