@@ -62,7 +62,7 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str) -> dat
         moment = (now - timedelta(seconds=parse_span(text)) if span else datetime.fromisoformat(text)).astimezone()
     except (ValueError, OverflowError):
         raise click.BadParameter(f"{text!r} is neither a time such as 12h or 30d nor a date, YYYY-MM-DD") from None
-    if not 86400 < moment.timestamp() <= now.timestamp():
+    if not 86400 < moment.timestamp() <= datetime.now(UTC).timestamp():  # `now` is cut to the second
         raise click.BadParameter(f"{text!r} is not between 1970 and now")
     return moment
 
