@@ -230,7 +230,7 @@ def test_an_earlier_name_that_is_still_declared_is_an_error(files, offline):
 
 @pytest.mark.all_versions
 def test_real_jobs_start_and_wait_as_each_allocation_says(lab_with, tmp_path):
-    lab = lab_with(SAFE)
+    lab = lab_with(SAFE + "SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1")
     site, now = Site(tmp_path, lab), datetime.now(UTC)
     hours = {"cpu": "10h", "from": f"{now - timedelta(days=3):%Y-%m-%d}"}
     accounts = {

@@ -47,10 +47,11 @@ def why_no_lab():
 
 def wait_until(condition, what, seconds=60):
     """The condition's first true result."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.1)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"gave up waiting until {what}"
+        time.sleep(0.1 if waited < 3 else 0.4)  # asking takes the cores from other tests
     return result
 
 

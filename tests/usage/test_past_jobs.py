@@ -194,6 +194,8 @@ def test_nothing_is_carried_into_a_new_accounts_first_period(asking, site, lab):
 
     lab.sacctmgr("add account old cluster=alpha")
     asking.rows.sql(f"update txn_table set timestamp={ago(800).timestamp()} where name='old'")
+    if lab.slurmdbd >= (23, 2):  # its allocation is from a release that did not note when it was first granted
+        lab.sacctmgr("modify account old set comment='sacctsync allocation since=2024-01-01t00:00:00z total=cpu=60000'")
     yearly = {"cpu": "1000h", "every": "year", "carry_over": "100%"}
     site.accounts({name: {"share": 2, "allocation": dict(yearly)} for name in ("new", "old")})
     assert (carried("new"), carried("old")) == (0, 1000)

@@ -115,5 +115,5 @@ def test_why_names_the_limit_that_squeue_names_and_raising_it_starts_the_job(fil
     assert wait_until(all_held, "a limit holds each job again") == held
     batch(lab, [setting(answer["limits"][0], answer["limits"][0]["needed"]) for answer in answers.values()])
     wait_until(lambda: not reasons(lab), "every job has started")
-    started = lab.run("squeue", "-ht", "running,completing,completed,stage_out", "-o", "%i").stdout.split()
-    assert set(started) == set(ids)
+    started = "squeue", "-ht", "running,completing,completed,stage_out", "-o", "%i"
+    wait_until(lambda: set(lab.run(*started).stdout.split()) == set(ids), "the jobs with a burst buffer run too")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.lab.slurm import wait_until
+from tests.lab.slurm import SAFE, wait_until
 from tests.why.asking import EAGER, limits_of, pick, reasons, setting, wait_for_reason, why, why_text
 
 TREE = """
@@ -240,7 +240,7 @@ def test_an_allocation_that_is_used_up_waits_for_the_next_period(site, lab):
 
 
 def test_an_allocation_with_too_little_left_for_the_job(files, lab_with):
-    lab = lab_with(f"{EAGER}\nAccountingStorageEnforce=safe,qos")
+    lab = lab_with(SAFE + EAGER)
     files.env["PATH"] = f"{lab.bin}:{files.env['PATH']}"
     files.accounts("physics: {share: 10, users: [alice], allocation: {cpu: 2h, every: month}}")
     files.apply()
