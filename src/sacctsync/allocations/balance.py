@@ -1,6 +1,6 @@
 """What is left of an allocation: the ledger, fed with what Slurm has recorded."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -69,6 +69,11 @@ def declared_allocations(site: Site, clusters: Iterable[str]) -> Iterator[tuple[
         for name, account in site.tree(cluster).items():
             for allocation in filter(None, (account.allocation, *account.member_allocations.values())):
                 yield Key(cluster, name), allocation
+
+
+def allocations_by_row(site: Site, clusters: Collection[str], state: State) -> dict[Key, Allocation]:
+    """Of accounts, and of the members' associations in this state."""
+    return {**allocations_of(site, clusters), **member_allocations(site, clusters, state)}
 
 
 def member_allocations(site: Site, clusters: Iterable[str], state: State) -> dict[Key, Allocation]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from sacctsync.allocations.balance import allocations_of, declared_allocations, member_allocations
+from sacctsync.allocations.balance import allocations_by_row, declared_allocations
 from sacctsync.config.declared import Declarations, Declared, declared, slots_of
 from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
@@ -121,8 +121,7 @@ def _untracked(tres: str, live: Live) -> str:
 def _unusable_once_used_up(site: Site, wanted: Wanted, as_asked: State) -> Iterator[Problem]:
     """It is refused now, so that it cannot stop every run from the day on which the hours run out."""
     reduced = {}
-    holders = {**allocations_of(site, wanted.clusters), **member_allocations(site, wanted.clusters, as_asked)}
-    for key, allocation in holders.items():
+    for key, allocation in allocations_by_row(site, wanted.clusters, as_asked).items():
         if key in as_asked.associations and allocation.reduced_values.keys() & {"qos", "defaultqos"}:
             reduced[key] = with_slots(as_asked.associations[key], slots_of(allocation.reduced_values))
     if not reduced:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from sacctsync.allocations.balance import allocations_of, member_allocations
+from sacctsync.allocations.balance import allocations_by_row, allocations_of
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, lasting_values, past_and_present_temporaries, slots_of
 from sacctsync.config.site import Site
@@ -109,8 +109,7 @@ def _holders(
     site: Site, wanted: Wanted, live: Live, clusters: Collection[str]
 ) -> Iterator[tuple[Key, Allocation, Values]]:
     """Slurm's rows that have an allocation, each with its declared values."""
-    allocations = {**allocations_of(site, clusters), **member_allocations(site, clusters, live.state)}
-    for key, allocation in allocations.items():
+    for key, allocation in allocations_by_row(site, clusters, live.state).items():
         if key.of_account in wanted.sources and key in live.state.associations:
             yield key, allocation, wanted.state.associations.get(key, {})
 
