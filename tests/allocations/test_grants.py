@@ -150,6 +150,27 @@ def test_an_edit_of_a_past_period_is_named_once_and_next_years_amount_is_not(clu
     assert warnings(cluster) == []
 
 
+def test_an_edit_of_a_members_past_period_is_named(cluster):
+    def members(everyone, **own):
+        users = {"ann": None, "bob": None, "eve": None} | {user: {"allocation": it} for user, it in own.items()}
+        cluster.files.accounts({"lab": {"members": {"allocation": everyone}, "users": users}})
+
+    less, more, unlimited = MONTHLY | {"cpu": "50h"}, MONTHLY | {"cpu": "200h"}, {"cpu": "unlimited"}
+    members(MONTHLY, eve=unlimited)
+    cluster.apply()
+    assert warnings(cluster) == []
+    members(MONTHLY, eve=less, newcomer=less)  # neither had an allocation
+    assert warnings(cluster) == []
+    members(more, ann=less, eve=unlimited)
+    had = "of account lab: the one from 2027-01-01 had 100 h of cpu, and now has"
+    assert sorted(warning.partition("this edit changes ")[2] for warning in warnings(cluster)) == [
+        f"2 past periods of member ann {had} 50 h of cpu",
+        f"2 past periods of the members {had} 200 h of cpu",
+    ]
+    cluster.apply()
+    assert warnings(cluster) == []
+
+
 @pytest.fixture
 def customer(cluster):
     cluster.files.settings(currency="EUR", prices={"external": PRICES, "cheap": [{"from": "2026-01", "cpu": "0.001"}]})

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Books
 from sacctsync.allocations.costs import Tariff, cost_lines, month_start
-from sacctsync.allocations.terms import grants_from, price_list_from, stored_grants
+from sacctsync.allocations.terms import grants_from, price_list_from, recorded_grants, stored_grants
 from sacctsync.config.dates import When
 from sacctsync.config.grant import Grant, Period
 from sacctsync.config.prices import PriceList
@@ -50,9 +50,9 @@ def revision_warnings(site: Site, live: Live) -> list[Notice]:
 
 def _of_periods(site: Site, live: Live, books: Books) -> Iterator[tuple[str, _Revision]]:
     changes: dict[str, list[tuple[Period, str]]] = {}
-    for key, allocation in books.allocations.items():
-        old = live.applied.terms.get(key, {}).get("grants")
-        if old is None or old == (new := stored_grants(allocation)):
+    for key, allocation in (*books.allocations.items(), *books.of_members.items()):
+        old = recorded_grants(live.applied.terms, key)
+        if not old or old == (new := stored_grants(allocation)):
             continue
         if (pair := repr((old, new))) not in changes:
             before = grants_from(old, site.now.zone)
@@ -61,7 +61,14 @@ def _of_periods(site: Site, live: Live, books: Books) -> Iterator[tuple[str, _Re
         found = [figures for period, figures in changes[pair] if meter.existed_before(period.end or period.start)]
         if found:
             subject = "a past period" if len(found) == 1 else counted(len(found), "past period")
-            yield key.account, _Revision(allocation.place, subject, found[-1])
+            yield key.account, _Revision(allocation.place, subject + _of_whom(site, key), found[-1])
+
+
+def _of_whom(site: Site, holder: Key) -> str:
+    if not holder.user:
+        return ""
+    has_own = holder.user in site.tree(holder.cluster)[holder.account].member_allocations
+    return f" of member {holder.user}" if has_own else " of the members"
 
 
 def _changed_periods(

@@ -1,6 +1,6 @@
 """Grants and prices as the record of an apply keeps them. Their form here is part of that file's format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from math import inf
@@ -19,14 +19,29 @@ def terms_of(site: Site, clusters: Iterable[str]) -> dict[Key, Values]:
     lists = {name: _stored_prices(it) for name, it in site.settings.price_lists.items()}
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
-            values = {}
+            values: dict[str, Any] = {}
             if account.allocation:
                 values["grants"] = stored_grants(account.allocation)
+            if account.member_allocations:
+                values["member_grants"] = _stored_member_grants(account.member_allocations)
             if account.prices:
                 values["prices"] = lists[account.prices.name]
             if values:
                 terms[Key(cluster, name)] = values
     return terms
+
+
+def _stored_member_grants(allocations: Mapping[str, Allocation | None]) -> dict[str, list[Any]]:
+    return {user: list(stored_grants(it)) if it else [] for user, it in allocations.items()}
+
+
+def recorded_grants(terms: Mapping[Key, Values], holder: Key) -> tuple[Any, ...]:
+    """Of an account or a member. Empty if they had no allocation."""
+    values = terms.get(holder.of_account, {})
+    if not holder.user:
+        return tuple(values.get("grants", ()))
+    by_user = values.get("member_grants", {})
+    return tuple(by_user.get(holder.user, by_user.get("", ())))
 
 
 def stored_grants(allocation: Allocation) -> tuple[Any, ...]:
