@@ -38,10 +38,11 @@ def add_jobs(lab, jobs, start, now):
         create table payers (n int auto_increment primary key)
             select id_assoc, acct from alpha_assoc_table where user like 'user%';
         set @payers = (select count(*) from payers);
+        set @gpu = (select concat(',', id, '=1') from tres_table where type = 'gres' and name = 'gpu');
         insert into alpha_job_table (id_job, id_assoc, account, id_qos, state, time_submit, time_eligible, time_start,
             time_end, tres_alloc, `partition`, wckey, job_name, nodelist, nodes_alloc)
         select seq, id_assoc, acct, 1, 3, began, began, began, least({now}, began + 60 + crc32(-seq) % 14400),
-            concat('1=', cpus, ',2=', cpus * 2000, ',4=1,5=', cpus, if(seq % 10, '', ',1001=1')),
+            concat('1=', cpus, ',2=', cpus * 2000, ',4=1,5=', cpus, if(seq % 10, '', @gpu)),
             if(seq % 10, 'main', 'gpu'), if(seq % 4, '', 'tides'), 'job', 'n1', 1
         from (select seq, {start} + seq * {now - start} div {jobs + 1} as began, 1 + seq % 32 as cpus
               from seq_1_to_{jobs}) as job join payers on n = 1 + crc32(seq) % @payers order by seq;
