@@ -44,7 +44,9 @@ bench: $(VENV)/.development
 	$(BIN)/python -m bench.generated
 	$(BIN)/python -m bench.daemon
 	$(BIN)/python -m bench.usage
+	$(BIN)/python -m bench.corrections
 	$(BIN)/python -m bench.live 5000 3
+	$(BIN)/python -m bench.live 15000 0
 	$(BIN)/python -m bench.live 50000 2
 
 # These four rewrite files that are kept in git.

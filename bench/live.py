@@ -1,19 +1,21 @@
 """Times sacctsync beside sacctmgr on real Slurm 26.05, one lab at a time. Needs root.
 
 python -m bench.live [ASSOCIATIONS [ROUNDS]]
+
+ROUNDS are those of the first apply. With 0, the lab is filled once, and that is not timed.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-from bench.sites import BigSite, measure, report
+from bench.sites import BigSite, measure, report, report_floor
 from tests.lab.ordinary_user import AS_USER, USER
 from tests.lab.site import COMMAND, Site
 from tests.lab.slurm import NEWEST, Lab, wait_until
 
 SAMPLE = 100  # processes that are timed where one for every association would take too long
-LARGE = 50_000
+MIDDLING, LARGE = 15_000, 50_000
 
 
 def sacctsync(site, *words):
@@ -24,6 +26,19 @@ def bare(lab, tool, *words):
     return measure(["timeout", "-s", "KILL", "3600", lab.bin / tool, *words], stderr=(lab.data / "bare.log").open("a"))[
         0
     ]
+
+
+def bare_session(site, lab, commands):
+    """Seconds for these commands in one sacctmgr."""
+    lines = site.write("commands", "".join(f"{command}\n" for command in commands))
+    return measure(["sh", "-c", f"timeout -s KILL 3600 {lab.bin / 'sacctmgr'} -i <{lines}"])[0]
+
+
+def bare_load(site, lab, members):
+    """Seconds for one load of these (account, user) pairs."""
+    lines = "".join(f"Parent - '{account}'\nUser - '{user}'\n" for account, user in members)
+    load_file = site.write("members.cfg", f"Cluster - 'alpha'\n{lines}")
+    return bare(lab, "sacctmgr", "-i", "load", f"file={load_file}")
 
 
 def first_apply(site, lab, big, rounds):
@@ -62,8 +77,9 @@ def empty_plan(site, lab, big):
     ]
     ours, own_reads, least = map(min, zip(*runs, strict=True))
     report(f"Empty plan, {big.size:,}", ours, f"its {len(reads)} reads, one after another", own_reads, ("at most", 2))
-    if big.size >= LARGE:
-        report(f"Empty plan, {big.size:,}", ours, "show assoc and show assoc_mgr", least, ("at most", 1.2))
+    if big.size >= MIDDLING:
+        goal = 1.2 if big.size >= LARGE else 1.3
+        report(f"Empty plan, {big.size:,}", ours, "show assoc and show assoc_mgr", least, ("at most", goal))
     return ours
 
 
@@ -85,14 +101,31 @@ def everyday(site, lab, big, empty):
         report(f"One {work}, {big.size:,}", min(times[work]), "an empty plan", empty, ("at most", goal))
 
 
+def joiner_without_uid(site, lab, big, empty):
+    """Only a load tells the controller the default account of such a user."""
+    ours, loads = [], []
+    for name in ("lab1", "lab2", "lab3"):
+        big.members[name].append(f"early-{name}")
+        big.write(site)
+        ours.append(sacctsync(site, "apply", "--yes"))
+        big.members[name].append(f"loaded-{name}")
+        loads.append(bare_load(site, lab, [(name, f"loaded-{name}")]))
+        settle(lab)
+    report(f"One joiner without a uid, {big.size:,}", min(ours), "an empty plan", empty, ("at most", 1.5))
+    report_floor("one bare load of one member", min(loads), "an empty plan", empty)
+
+
+def settle(lab):
+    """Until the controller has worked off the last write, which would slow down what is timed next."""
+    bare(lab, "scontrol", "show", "assoc_mgr", "flags=assoc", "accounts=root", "users=root")
+
+
 def load_or_add(site, lab, big):
     """The costs behind the choice in slurm/write/creation.py."""
-    load_file = site.write("one.cfg", "Cluster - 'alpha'\nParent - 'root'\nUser - 'loaded'\n")
-    load = bare(lab, "sacctmgr", "-i", "load", f"file={load_file}")
-    lines = site.write("adds", "".join(f"add user added{n} account=root cluster=alpha\n" for n in range(10)))
-    add = measure(["sh", "-c", f"timeout -s KILL 600 {lab.bin / 'sacctmgr'} -i <{lines}"])[0] / 10
+    load = bare_load(site, lab, [("root", "loaded")])
+    add = bare_session(site, lab, (f"add user added{n} account=root cluster=alpha" for n in range(10))) / 10
     print(f"One new member, {big.size:,}: load {load:.2f} s; add {add:.2f} s; a load is {load / add:.0f} adds")
-    lab.sacctmgr(f"delete user name=loaded,{','.join(f'added{n}' for n in range(10))}")
+    return load
 
 
 def why_job(site, lab, big):
@@ -144,13 +177,9 @@ def turnover(site, lab, big):
             lab.sacctmgr(f"modify user where name={leaver} cluster=alpha set defaultaccount={min(others)}")
         seconds += bare(lab, "sacctmgr", "-i", "delete", "user", leaver, f"account={account}", "cluster=alpha")
     method = f"a process per change ({2 * len(sample)} timed)"
-    report(
-        f"{2 * len(turned)} changes, {big.size:,}",
-        min(ours),
-        method,
-        seconds / len(sample) * len(turned),
-        ("faster", 10),
-    )
+    singly = seconds / len(sample) * len(turned)
+    report(f"{2 * len(turned)} changes, {big.size:,}", min(ours), method, singly, ("faster", 10))
+    return singly
 
 
 def main(associations=5000, rounds=3):
@@ -160,8 +189,12 @@ def main(associations=5000, rounds=3):
         site = Site(Path(folder), lab)
         big.write(site)
         try:
-            singly = one_by_one(lab, big) if associations < LARGE else None
-            ours = first_apply(site, lab, big, rounds)
+            singly = one_by_one(lab, big) if rounds and associations < LARGE else None
+            if rounds:
+                ours = first_apply(site, lab, big, rounds)
+            else:
+                lab.up()
+                sacctsync(site, "apply", "--yes")
             if singly:
                 method = f"a process per association ({SAMPLE} timed)"
                 report(f"First apply, {big.size:,}", ours, method, singly, ("faster", 30))
@@ -170,8 +203,14 @@ def main(associations=5000, rounds=3):
                 everyday(site, lab, big, empty)
                 why_job(site, lab, big)
                 own_usage(site, lab, big)
-                turnover(site, lab, big)
-            load_or_add(site, lab, big)
+                singly = turnover(site, lab, big)
+                report_floor(
+                    "one bare load", load_or_add(site, lab, big), "a tenth of a process per change", singly / 10
+                )
+            elif associations >= MIDDLING:
+                joiner_without_uid(site, lab, big, empty)
+            else:
+                load_or_add(site, lab, big)
         finally:
             lab.down()
 

@@ -67,3 +67,8 @@ def report(work, ours, other, theirs, goal, unit="s"):
     print(
         f"{work}: {ours:.2f} {unit}; {other}: {theirs:.2f} {unit}; ratio {ratio:.2f} ({wanted}: {verdict})", flush=True
     )
+
+
+def report_floor(calls, seconds, other, theirs):
+    """Under a goal's line: what Slurm alone takes of it."""
+    print(f"  Slurm's part, {calls}: {seconds:.2f} s, which is {seconds / theirs:.2f} of {other}", flush=True)
