@@ -13,6 +13,7 @@ from sacctsync.run import hand_edits
 from sacctsync.run.observe import slurm_of
 
 GPU = {"gres/gpu": "10h"}
+OUTAGE = {"controllers": {}, "outages": {"alpha": "no answer"}}
 
 
 def by_hand(cluster, **values):
@@ -182,7 +183,7 @@ def test_nothing_changes_while_usage_or_the_controller_cannot_be_read(any_cluste
 def test_an_outage_holds_no_allocation_that_is_enforced_as_the_files_have_it(cluster, terms):
     cluster.grant(**terms)
     cluster.apply()
-    assert cluster.plan(controllers={}, outages={"alpha": "no answer"}).held == ()
+    assert cluster.plan(**OUTAGE).held == ()
 
 
 @pytest.mark.parametrize(
@@ -203,7 +204,69 @@ def test_under_deny_on_limit_a_free_qos_gets_past_no_limit_on_minutes_and_none_o
     plan = cluster.apply()
     assert cluster.state.qos["spare"].keys() - {"usagefactor", "description"} == {endless} - {None}
     assert cluster.values(*stop, "grptresrunmins") == [*stop.values(), None]
-    assert [item.code for item in plan.held] == ([] if endless else ["unstoppable"])
+    for held in (plan.held, cluster.plan(**OUTAGE).held):
+        assert [item.code for item in held] == ([] if endless else ["unstoppable"])
+
+
+@pytest.fixture
+def strict(cluster):
+    """Where a QOS needs an endless grpjobs to get past a stop."""
+    cluster.partitions = (Partition("main"),)
+    cluster.files.qos({"spare": {"usagefactor": 0}, "cheap": {}, "strict": {"flags": ["DenyOnLimit"]}})
+    return cluster
+
+
+def accounts_with(cluster, **accounts):
+    usable = {"share": 5, "qos": ["normal", "spare", "cheap", "strict"]}
+    cluster.files.accounts({name: usable | keys for name, keys in accounts.items()})
+
+
+def hours(**terms):
+    return {"allocation": {"cpu": "1000h", "every": "quarter", **terms}}
+
+
+def test_a_free_qos_loses_its_endless_limit_in_the_run_that_sets_one_in_place_of_a_stop(strict):
+    accounts_with(strict, lab=hours(), other=hours(used_up={"set": {"grpjobs": 2}}))
+    strict.apply()
+    assert "grpjobs" in strict.state.qos["spare"]
+    strict.use(1000, account="other")
+    strict.apply()
+    assert strict.values("grpjobs", account="other") == [2]
+    assert "grpjobs" not in strict.state.qos["spare"]
+
+
+def test_a_free_qos_loses_it_in_an_outage_too_and_the_stop_that_then_binds_it_is_named(strict):
+    accounts_with(strict, lab=hours(), other={})
+    strict.use(1000)
+    strict.apply()
+    assert strict.plan(**OUTAGE).changes == ()
+    accounts_with(strict, lab=hours(), other={"grpjobs": 2})
+    plan = strict.plan(**OUTAGE)
+    assert "grpjobs" not in plan.after.qos["spare"]
+    assert [item.code for item in plan.held] == ["unstoppable"]
+
+
+@pytest.mark.parametrize(
+    ("own", "endless"),
+    [({}, "grpjobs"), ({"grpjobs": 5}, "grptres"), ({"grpjobs": 5, "grptres": {"cpu": 8}}, None)],
+)
+def test_a_fallback_gets_past_none_of_the_sites_limits(strict, own, endless):
+    accounts_with(strict, lab=hours(used_up={"fallback_qos": "cheap"}), other=hours() | own)
+    strict.use(1000)
+    plan = strict.apply()
+    assert strict.state.qos["cheap"].keys() - {"description"} == {endless} - {None}
+    assert {item.code for item in plan.held} == (set() if endless else {"unstoppable"})
+
+
+def test_a_qos_that_gets_a_limit_in_an_outage_may_be_a_partitions_and_override_a_stop(cluster):
+    cluster.files.qos({"part": {}})
+    cluster.files.accounts({"lab": {"share": 5, **hours()}, "over": {"share": 5, "closed": True}})
+    cluster.use(1000)
+    cluster.apply()
+    cluster.files.qos({"part": {"grpjobs": 100}})
+    plan = cluster.plan(**OUTAGE)
+    assert [(item.change.subject.account, item.code) for item in plan.held] == [("lab", "controller-down")]
+    assert plan.after.associations[Key("alpha", "over")]["grptres"] == {"node": 0}
 
 
 @pytest.mark.parametrize("used", [400, 1000])

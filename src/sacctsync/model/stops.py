@@ -82,9 +82,18 @@ class Stops:
         """Those whose limits can take the place of the association's for a job that costs something."""
         return (self._reach[key] - set(self.free_qos(key))) | self._of_partitions(key)
 
-    def not_spared(self, key: Key, stop: Stop, fallback: str) -> list[str]:
-        """The QOS whose jobs should get past a stop of use, and do not."""
-        return [name for name in sorted(self._spared(key, fallback)) if not self._spares([name], stop.sets)]
+    def not_spared(self, key: Key, stop: Slots, fallback: str) -> list[str]:
+        """A sentence for each QOS whose jobs should get past a stop of use, and do not."""
+        return [
+            f"the jobs of qos {name} should still start, but every limit that could let them by is in use"
+            for name in sorted(self._spared(key, fallback))
+            if not self._spares([name], stop)
+        ]
+
+    def may_leak(self, key: Key, stop: Slots, fallback: str) -> list[str]:
+        """While the controller is down, the QOS whose jobs may get past a stop of use, and should not."""
+        leaking = self._overriding(self._reach[key], stop) | self._newly_overriding(stop)
+        return sorted(leaking - self._spared(key, fallback))
 
     def _spared(self, key: Key, fallback: str) -> set[str]:
         return {*self.free_qos(key), fallback} - {""}
@@ -111,7 +120,7 @@ class Stops:
     def _without_partitions(self, qos: Set[str], present: Overlay | None, choices: list[list[Slot]]) -> Stop:
         """While the controller is down, any QOS may be a partition's. A stop that is in place was chosen knowing."""
         in_place = [slots for slots in choices if present and all(slot in present.sets for slot in slots)]
-        if any(not self._overriding(qos, slots) for slots in in_place):
+        if any(not self._overriding(qos, slots) and not self._newly_overriding(slots) for slots in in_place):
             return Stop({slot: 0 for slots in in_place for slot in slots})
         for slots in choices:
             if not self._overriding(self._state.qos, slots):
@@ -122,6 +131,14 @@ class Stops:
 
     def _overriding(self, qos: Collection[str], slots: Iterable[Slot]) -> set[str]:
         return {name for slot in slots for name in overriding(self._state, qos, *slot)}
+
+    def _newly_overriding(self, slots: Iterable[Slot]) -> set[str]:
+        """The QOS to which this run gives one of these limits. Any of them may be a partition's."""
+        before = (self._live.first_reading or self._live).state
+        found: set[str] = set()
+        for slot in slots:
+            found |= set(overriding(self._state, self._state.qos, *slot)) - set(overriding(before, before.qos, *slot))
+        return found
 
     def _spares(self, qos: Collection[str], slots: Iterable[Slot]) -> bool:
         return all(len(overriding(self._state, qos, *slot)) == len(qos) for slot in slots)

@@ -26,6 +26,7 @@ from sacctsync.planning.overlays.delegated import delegated
 from sacctsync.planning.overlays.free_qos import free_qos
 from sacctsync.planning.overlays.generated import generated
 from sacctsync.planning.overlays.reduced import reduced
+from sacctsync.planning.overlays.standing_stops import standing_stops
 from sacctsync.planning.overlays.temporary import temporary
 from sacctsync.planning.resolver import Resolver, Wishes
 from sacctsync.planning.situation import Situation
@@ -39,14 +40,15 @@ Feature = Callable[[Situation], Wishes]
 # Those that depend on the guards, such as a leaver's block, follow in `guard`.
 FEATURES: tuple[Feature, ...] = (
     temporary,
+    reduced,
     free_qos,
     dear_qos,
-    reduced,
     generated,
     delegated,
     unblock,
     closing,
     allocation,
+    standing_stops,
 )
 
 

@@ -186,8 +186,7 @@ class _Cluster:
         yield Lay(key, Kind.USED_UP, Overlay(stop.sets), causes)
         if stop.leak:
             yield Held(asked, Code.UNSTOPPABLE, f"its jobs can still start: {stop.leak}")
-        for name in self._stops.not_spared(key, stop, self._allocations[key].fallback_qos):
-            cause = f"the jobs of qos {name} should still start, but every limit that could let them by is in use"
+        for cause in self._stops.not_spared(key, stop.sets, self._allocations[key].fallback_qos):
             yield Held(asked, Code.UNSTOPPABLE, cause)
         return not stop.leak
 

@@ -5,59 +5,85 @@ Slurm judges such jobs like any others. So the QOS gets endless limits of its ow
 
 from collections import defaultdict
 from collections.abc import Iterator, Set
+from dataclasses import replace
 
 from sacctsync.model.causes import Why, because
 from sacctsync.model.change import Qos
-from sacctsync.model.controller import Controller
 from sacctsync.model.money import slurm_stand_in
-from sacctsync.model.overlays import STOPS, Kind, Overlay, Slot
-from sacctsync.model.qos_reach import overriding
-from sacctsync.model.state import Key, State
+from sacctsync.model.overlays import STOPS, Kind, Overlay, Slot, with_slots
+from sacctsync.model.qos_reach import overriding, usage_factor
+from sacctsync.model.state import Key, State, Values
 from sacctsync.model.stops import ENDLESS_AMOUNT, ENDLESS_COUNT, NODE_MINUTES, OF_EVERY_JOB, RUNNING_JOBS, Stops
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
+_Needed = dict[str, dict[Slot, int]]  # by QOS
+
 
 def free_qos(situation: Situation) -> Wishes:
-    settings, live = situation.site.settings, situation.live
-    if not settings.shared_records or live.outages:
+    settings = situation.site.settings
+    if not settings.shared_records:
         return
-    enforced = {
-        key: allocation
-        for key, allocation in situation.allocations.items()
-        if (allocation.stops or allocation.fallback_qos) and key.cluster in live.controllers
-    }
-    stops = Stops(enforced.keys(), situation.planned, live)
-    taken = _limits_of_the_site(situation) if enforced else set()
-    needed: dict[Qos, dict[Slot, int]] = defaultdict(dict)
-    for key, allocation in enforced.items():
-        controller, granted = live.controllers[key.cluster], set(map(slurm_stand_in, allocation.tres))
-        spared = stops.free_qos(key)
-        if not allocation.fallback_qos:
-            for name in spared:
-                needed[Qos(name)].update(_endless_limits(key, granted, stops, taken, situation))
-        elif allocation.fallback_qos in situation.planned.qos:
-            spared.append(allocation.fallback_qos)
-            limits = dict(_past_a_fallback({*stops.charged_qos(key), *spared}, granted, controller, situation.planned))
-            for name in spared:
-                needed[Qos(name)].update(limits)
-    for qos in dict.fromkeys([*needed, *situation.before.qos_with(Kind.FREE)]):
+    needed = _still_harmless(situation) if situation.live.outages else _needed(situation)
+    for qos in dict.fromkeys([*map(Qos, needed), *situation.before.qos_with(Kind.FREE)]):
         if settings.ignore.one_qos(qos.qos):
             continue
-        below = situation.resolver.layered(qos).without([Kind.FREE]).resolved()
-        sets = {slot: amount for slot, amount in sorted(needed[qos].items()) if slot.value_in(below) is None}
+        below = _below(situation, qos.qos)
+        limits = sorted(needed.get(qos.qos, {}).items())
+        sets = {slot: amount for slot, amount in limits if slot.value_in(below) is None}
         if sets:
             yield Lay(qos, Kind.FREE, Overlay(sets), because(Why.FREE_QOS))
         else:
             yield Lift(qos, Kind.FREE, because(Why.NOT_NEEDED))
 
 
+def _below(situation: Situation, qos: str) -> Values:
+    return situation.resolver.layered(Qos(qos)).without([Kind.FREE]).resolved()
+
+
+def _still_harmless(situation: Situation) -> _Needed:
+    """Without a controller no limit is chosen anew, but one that would override the site's must go all the same."""
+    present = {qos.qos: situation.before[qos].overlays[Kind.FREE].sets for qos in situation.before.qos_with(Kind.FREE)}
+    taken = _limits_of_the_site(situation) if present else set()
+    return {
+        name: {slot: amount for slot, amount in sets.items() if not _weakens(name, slot, taken, situation.planned)}
+        for name, sets in present.items()
+    }
+
+
+def _needed(situation: Situation) -> _Needed:
+    """Earlier runs' endless limits play no part in the choice, so that one run gets to the end."""
+    live, planned = situation.live, situation.planned
+    enforced = {
+        key: allocation
+        for key, allocation in situation.allocations.items()
+        if (allocation.stops or allocation.fallback_qos) and key.cluster in live.controllers
+    }
+    if not enforced:
+        return {}
+    stops, taken = Stops(enforced.keys(), planned, live), _limits_of_the_site(situation)
+    needed: _Needed = defaultdict(dict)
+    state = replace(planned, qos={name: _below(situation, name) for name in planned.qos})
+    for key, allocation in enforced.items():
+        if allocation.fallback_qos in planned.qos:
+            limits = dict(_past_a_fallback(key, stops, taken, state, situation))
+            for name in [*stops.free_qos(key), allocation.fallback_qos]:
+                needed[name].update(limits)
+    # To an account without a fallback, that QOS is one more whose jobs must be stopped.
+    state = replace(state, qos={name: with_slots(values, needed.get(name, {})) for name, values in state.qos.items()})
+    for key, allocation in enforced.items():
+        if not allocation.fallback_qos:
+            for name in stops.free_qos(key):
+                needed[name].update(_endless_limits(key, stops, taken, state, situation))
+    return needed
+
+
 def _endless_limits(
-    key: Key, granted: Set[str], stops: Stops, taken: Set[Slot], situation: Situation
+    key: Key, stops: Stops, taken: Set[Slot], state: State, situation: Situation
 ) -> Iterator[tuple[Slot, int]]:
     """Limits on minutes, where they can serve: these jobs use none, so no limit that a site has set is weakened."""
     rules = situation.live.controllers[key.cluster].usage_rules
-    for tres in granted:
+    for tres in map(slurm_stand_in, situation.allocations[key].tres):
         if not rules.stops_at_limit and not stops.minutes_do_harm(key):
             yield Slot("grptresrunmins", tres), ENDLESS_AMOUNT
             if "safe" in rules.enforce:
@@ -67,34 +93,56 @@ def _endless_limits(
         if tres in OF_EVERY_JOB or tres == "billing":
             choices = {RUNNING_JOBS: ENDLESS_COUNT} | ({} if rules.stops_at_limit else choices)
         for slot, amount in choices.items():
-            if not overriding(situation.planned, stops.charged_qos(key), *slot) and slot not in taken:
+            if not overriding(state, stops.charged_qos(key), *slot) and slot not in taken:
                 yield slot, amount
                 break
+
+
+def _past_a_fallback(
+    key: Key, stops: Stops, taken: Set[Slot], state: State, situation: Situation
+) -> Iterator[tuple[Slot, int]]:
+    """Other limits than a free QOS's, so that the fallback does not get past the stop of an account that has none."""
+    fallback, rules = situation.allocations[key].fallback_qos, situation.live.controllers[key.cluster].usage_rules
+    stopped = stops.charged_qos(key) - {fallback}
+    # Under DenyOnLimit, a limit on minutes would refuse the jobs that are to wait.
+    names = [*stopped, *stops.free_qos(key), fallback]
+    is_strict = any("denyonlimit" in state.qos.get(name, {}).get("flags", ()) for name in names)
+    for tres in map(slurm_stand_in, situation.allocations[key].tres):
+        by_amount = Slot("grptres", tres)
+        if tres not in OF_EVERY_JOB and tres != "billing":
+            choices = [by_amount] if is_strict else [Slot("grptresrunmins", tres), by_amount]
+        elif rules.stops_at_limit:
+            choices = [RUNNING_JOBS]
+        else:
+            choices = [RUNNING_JOBS if is_strict else NODE_MINUTES, by_amount]
+        for slot in choices:
+            if not overriding(state, stopped, *slot) and not _weakens(fallback, slot, taken, state):
+                yield slot, ENDLESS_COUNT if slot == RUNNING_JOBS else ENDLESS_AMOUNT
+                break
+
+
+def _weakens(qos: str, slot: Slot, taken: Set[Slot], state: State) -> bool:
+    """A free QOS's jobs use no minutes."""
+    return slot in taken and (slot.field != "grptresrunmins" or usage_factor(state, qos) > 0)
 
 
 def _limits_of_the_site(situation: Situation) -> set[Slot]:
     """The limits on running work that the files or a person have put on any association. An endless one lifts them."""
     found = set()
     for key, values in situation.planned.associations.items():
-        if "grpjobs" not in values and "grptres" not in values:
+        if "grpjobs" not in values and "grptres" not in values and "grptresrunmins" not in values:
             continue
         own = situation.resolver.layered(key).without(STOPS).resolved()
-        found |= {Slot("grptres", tres) for tres in own.get("grptres", ())}
-        if "grpjobs" in own:
-            found.add(RUNNING_JOBS)
+        slots = [Slot(field, tres) for field in ("grptres", "grptresrunmins") for tres in own.get(field, ())]
+        for slot in [RUNNING_JOBS, *slots]:
+            amount = slot.value_in(own)
+            if amount or (amount == 0 and not _may_be_a_lost_stop(situation, key, slot)):
+                found.add(slot)
     return found
 
 
-def _past_a_fallback(
-    qos: Set[str], granted: Set[str], controller: Controller, state: State
-) -> Iterator[tuple[Slot, int]]:
-    """Other limits than a free QOS's, so that the fallback does not get past the stop of an account that has none."""
-    # Under DenyOnLimit, a limit on minutes would refuse the jobs that are to wait.
-    is_strict = any("denyonlimit" in state.qos.get(name, {}).get("flags", ()) for name in qos)
-    for tres in granted:
-        if tres not in OF_EVERY_JOB and tres != "billing":
-            yield Slot("grptres" if is_strict else "grptresrunmins", tres), ENDLESS_AMOUNT
-        elif is_strict or controller.usage_rules.stops_at_limit:
-            yield RUNNING_JOBS, ENDLESS_COUNT
-        else:
-            yield NODE_MINUTES, ENDLESS_AMOUNT
+def _may_be_a_lost_stop(situation: Situation, key: Key, slot: Slot) -> bool:
+    """With its mark and the record gone, a stop is known as ours again only if the same one is chosen."""
+    if key.cluster in situation.live.applied.clusters or key not in situation.allocations:
+        return False
+    return slot.value_in(situation.wanted.state.associations.get(key, {})) is None
