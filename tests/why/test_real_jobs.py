@@ -42,6 +42,21 @@ def test_a_heterogeneous_job_whose_parts_fit_only_one_by_one(site, lab):
 
 
 @pytest.mark.all_versions
+def test_a_queued_job_keeps_its_association_when_its_user_gets_one_for_the_partition(site, lab):
+    site.accounts(TREE)
+    site.apply()
+    lab.sacctmgr("modify user alice set maxjobs=0")
+    earlier = lab.submit("alice", "-p debug -t 20")
+    lab.sacctmgr("add user alice cluster=alpha account=physics partition=debug grpjobs=0")
+    wait_until(lambda: ("physics", "alice", "debug") in lab.enforced(), "the controller has the new association")
+    later = lab.submit("alice", "-p debug -t 20")
+    wait_for_reason(lab, earlier, "AssocMaxJobsLimit")
+    wait_for_reason(lab, later, "AssocGrpJobsLimit")
+    found = [pick(limit, "field", "partition") for job in (earlier, later) for limit in limits_of(site, job)]
+    assert found == [("maxjobs", None), ("grpjobs", "debug")]
+
+
+@pytest.mark.all_versions
 def test_a_job_that_waits_for_other_peoples_jobs(site, lab):
     site.accounts(TREE)
     site.apply()

@@ -1,10 +1,11 @@
 """Cases that need no scheduler to judge them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from sacctsync.model.controller import Enforced, Job, Partition
+from sacctsync.model.controller import Enforced, Job, Partition, SlurmConf
 from sacctsync.model.job_ids import is_part_of, parse_job_id
 from sacctsync.model.state import Key
 from tests.review.states import write_snapshot
@@ -106,6 +107,29 @@ def test_a_limit_in_one_of_several_partitions_holds_a_job_only_if_slurm_names_it
     for reason, expected in (("Priority", 0), ("QOSMaxWallDurationPerJobLimit", 1)):
         write_snapshot(files, jobs=(queued(reason, partitions=("main", "debug")),), partitions=partitions)
         assert limits(offline, "doubt") == [("this holds in only some of its partitions or QOS",)] * expected
+
+
+@pytest.mark.parametrize(
+    ("queue", "blocked_by"),
+    [
+        ({"7": "AssocMaxJobsLimit", "8": "Priority"}, [None, None]),
+        (
+            {"7": "AssocMaxJobsLimit", "9+0": "Resources", "9+1": "Resources", "11": "Priority"},
+            [None, "7", "7", "9+0"],
+        ),
+        ({"9+0": "AssocGrpJobsLimit", "9+1": "Resources", "11": "Priority"}, [None, None, "9+0"]),
+        ({"7": "Dependency", "9+0": "Resources", "11": "Priority", "12": "AssocGrpJobsLimit"}, [None] * 4),
+    ],
+)
+def test_under_assoc_limit_stop_any_limit_holds_up_a_heterogeneous_job_and_that_holds_up_the_rest(
+    files, offline, queue, blocked_by
+):
+    files.accounts("physics: {share: 10, users: [alice]}")
+    jobs = tuple(replace(queued(reason, partitions=("main",)), id=number) for number, reason in queue.items())
+    rules = SlurmConf(stops_at_limit=True)
+    write_snapshot(files, jobs=jobs, partitions=(Partition("main", nodes="n[1-2]"),), usage_rules=rules)
+    answers = json.loads(offline(*WHY, "--user", "alice", "--format", "json").stdout)["jobs"]
+    assert {job["job"]: job["blocked_by"] for job in answers} == dict(zip(queue, blocked_by, strict=True))
 
 
 def test_limits_that_are_not_enforced_hold_nothing(files, offline):

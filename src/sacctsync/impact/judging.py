@@ -16,8 +16,11 @@ _OF_EVERY_ANCESTOR = frozenset(name for name, limit in LIMITS.items() if limit.p
 
 
 def association_of(job: Job, limits: Limits) -> Key | None:
+    """The one that it was submitted under, even if its user has since been given one for its partition."""
     plain = Key(limits.cluster, job.account, job.user)
     keys = [*(plain._replace(partition=partition) for partition in job.partitions), plain]
+    if job.association_id:
+        keys.insert(0, plain._replace(partition=limits.controller.partitions_by_id.get(job.association_id, "")))
     return next((key for key in keys if key in limits.state.associations), None)
 
 

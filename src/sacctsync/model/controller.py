@@ -47,6 +47,7 @@ class Job:
     seconds_left: int | None = None  # until a running job reaches its time limit
     priority: int = 0
     submitted: int | None = None  # seconds since 1970
+    association_id: str = ""  # it keeps the one that it was submitted under
 
     @property
     def qos_names(self) -> list[str]:
@@ -55,7 +56,8 @@ class Job:
     @property
     def request(self) -> tuple[object, ...]:
         """All that limits judge it by. A long queue has few distinct requests."""
-        return self.pending, self.account, self.user, self.partitions, self.qos, self.minutes, *self.tres.items()
+        who = self.account, self.user, self.association_id
+        return self.pending, *who, self.partitions, self.qos, self.minutes, *self.tres.items()
 
 
 class Use(NamedTuple):
@@ -172,6 +174,7 @@ class Controller:
     # Read only where WCKeys are enforced. These users have no default key, and their jobs are accepted all the same.
     users_with_blank_wckey: tuple[str, ...] = ()
     uses: Mapping[str, tuple[Use, ...]] = field(default_factory=dict)  # by a kind of object's part of the State
+    partitions_by_id: Mapping[str, str] = field(default_factory=dict)  # of the associations that are for a partition
     # The rest is read only for a status or a snapshot. `conf` is None where it was not.
     pools: tuple[Pool, ...] = ()
     nodes: tuple[Node, ...] = ()

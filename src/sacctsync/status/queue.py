@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from sacctsync.impact import default_time
-from sacctsync.impact.blocking import blocker_of, blockers
+from sacctsync.impact.blocking import blocker_of, blockers, what_it_waits_for
 from sacctsync.impact.limits import Limits
-from sacctsync.model.controller import Controller, Job
+from sacctsync.model.controller import Controller
 from sacctsync.model.names import some
 from sacctsync.model.state import Key, State
 from sacctsync.status.findings import Finding
@@ -50,15 +50,16 @@ def _stranded_jobs(limits: Limits) -> dict[tuple[object, ...], list[str]]:
 
 
 def blocking_findings(cluster: str, controller: Controller) -> Iterator[Finding]:
-    by_partition = blockers(controller)
-    behind: dict[str, list[Job]] = defaultdict(list)
+    found = blockers(controller)
+    blocking = {job.id: job for by_partition in found for job in by_partition.values()}
+    behind: dict[tuple[str, str], list[str]] = defaultdict(list)
     for job in controller.jobs:
-        if blocker_of(job, by_partition):
-            behind[job.partitions[0]].append(job)
-    for partition, jobs in behind.items():
-        first = by_partition[partition]
+        if blocker := blocker_of(job, found):
+            behind[job.partitions[0], blocker.id].append(job.id)
+    for (partition, number), jobs in behind.items():
+        first = blocking[number]
         message = (
-            f"job {first.id} of account {first.account} waits for a limit ({first.reason}), and under "
-            f"assoc_limit_stop it holds up {some('job', [job.id for job in jobs])} in partition {partition}"
+            f"job {first.id} of account {first.account} {what_it_waits_for(first)}, and under "
+            f"assoc_limit_stop it holds up {some('job', jobs)} in partition {partition}"
         )
         yield Finding("partition-blocked", message, cluster, partition=partition)

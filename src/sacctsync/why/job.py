@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sacctsync.impact import judging, reasons
-from sacctsync.impact.blocking import blocker_of, blockers
+from sacctsync.impact.blocking import blocker_of, blockers, what_it_waits_for
 from sacctsync.impact.default_time import TIMED
 from sacctsync.impact.limits import Limit
 from sacctsync.model.controller import Job
@@ -58,7 +58,7 @@ def explain_jobs(jobs: Iterable[Job], limits: InForce, origins: Origins) -> Iter
 
 def _held_up(blocker: Job) -> str:
     return (
-        f"job {blocker.id} of account {blocker.account} is ahead of it and waits for a limit ({blocker.reason}); "
+        f"job {blocker.id} of account {blocker.account} is ahead of it and {what_it_waits_for(blocker)}; "
         "with assoc_limit_stop in SchedulerParameters, that keeps its partition's nodes from the jobs behind it"
     )
 

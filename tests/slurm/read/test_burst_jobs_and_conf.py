@@ -79,6 +79,7 @@ def row(job="7", limit="1-00:00:30", tres="cpu=2,mem=1.50G,node=1", reason="None
         tres,
         "1",
         "1800000000",
+        "13",
         reason,
     ]
     return "\x1f".join(cells) + "\x1e\n"

@@ -52,6 +52,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
         users_without_uid=cached.users_without_uid if needs_uids else frozenset(),
         needs_uids=needs_uids,
         jobs=jobs,
+        partitions_by_id=cached.partitions_by_id,
         buffers=burst.buffers,
         unreadable=odd,
         partitions=partitions,

@@ -21,6 +21,7 @@ _COLUMNS = (
     "tres-alloc",
     "PriorityLong",
     "SubmitTime",
+    "AssocID",
     "Reason",
 )
 # With no --states, squeue lists all that occupies the queue: also suspended, completing and staging jobs.
@@ -51,7 +52,7 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
         if len(cells) < len(_COLUMNS):
             unreadable.setdefault("row", f"cannot read the job {row[:100]!r}")
             continue
-        job, account, user, uid, partitions, qos, state, limit, left, tres, priority, submitted, reason = cells
+        job, account, user, uid, partitions, qos, state, limit, left, tres, priority, submitted, number, reason = cells
         job = job.rpartition("\n")[2]  # with --clusters, a heading may come first
         if amounts(tres) is None:
             unreadable.setdefault("tres", f"cannot read the TRES {tres[:100]!r} of job {job}")
@@ -70,6 +71,7 @@ def parse_jobs(text: str, users_by_uid: Mapping[str, str]) -> tuple[tuple[Job, .
                 seconds_left=None if state in _WAITING else _seconds(left),
                 priority=int(priority) if priority.isdecimal() else 0,
                 submitted=int(submitted) if submitted.isdecimal() else None,
+                association_id=number,
             )
         )
     return tuple(jobs), tuple(unreadable.values())

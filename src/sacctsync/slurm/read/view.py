@@ -138,6 +138,7 @@ class _Reader:
             qos=parse_assoc_mgr(f"Association Records\n{qos_text.result()}", cluster).qos,
             users_without_uid=frozenset() if takes_ids_from_clients(config) else cached.users_without_uid,
             jobs=others.result(),
+            partitions_by_id=cached.partitions_by_id,
             partitions=partitions,
             enforces_limits="limits" in conf.enforce,
             counts_memory=counts_memory(config),

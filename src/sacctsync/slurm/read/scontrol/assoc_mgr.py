@@ -18,6 +18,7 @@ from sacctsync.model.state import Key, Values
 _NO_UID = "4294967294"
 _UNSET = {"", "N", "NONE", *(str(2**bits - less) for bits in (32, 64) for less in (1, 2))}
 _NAMES = re.compile(r"ClusterName=\S* Account=(.+?) UserName=(.*?)(?:\((\d+)\))? Partition=(.*?)(?= [\w/]+=)")
+_ID = re.compile(r" ID=(\d+)")
 _QOS_NAME = re.compile(r"QOS=(.+?)\(\d+\)(?= )")
 _AMOUNT = re.compile(r"(\d{0,20}|N|NONE)(?:\((\d{1,20}(?:\.\d+)?)\))?", re.ASCII)
 _DECIMAL = re.compile(r"\d{1,40}(?:\.\d+)?", re.ASCII)
@@ -34,6 +35,7 @@ class AssocMgr(NamedTuple):
     users_without_uid: frozenset[str]
     unreadable: tuple[str, ...]
     users_by_uid: Mapping[str, str]
+    partitions_by_id: Mapping[str, str]
 
 
 class _Word(NamedTuple):
@@ -55,7 +57,7 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
     of_associations, of_qos = _Records(ASSOCIATION_FIELDS, unreadable), _Records(QOS_FIELDS, unreadable)
     associations: dict[Key, Enforced] = {}
     qos: dict[str, Enforced] = {}
-    without_uid, users_by_uid = set(), {}
+    without_uid, users_by_uid, partitions_by_id = set(), {}, {}
     half_life_last = None
     # Any other line is a heading, a user, or the rest of a comment.
     for line in _lines(text):
@@ -74,6 +76,8 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
             account, user, uid, partition = names.groups()
             key = Key(cluster, intern(account.lower()), intern(user.lower()), partition.lower())
             associations[key] = of_associations.read(*words, found + tail)
+            if partition and (number := _ID.search(head, names.end())):
+                partitions_by_id[number[1]] = key.partition
             if uid == _NO_UID:
                 without_uid.add(key.user)
             elif uid:
@@ -84,7 +88,8 @@ def parse_assoc_mgr(text: str, cluster: str) -> AssocMgr:
                 continue
             record, _, holders = line[name.end() :].partition(" Account Limits=")
             qos[name[1].lower()] = of_qos.read(record, *_HALF_LIFE_LAST.findall(holders))
-    return AssocMgr(associations, qos, frozenset(without_uid), tuple(unreadable.values()), users_by_uid)
+    odd = tuple(unreadable.values())
+    return AssocMgr(associations, qos, frozenset(without_uid), odd, users_by_uid, partitions_by_id)
 
 
 def parse_uids(text: str) -> dict[str, str]:
