@@ -46,13 +46,13 @@ class Columns:
     def __init__(self, fields: Iterable[Field]) -> None:
         self._fields = list(fields)
         self._names = list(dict.fromkeys(field.column for field in self._fields))
-        self.format = ",".join(self._names)
+        self._whole = {field.column: field for field in self._fields if not field.entry}
+        self.format, self.width = ",".join(self._names), len(self._names)
 
     def values(self, cells: Sequence[str]) -> Values:
         if len(cells) != len(self._names):
             raise _unreadable("|".join(cells))
-        by_column = dict(zip(self._names, cells, strict=True))
-        whole = {field.column: field for field in self._fields if not field.entry}
+        by_column, whole = dict(zip(self._names, cells, strict=True)), self._whole
         try:
             values: dict[str, Any] = {
                 field.name: field.kind.read(by_column[column]) for column, field in whole.items() if by_column[column]

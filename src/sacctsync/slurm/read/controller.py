@@ -112,7 +112,8 @@ def _only(cluster: str, local: bool) -> tuple[str, ...]:
 
 
 _NO_ONE = "no:one"  # passwd cannot hold this name
-_NAMES_PER_CALL = 500
+_NAMES_PER_CALL = 2000
+_NAMES_BYTES = 100_000  # of the 128 KiB that one argument can have
 _CALLS_AT_ONCE = 4
 
 
@@ -139,6 +140,7 @@ def _resolving(slurm: Slurm, names: Collection[str]) -> set[str]:
         return asked - unknown if _NO_ONE in unknown else set()
 
     ordered = sorted(names)
-    batches = [ordered[start : start + _NAMES_PER_CALL] for start in range(0, len(ordered), _NAMES_PER_CALL)]
+    size = min(_NAMES_PER_CALL, _NAMES_BYTES // max((len(name.encode()) + 1 for name in names), default=1) or 1)
+    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
     with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
         return set().union(*pool.map(ask, batches))
