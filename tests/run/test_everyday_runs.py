@@ -2,6 +2,8 @@
 
 import pytest
 
+from sacctsync.model.release import Release
+from sacctsync.quirks.table import Quirk
 from tests.lab.site import BEFORE_WRITE
 
 
@@ -94,3 +96,32 @@ def test_an_account_that_goes_between_two_listings_is_not_taken_for_one_under_ro
     site.wrap("sacctmgr", '[[ $* == *parentname* ]] && $REAL -i delete account gone >/dev/null; exec $REAL "$@"')
     plan = site.plan()
     assert (plan["changes"], plan["left"]) == ([], [])
+
+
+TWO_LABS = "one: {{share: 3, users: {}}}\ntwo: {{share: 2, users: [j_doe]}}\nfar: {{share: 2}}"
+
+
+@pytest.mark.all_versions
+def test_a_leaver_whose_default_moves_takes_one_whole_reading_after_the_deletion(site, lab):
+    site.accounts(TWO_LABS.format("[alice, j_doe]"))
+    site.apply()
+    log = calls(site, "sacctmgr")
+    site.accounts(TWO_LABS.format("[alice]"))
+    site.run("apply", "--yes", "--prune")
+    ahead, after = log().split("delete user")
+    assert (lab.members("one"), lab.default_account("j_doe")) == (["alice"], "two")
+    assert after.count("wopinfo withrawqoslevel") == 1
+    if not Quirk.MEMBERS_DELETED_BY_PREFIX.applies(Release(lab.slurmdbd, lab.client)):
+        assert ahead.count("wopinfo withrawqoslevel") == ahead.count("account=one,root,two withrawqoslevel") == 1
+
+
+@pytest.mark.versions(since="23.11")
+def test_a_leaver_who_loses_their_other_account_meanwhile_takes_no_newcomer_along(site, lab):
+    site.accounts(TWO_LABS.format("[alice, j_doe]"))
+    site.apply()
+    site.accounts(TWO_LABS.format("[alice]"))
+    edits = ("add user j.doe account=far cluster=alpha", "delete user j_doe account=two cluster=alpha")
+    hook = "; ".join(f"$REAL -i {edit} </dev/null >/dev/null" for edit in edits)
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="defaultaccount=two", hook=hook))
+    site.run("apply", "--yes", "--prune", code=None)
+    assert lab.members("far") == ["j.doe"]

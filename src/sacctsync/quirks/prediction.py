@@ -46,6 +46,15 @@ def side_effects(state: State, release: Release, requests: Collection[Request]) 
     return {request: slurm.answer(request) for request in requests}
 
 
+def stay_in_their_accounts(state: State, release: Release, going: Collection[Key]) -> bool:
+    """Whether these deletions can reach no other account's rows, whatever those are. None may delete a user."""
+    return (
+        not Quirk.MEMBERS_DELETED_BY_PREFIX.applies(release)
+        and all(key.user and _AS_READ_BACK.fullmatch(key.user) for key in going)
+        and not last_associations(state, going)
+    )
+
+
 def last_associations(state: State, members: Collection[Key]) -> dict[str, Key]:
     """For each user who would have none left, the association with which Slurm deletes the user."""
     going, users = set(members), {key.user for key in members}

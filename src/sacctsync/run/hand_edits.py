@@ -36,13 +36,13 @@ def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan
     if not (drift := [change for change in changes if _may_undo_an_edit(change, live)]):
         return plan
     # A default account can have gone by way of any other account.
-    everywhere = any(isinstance(change.subject, DefaultAccount) for change in drift)
-    accounts = set() if everywhere else {change.names.account or ROOT for change in drift}
+    users = {change.names.user for change in drift if isinstance(change.subject, DefaultAccount)}
+    accounts = {change.names.account or ROOT for change in drift}
     try:
         since = datetime.now(UTC) - LOOK_BACK
         if large := history.end_of_last_run(settings.state_dir, larger_than=_LARGE_RUN):
             since = max(since, large + timedelta(seconds=1))
-        log = read_log(replace(slurm, timeout=min(slurm.timeout, _TIME_LIMIT)), since, accounts)
+        log = read_log(replace(slurm, timeout=min(slurm.timeout, _TIME_LIMIT)), since, accounts, users)
         return with_hand_edits(plan, log, _not_ours(log, settings, live.slurmdbd.service_users))
     except (SyncError, OSError) as error:
         logger().info("the plan does not say who made hand edits", problem=str(error))

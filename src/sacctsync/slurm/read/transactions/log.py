@@ -21,9 +21,9 @@ _ACTIONS: dict[str, Action] = {"Add": "add", "Modify": "modify", "Remove": "remo
 _RECORDS = {kind.logged_as: kind.record for kind in KINDS if kind.logged_as}
 
 
-def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> Log:
-    """With `accounts`, the associations of other accounts may stay unnamed."""
-    rows, ids = read_rows(slurm, since, accounts)
+def read_log(slurm: Slurm, since: datetime, accounts: Collection[str] = (), users: Collection[str] = ()) -> Log:
+    """With `accounts` or `users`, the associations that belong to none of them may stay unnamed."""
+    rows, ids = read_rows(slurm, since, accounts, users)
     reader = _Reader(rows, ids._replace(qos=ids.qos | forgotten_qos(rows, ids.qos)))
     edits = [
         Edit(row.number, row.time, row.actor, *part) for row in _without_echoes(rows) for part in reader.parts(row)

@@ -31,31 +31,41 @@ class Ids(NamedTuple):
     associations: dict[tuple[str, str], Key]  # by cluster and id
 
 
-def read_rows(slurm: Slurm, since: datetime, accounts: Collection[str] = ()) -> tuple[list[LogRow], Ids]:
-    """With `accounts`, the associations of other accounts may get no names."""
-    listed = ",".join(sorted(accounts))
-    fits = listed and len(listed) < _LONGEST_FILTER and all(map(is_addressable, accounts))
-    only = f" account={listed}" if fits else ""
+def read_rows(
+    slurm: Slurm, since: datetime, accounts: Collection[str] = (), users: Collection[str] = ()
+) -> tuple[list[LogRow], Ids]:
+    """With `accounts` or `users`, the associations that belong to none of them may get no names."""
+    listings = "".join(
+        f"show assoc withdeleted woplimits wopinfo{only} format=id,cluster,account,user,partition\n"
+        for only in _filters(accounts, users)
+    )
     queries = (
         "show tres format=id,type,name\n"
         "show qos withdeleted format=id,name\n"
-        f"show assoc withdeleted woplimits wopinfo{only} format=id,cluster,account,user,partition\n"
+        f"{listings}"
         f"show txn start=uts{max(int(since.timestamp()), 10**6)} "  # sacctmgr refuses a smaller number
         f"{_FORMAT}\n"
     )
     output = slurm.run("sacctmgr", "-P", stdin=queries, env={"SLURM_TIME_FORMAT": "%s"})
     rest, parts = output.stdout, []
-    for heading in _HEADINGS:
+    for heading in (*_HEADINGS[:2], *[_HEADINGS[2]] * listings.count("\n"), _HEADINGS[3]):
         before, found, rest = rest.partition(f"{heading}\n")
         if output.code or not found:
             raise SlurmError(f"sacctmgr failed to show the transaction log: {output._replace(stdout='').complaint}")
         parts.append(before.partition(_PROMPT)[0].lower())
-    _, tres, qos, associations = parts
+    _, tres, qos, *associations = parts
     return sorted(_rows(rest)), Ids(
         {number: f"{kind}/{name}" if name else kind for number, kind, name in tables.rows(tres, 3)},
         dict(tables.rows(qos, 2)),
-        {(names[0], number): Key(*names) for number, *names in tables.rows(associations, 5)},
+        {(names[0], number): Key(*names) for number, *names in tables.rows("".join(associations), 5)},
     )
+
+
+def _filters(accounts: Collection[str], users: Collection[str]) -> list[str]:
+    """One for each listing, since the conditions of one must all hold."""
+    lists = [f" {word}={','.join(sorted(names))}" for word, names in (("account", accounts), ("user", users)) if names]
+    fit = all(len(text) < _LONGEST_FILTER for text in lists) and all(map(is_addressable, (*accounts, *users)))
+    return lists if lists and fit else [""]
 
 
 def read_actions(slurm: Slurm, actions: Collection[str]) -> list[LogRow]:
