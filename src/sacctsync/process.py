@@ -69,7 +69,7 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._stdout, self._process:
+        with contextlib.closing(self._stdout), self._process:
             if not self._has_ended:
                 self._has_ended = True
                 with contextlib.suppress(ProcessLookupError):

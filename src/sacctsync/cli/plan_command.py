@@ -57,19 +57,21 @@ def run_plan(
     at: str | None = None,
     **arguments: Any,
 ) -> int:
-    from sacctsync.render.plan.json import plan_document
-    from sacctsync.render.plan.text import plan_text
-    from sacctsync.run.hand_edits import attributed
+    from sacctsync.run.head_start import site_with_head_start
     from sacctsync.run.inputs import Inputs
-    from sacctsync.run.observe import observe_for, slurm_of
-    from sacctsync.run.reconcile import plan_for
 
     if at and out:
         raise click.UsageError("a plan for another time cannot be applied, so --out does not go with --at")
     inputs = Inputs(**arguments)
-    site = inputs.site()
-    review = reviewer(site, reviewed, as_json=output_format == "json", verbose=verbose)
-    live, groups = observe_for(inputs, site)
+    with site_with_head_start(inputs) as (site, started):
+        from sacctsync.render.plan.json import plan_document
+        from sacctsync.render.plan.text import plan_text
+        from sacctsync.run.hand_edits import attributed
+        from sacctsync.run.observe import observe_for, slurm_of
+        from sacctsync.run.reconcile import plan_for
+
+        review = reviewer(site, reviewed, as_json=output_format == "json", verbose=verbose)
+        live, groups = observe_for(inputs, site, started=started)
     site = site.with_groups(groups).at(live.time, live.timezone)
     if at:
         live = replace(live, time=options.moment(at, site.now.zone))

@@ -7,31 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.config.base import M, Reading, check
-from sacctsync.config.document import Map, read_document
+from sacctsync.config.document import Map
 from sacctsync.config.folders import read_records
 from sacctsync.config.generating.entries import generator_problems, read_entries
 from sacctsync.config.generating.expansion import Generated
 from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site, refuse_wrong_trees
 from sacctsync.config.timing import Now
-from sacctsync.errors import FileError, Problem
+from sacctsync.errors import Problem
+from sacctsync.loading.settings import ACCOUNTS_FILE
 from sacctsync.model import kinds
 from sacctsync.model.names import ROOT, checked_name, is_name, nearest
 from sacctsync.objects.table import FILES
-
-ACCOUNTS_FILE = "accounts.yaml"
-
-
-def read_settings(path: Path | None, problems: list[Problem]) -> Settings:
-    """The settings. What is wrong with them is left out, and added to `problems`."""
-    settings = Settings()
-    if path:
-        node = read_document(path, problems)
-        if node is None:
-            raise FileError(problems)
-        settings = check(Settings, node, node.place, Reading(folder=path.parent, problems=problems))
-    accounts = settings.accounts or ((path.parent if path else Path()) / ACCOUNTS_FILE,)
-    return settings.model_copy(update={"accounts": accounts})
 
 
 def load_site(settings: Settings, earlier_problems: Iterable[Problem] = ()) -> Site:

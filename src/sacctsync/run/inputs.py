@@ -1,16 +1,19 @@
 """Finds the settings and the files from what the command line says."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sacctsync.config.group_settings import FileSource
 from sacctsync.config.settings import FILE_KEYS, Settings
-from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Place, Problem, SyncError
-from sacctsync.loading.site import load_site, read_settings
+from sacctsync.loading.settings import read_settings
 from sacctsync.log import logger
+
+if TYPE_CHECKING:
+    from sacctsync.config.site import Site
 
 SETTINGS_FILE = Path("sacctsync.yaml")
 
@@ -52,16 +55,21 @@ class Inputs:
             raise FileError(problems)
         return settings
 
-    def site(self) -> Site:
+    def site(self, meanwhile: Callable[[Settings], None] = lambda _: None) -> "Site":
+        """`meanwhile` gets valid settings as early as can be, to start what need not wait for the other files."""
         problems: list[Problem] = []
         settings = self._settings(problems)
+        if not problems:
+            meanwhile(settings)
+        from sacctsync.loading.site import load_site
+
         if not problems and settings.written == {}:  # wrong keys are left out, which can leave none
             if self.writes:
                 refuse_if_empty(settings)
             logger().warning(f"{settings.place().file} is empty, so every setting has its default")
         return load_site(settings, problems)
 
-    def optional_site(self) -> Site | None:
+    def optional_site(self) -> "Site | None":
         """The site, for commands that also work where there are no files at all."""
         if self.no_files:
             return None

@@ -19,7 +19,7 @@ from sacctsync.objects.table import KINDS
 from sacctsync.run.exports import checked_exports
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import period_bounds, with_job_usage
-from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.client import Slurm, Started
 from sacctsync.slurm.read.controller import unresolved, with_new_uids
 from sacctsync.slurm.read.live import read_live
 from sacctsync.slurm.rights import require_whole_view
@@ -31,18 +31,24 @@ def slurm_of(settings: Settings) -> Slurm:
     return Slurm(settings.slurm.bin_dir, settings.slurm.timeout)
 
 
-def read_slurm(settings: Settings, detail: bool) -> Live:
-    require_whole_view(slurm_of(settings))
+def read_slurm(settings: Settings, detail: bool, started: Started | None = None) -> Live:
+    slurm = replace(slurm_of(settings), started=started or {})
+    require_whole_view(slurm)
     kinds = [kind for kind in KINDS if detail or kind.is_needed(settings)]
-    live = read_live(slurm_of(settings), settings.clusters, detail=detail, kinds=kinds)
+    live = read_live(slurm, settings.clusters, detail=detail, kinds=kinds)
     return replace(live, applied=load_applied(settings.state_dir))
 
 
 def observe(
-    settings: Settings, site: Site | None, *, detail: bool = False, slurm: Slurm | None = None
+    settings: Settings,
+    site: Site | None,
+    *,
+    detail: bool = False,
+    slurm: Slurm | None = None,
+    started: Started | None = None,
 ) -> tuple[Live, Groups]:
     """Read Slurm, the groups that the site names, and what its allocations have used. `slurm` is for the last."""
-    live = read_slurm(settings, detail)
+    live = read_slurm(settings, detail, started)
     if site is None:
         return live, Groups()
     doubtful = {name: export for name, export in checked_exports(site).items() if why_cut(export, export)}
@@ -74,11 +80,13 @@ def observe_everything(settings: Settings, site: Site | None) -> tuple[Live, Gro
     return live, look_up(settings.groups, (), known_users=live.state.users.keys(), discover=True)
 
 
-def observe_for(inputs: Inputs, site: Site | None, *, detail: bool = False) -> tuple[Live, Groups]:
+def observe_for(
+    inputs: Inputs, site: Site | None, *, detail: bool = False, started: Started | None = None
+) -> tuple[Live, Groups]:
     """As `observe`, or from the snapshot that --state names."""
     settings = site.settings if site else inputs.settings()
     if not inputs.state:
-        return observe(settings, site, detail=detail)
+        return observe(settings, site, detail=detail, started=started)
     live, groups = read_snapshot(inputs.state)
     if missing := [cluster for cluster in settings.clusters if cluster not in live.clusters]:
         raise SyncError(f"{inputs.state} was taken for {', '.join(live.clusters)}, not for {', '.join(missing)}")

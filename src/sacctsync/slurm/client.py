@@ -1,21 +1,34 @@
 """Calls to Slurm's commands."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sacctsync import process
 from sacctsync.errors import SlurmError
 
+LOCAL = "--local"  # selects this cluster alone, also in a federation. Unlike -M, it needs no slurmdbd.
+ASSOC_MGR = ("-o", "show", "assoc_mgr", "flags=assoc,qos")
+
+Started = dict[tuple[str, ...], process.Child]  # by the tool and its words
+
 
 @dataclass(frozen=True)
 class Slurm:
     bin_dir: Path | None = None
     timeout: float = 300
+    started: Started = field(default_factory=dict, compare=False, kw_only=True)  # each answers one `run`
 
     def run(self, tool: str, *words: str, timeout_factor: float = 1, **options: Any) -> process.Output:
         """Run a command whose exit code proves nothing. `timeout_factor` multiplies the time limit."""
+        child = self.started.pop((tool, *words), None) or self.start(tool, *words, **options)
+        try:
+            return child.finish(self.timeout * timeout_factor)
+        except process.ProcessError as error:
+            raise SlurmError(str(error)) from error
+
+    def start(self, tool: str, *words: str, **options: Any) -> process.Child:
         program = shutil.which(tool, path=self.bin_dir)
         if program is None:
             raise SlurmError(
@@ -24,7 +37,7 @@ class Slurm:
         if tool == "squeue" or words[-2:] == ("show", "reservation"):  # their own form of a time has no zone
             options["env"] = {"SLURM_TIME_FORMAT": "%s"}
         try:
-            return process.run([program, *words], self.timeout * timeout_factor, **options)
+            return process.Child([program, *words], **options)
         except process.ProcessError as error:
             raise SlurmError(str(error)) from error
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sacctsync.model.controller import Controller, SlurmConf
 from sacctsync.model.live import Live
-from sacctsync.slurm.client import Slurm
+from sacctsync.slurm.client import ASSOC_MGR, LOCAL, Slurm
 from sacctsync.slurm.read.jobs import SQUEUE_WORDS, parse_jobs
 from sacctsync.slurm.read.scontrol.assoc_mgr import parse_assoc_mgr, parse_blank_wckeys, parse_uids
 from sacctsync.slurm.read.scontrol.burst import parse_burst
@@ -28,7 +28,7 @@ def read_controller(slurm: Slurm, cluster: str, *, local: bool, detail: bool) ->
     Raises SlurmError if it does not answer.
     """
     calls = [
-        ("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos"),
+        ("scontrol", *ASSOC_MGR),
         ("squeue", *SQUEUE_WORDS),
         ("scontrol", "-v", "show", "burst"),
         ("scontrol", "--all", "-o", "show", "partition"),
@@ -107,8 +107,7 @@ def wait_for_updates(slurm: Slurm, cluster: str, *, local: bool) -> None:
 
 
 def _only(cluster: str, local: bool) -> tuple[str, ...]:
-    """Options that select one cluster, also in a federation. -M needs slurmdbd, and --local does not."""
-    return ("--local",) if local else ("-M", cluster)
+    return (LOCAL,) if local else ("-M", cluster)
 
 
 _NO_ONE = "no:one"  # passwd cannot hold this name
