@@ -2,7 +2,7 @@
 
 import os
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from math import inf
 
@@ -159,10 +159,10 @@ def test_an_edit_dated_in_the_future_changes_nothing_in_the_past(edit):
         elif not following:
             continue
         elif edit == "an extra":
-            edited[0] = replace(grants[0], extras=(*grants[0].extras, Extra(following.start, {"cpu": 700})))
+            edited[0] = grants[0]._replace(extras=(*grants[0].extras, Extra(following.start, {"cpu": 700})))
         else:
             day, dates = following.start.date(), grants[0].dates
-            edited[0] = replace(grants[0], dates=dates._replace(last=When(day - DAY)))
-            edited.append(replace(grants[0], amounts={"cpu": 12300}, dates=dates._replace(first=When(day))))
+            edited[0] = grants[0]._replace(dates=dates._replace(last=When(day - DAY)))
+            edited.append(grants[0]._replace(amounts={"cpu": 12300}, dates=dates._replace(first=When(day))))
         for day in (today, rng.choice(DAYS[: DAYS.index(today) + 1])):
             assert figures(settled(edited, use, day)[1]) == figures(settled(grants, use, day)[1]), (seed, day)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sacctsync.config.tree import INHERITED_BY_RULE
+from sacctsync.config.rules import INHERITED_BY_RULE
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
 from sacctsync.model.overlays import Kind

@@ -206,11 +206,11 @@ def balance(allocation: Allocation, meter: Meter, at: datetime) -> Balance:
     """The balance of the period that holds `at`, with all the use that is known of that period."""
     period = allocation.period(at)
     found = _balance(allocation, meter, at, _horizon(period, at, meter.read_at) if period else at)
-    by_tres = dict(found.tres)
     for tres, amounts in found.tres.items():
         if period and amounts.used and not amounts.is_used_up:
-            by_tres[tres] = amounts._replace(runs_out=_runs_out(amounts.left, tres, allocation, period, meter))
-    return found._replace(tres=by_tres)
+            runs_out = _runs_out(amounts.left, tres, allocation, period, meter)
+            found = found._replace(tres={**found.tres, tres: amounts._replace(runs_out=runs_out)})
+    return found
 
 
 def _horizon(period: Period, at: datetime, read_at: datetime | None) -> datetime:

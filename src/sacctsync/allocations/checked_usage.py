@@ -43,27 +43,27 @@ def _last_day_with_use(usage: JobUsage) -> float:
 
 def _contradicts_no_use(live: Live, cluster: str, allocations: Mapping[Key, Allocation], usage: JobUsage) -> bool:
     for key, allocation in allocations.items():
-        period = allocation.period(live.time)
-        if key.cluster != cluster or not period or usage.why_unknown(period.start):
+        if key.cluster != cluster or not (since := _use_shown_since(live, key)):
             continue
         if allocation.pooled and any(other.sums for other in live.job_usage.values()):
             continue  # its limits follow the use on other clusters too
-        if _limits_show_use(live, key, period.start):
+        period = allocation.period(live.time)
+        if period and period.start == since and not usage.why_unknown(since):
             return True
     return False
 
 
-def _limits_show_use(live: Live, key: Key, since: datetime) -> bool:
-    """Whether an earlier run found use in the period that began then, going by what that run set in Slurm."""
-    overlay = live.decoded.overlay(key, Kind.ALLOCATION)
-    if overlay is None or overlay.since != since:
-        return False
+def _use_shown_since(live: Live, key: Key) -> datetime | None:
+    """The start of a period in which an earlier run found use, going by what that run set in Slurm."""
     controller = live.controllers.get(key.cluster)
     counts = controller.counted_minutes(key) if controller else {}
+    is_used_up = live.decoded.has(key, Kind.USED_UP)
+    if not (counts or is_used_up) or (overlay := live.decoded.overlay(key, Kind.ALLOCATION)) is None:
+        return None
     for tres, total in overlay.total.items():
         count, limit = counts.get(tres), steered_limits(overlay).get(tres)
-        if limit is None and live.decoded.has(key, Kind.USED_UP) and total > 0:  # it was used up
-            return True
+        if limit is None and is_used_up and total > 0:
+            return overlay.since
         if count and limit and total - (limit - count) > tolerance(total):  # the limit leaves less than the total
-            return True
-    return False
+            return overlay.since
+    return None

@@ -6,6 +6,7 @@ limit would end running jobs or strand jobs that fit. Then no limit is set, and 
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import cache, partial
 from math import inf
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ class Enforcement(NamedTuple):
     cause: str = ""  # why the limit cannot be used
 
 
+_BY_LIMIT = Enforcement(True)
+
+
 def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live) -> dict[Key, Enforcement]:
     """Of the allocations that stop jobs, on the clusters whose controller answers. `state` is live or planned."""
     keys = {
@@ -32,24 +36,25 @@ def enforcements(allocations: Mapping[Key, Allocation], state: State, live: Live
         if allocation.stops and key.cluster in live.controllers and key in state.associations
     }
     reach, effective = qos_within_reach(keys, state), Effective(state)
-    rows_of_member = Counter(key[:3] for key in keys)
+    rows_of_member = Counter(key[:3] for key in keys if key.user)
+    unfit = {cluster: _unfit_settings(controller) for cluster, controller in live.controllers.items()}
+    untimed = {cluster: _without_default_time(controller) for cluster, controller in live.controllers.items()}
+    cheap_jobs = cache(partial(_cheap_jobs, state))
     found = {}
     for key in keys:
-        controller = live.controllers[key.cluster]
-        cause = (
-            _only_money(allocations[key])
-            or _unfit_settings(controller)
-            or _endless_jobs(controller.partitions, state, effective[key], _longest_job(allocations[key], live))
-            or _cheap_jobs(reach[key], allocations[key].slurm_tres, state)
-        )
-        if not cause and rows_of_member[key[:3]] > 1:
+        allocation, granted = allocations[key], tuple(allocations[key].slurm_tres)
+        cause = unfit[key.cluster] if granted else NO_MONEY
+        if not cause and untimed[key.cluster]:
+            cause = _endless_jobs(untimed[key.cluster], state, effective.heritable(key), _longest_job(allocation, live))
+        cause = cause or cheap_jobs(reach[key], granted)
+        if not cause and key.user and rows_of_member[key[:3]] > 1:
             cause = "Slurm counts each of the member's partitions by itself"
-        found[key] = Enforcement(not cause, cause)
+        found[key] = Enforcement(False, cause) if cause else _BY_LIMIT
     return found
 
 
-def _only_money(allocation: Allocation) -> str:
-    return "" if allocation.slurm_tres else NO_MONEY
+def _without_default_time(controller: Controller) -> list[Partition]:
+    return [partition for partition in controller.partitions if partition.default_time in (None, NO_TIME_LIMIT)]
 
 
 def _unfit_settings(controller: Controller) -> str:
@@ -72,17 +77,13 @@ def _longest_job(allocation: Allocation, live: Live) -> float:
 def _endless_jobs(partitions: Collection[Partition], state: State, account: Values, longest: float) -> str:
     """Slurm takes a job without a time limit to run for all of maxwall, or for ever, whatever the MaxTime."""
     for partition in partitions:
-        if partition.default_time is None:
-            maxwall = state.qos.get(partition.qos, {}).get("maxwall", account.get("maxwall"))
-            is_bounded = maxwall is not None and maxwall <= longest
-        else:
-            is_bounded = partition.default_time != NO_TIME_LIMIT
-        if not is_bounded:
+        maxwall = state.qos.get(partition.qos, {}).get("maxwall", account.get("maxwall"))
+        if partition.default_time == NO_TIME_LIMIT or maxwall is None or maxwall > longest:
             return f"partition {partition.name} has no DefaultTime, so a job without --time would never fit a limit"
     return ""
 
 
-def _cheap_jobs(qos: Collection[str], granted: Collection[str], state: State) -> str:
+def _cheap_jobs(state: State, qos: Collection[str], granted: Collection[str]) -> str:
     """Slurm judges a job at its full price unless its QOS has UsageFactorSafe, or a grptresmins of its own."""
     for name in sorted(qos):
         if usage_factor(state, name) >= 1 or "usagefactorsafe" in state.qos[name].get("flags", ()):

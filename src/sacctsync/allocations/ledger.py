@@ -91,8 +91,12 @@ class Ledger:
         self._grants, self._period, self._until = grants, period, until
         timings = tuple(Timing(it.dates, it.carry_over > 0, it.lasts, inf in it.amounts.values()) for it in grants)
         self._schedule = schedule(timings, period, until, frozenset())
-        carriers = (self._schedule.lots[number] for number in self._schedule.carriers.values())
-        if barren := [lot for lot in carriers if not (grants[lot.position].dates.first or was_there(lot.period))]:
+        barren = []
+        for number in self._schedule.carriers.values():
+            lot = self._schedule.lots[number]
+            if not (grants[lot.position].dates.first or was_there(lot.period)):
+                barren.append(lot)
+        if barren:
             self._schedule = schedule(timings, period, until, frozenset(barren))
 
     @property
@@ -105,7 +109,7 @@ class Ledger:
         earlier: dict[int, _Page] = {}  # as they stood at the period's start
         used = overdraft = uncharged = 0.0
         for start, end, opening, in_force in self._schedule.spans:
-            if start == self._period.start:
+            if pages and start == self._period.start:
                 earlier = {
                     number: _Page(it.granted, it.carried, it.covered, it.overdraft) for number, it in pages.items()
                 }
@@ -120,7 +124,7 @@ class Ledger:
                 overdraft += uncovered
             else:
                 uncharged += amount
-        return self._summed(pages, earlier, used, overdraft)._replace(uncharged=uncharged)
+        return self._summed(pages, earlier, used, overdraft, uncharged)
 
     def _open(self, number: int, tres: str, pages: dict[int, _Page]) -> None:
         lot = self._schedule.lots[number]
@@ -134,7 +138,9 @@ class Ledger:
             carried = max(0, min(before.granted - before.covered, before.granted * grant.carry_over / 100))
         pages[number] = _Page(granted, floor(carried) if tres == MONEY else carried)
 
-    def _summed(self, pages: dict[int, _Page], earlier: dict[int, _Page], used: float, overdraft: float) -> Amounts:
+    def _summed(
+        self, pages: dict[int, _Page], earlier: dict[int, _Page], used: float, overdraft: float, uncharged: float
+    ) -> Amounts:
         rooms = {number: pages[number].room for number in self._schedule.spans[-1].in_force if number in pages}
         is_overdrawn = overdraft > 0 and not any(rooms.values())
         granted: float = 0
@@ -155,7 +161,7 @@ class Ledger:
             charged = page.covered + page.overdraft
             entries.append(Entry(self._grants[position], period, page.granted, page.carried, charged, left))
         left = -overdraft if is_overdrawn else sum(rooms.values())
-        return Amounts(granted, carried, used, left, overdraft, tuple(entries))
+        return Amounts(granted, carried, used, left, overdraft, tuple(entries), uncharged)
 
 
 def _charge(amount: float, pages: Sequence[_Page]) -> float:

@@ -8,9 +8,10 @@ from sacctsync.config.declared import Declarations
 from sacctsync.config.grant import Extra, Grant, Period
 from sacctsync.errors import Place
 from sacctsync.model.money import MONEY
+from sacctsync.model.overlays import NOTHING
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Allocation:
     grants: tuple[Grant, ...]
     warn: tuple[float, ...] = (80, 100)  # in percent
@@ -19,7 +20,7 @@ class Allocation:
     currency: str = ""
     place: Place | None = None
     # Either of these takes the place of the stop.
-    reduced_values: Declarations = field(default_factory=dict)
+    reduced_values: Declarations = field(default_factory=lambda: NOTHING)
     fallback_qos: str = ""
 
     @property
@@ -30,17 +31,22 @@ class Allocation:
     @property
     def places(self) -> dict[str, Place]:
         """Each TRES that any grant names, and money, with a line that does."""
-        return {tres: place for grant in self.grants for tres, place in grant.places.items()}
+        return {tres: grant.places[tres] for grant in self.grants for tres in grant.amounts}
 
     @property
     def tres(self) -> list[str]:
         """All that any grant names, with money."""
+        if len(self.grants) == 1:
+            return sorted(self.grants[0].amounts)
         return sorted({tres for grant in self.grants for tres in grant.amounts})
 
     @property
     def slurm_tres(self) -> list[str]:
         """Those that Slurm can count."""
-        return [tres for tres in self.tres if tres != MONEY]
+        counted = self.tres
+        if MONEY in counted:
+            counted.remove(MONEY)
+        return counted
 
     @property
     def extras(self) -> list[Extra]:
@@ -73,16 +79,15 @@ class Allocation:
 
         A TRES binds from its first grant on, unless a grant leaves it unlimited. While no grant is in force, all do.
         """
-        in_force = self.in_force(time)
-        if not in_force:
+        if not self.period(time):
             return dict.fromkeys(self.tres, 0)
         amounts: dict[str, float] = {}
         for grant in self.grants:
-            if grant.dates.period(time) or not grant.dates.following(time):
-                amounts |= dict.fromkeys(grant.amounts, 0)
-        for grant, period in in_force:
-            for tres in grant.amounts:
-                amounts[tres] += grant.granted(tres, period)
+            if period := grant.dates.period(time):
+                for tres in grant.amounts:
+                    amounts[tres] = amounts.get(tres, 0) + grant.granted(tres, period)
+            elif not grant.dates.following(time):
+                amounts = dict.fromkeys(grant.amounts, 0) | amounts
         return {tres: amount for tres, amount in sorted(amounts.items()) if amount != inf}
 
     def extras_in(self, period: Period) -> list[Extra]:

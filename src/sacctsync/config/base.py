@@ -58,8 +58,10 @@ class Model(BaseModel):
 
     def place(self, key: str = "") -> Place:
         """Where a key, or else the mapping itself, stands in its file."""
-        place: Place = self.written.places.get(key, self.written.place) if self.written is not None else Place("")
-        return place
+        written: Map | None = self.written
+        if written is None:
+            return Place("")
+        return written.places.get(key, written.place)
 
     @classmethod
     @cache
@@ -80,22 +82,24 @@ class Model(BaseModel):
             return node
         reading: Reading = info.context or Reading()
         known, kept = cls.keys(), {"written": node}
-        for key in [key for key in node if not reading.skips(key)]:
-            name, place = cls.aliases.get(key, key), node.places[key]
-            if name != key:  # renamed in place, so that later errors find its line
-                if name in node:
-                    reading.problems.append(Problem(place, f"{key!r} is another name for {name!r}, which is also set"))
+        for key, value in list(node.items()):
+            if reading.skips(key):
+                continue
+            name = key
+            if key not in known:
+                name = cls.aliases.get(key, key)
+                if name != key and not _rename(node, key, name, reading.problems):
                     continue
-                node.put(name, node.pop(key), place, reading.problems)
-            if name in known and isinstance(node[name], Seq):
+                if name not in known and (message := cls._not_an_override(name, value, reading)):
+                    reading.problems.append(Problem(node.places[name], message))
+                    continue
+            if type(value) is Seq and value.nulls and name in known:
                 no_null = f"{name}: a list cannot hold null; remove it, or put it in quotes if it is a name"
-                reading.problems += [Problem(where, no_null) for where in node[name].nulls]
-            if name in cls.keyed_lists and isinstance(node[name], str | Seq):
-                node[name] = _keyed(node[name], place, reading.problems)
-            if name not in known and (message := cls._not_an_override(name, node[name], reading)):
-                reading.problems.append(Problem(place, message))
-            elif node[name] is not None:
-                kept[name] = node[name]
+                reading.problems += [Problem(where, no_null) for where in value.nulls]
+            if name in cls.keyed_lists and isinstance(value, (str, Seq)):
+                kept[name] = node[name] = _keyed(value, node.places[name], reading.problems)
+            elif value is not None:
+                kept[name] = value
         return kept
 
     @classmethod
@@ -117,18 +121,31 @@ class Model(BaseModel):
         return None
 
 
+def _rename(node: Map, alias: str, name: str, problems: list[Problem]) -> bool:
+    """In place, so that later errors find its line. False if the mapping has both."""
+    place = node.places[alias]
+    if name in node:
+        problems.append(Problem(place, f"{alias!r} is another name for {name!r}, which is also set"))
+        return False
+    node.set(name, node.pop(alias), place)
+    return True
+
+
 def _keyed(names: str | Seq, place: Place, problems: list[Problem]) -> Map:
     """A list of names, of which some may carry a mapping, as one mapping."""
     mapping = Map(place)
-    for item, where in zip(names, names.places, strict=True) if isinstance(names, Seq) else [(names, place)]:
-        if isinstance(item, Map):
+    if isinstance(names, str):
+        for name in kinds.listed(names):
+            mapping.put(name, None, place, problems)
+        return mapping
+    for item, where in zip(names, names.places, strict=True):
+        if isinstance(item, str):
+            mapping.put(item, None, where, problems)
+        elif isinstance(item, Map):
             for key, value in item.items():
-                mapping.put(item.spellings[key], value, item.places[key], problems)
-        elif isinstance(item, Seq):
-            problems.append(Problem(where, "expected a name, not a list"))
+                mapping.put(item.spelling(key), value, item.places[key], problems)
         elif item is not None:
-            for name in kinds.listed(names) if isinstance(names, str) else [item]:
-                mapping.put(name, None, where, problems)
+            problems.append(Problem(where, "expected a name, not a list"))
     return mapping
 
 
@@ -247,7 +264,7 @@ def check(model: type[M], node: Any, place: Place, reading: Reading) -> M:
     wrong = {detail["loc"][0] for detail in details}
     rest = Map(node.place)
     for key in [key for key in node if key not in wrong]:
-        rest.put(node.spellings[key], node[key], node.places[key], reading.problems)
+        rest.put(node.spelling(key), node[key], node.places[key], reading.problems)
     return model.model_validate(rest, context=reading)
 
 

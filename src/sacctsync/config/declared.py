@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sacctsync.config.base import Model
 from sacctsync.errors import Place, Problem
-from sacctsync.model.fields import FIELDS, On
+from sacctsync.model.fields import FIELDS, On, in_order_of
 from sacctsync.model.overlays import Slot
 from sacctsync.model.state import Values
 
@@ -37,15 +37,15 @@ def declared(record: Model | None, on: On, problems: list[Problem], note: str = 
     found: dict[str, Declared] = {}
     if record is None:
         return found
-    given = record.model_fields_set
-    for name in [name for name in FIELDS[on] if name in given]:
+    given, table = record.model_fields_set, FIELDS[on]
+    for name in in_order_of(table, given):
         value, place = getattr(record, name), record.place(name)
         if not isinstance(value, dict):
             found[name] = Declared(value, place, note)
             continue
         amounts = dict(value)
-        for part in FIELDS[on].values():
-            if part.column == FIELDS[on][name].column and part.entry in amounts:
+        for part in table.values():
+            if part.column == table[name].column and part.entry in amounts:
                 amount = amounts.pop(part.entry)
                 if part.name in given and getattr(record, part.name) != amount:
                     problems.append(Problem(place, f"{name} has {part.entry}, which {part.name} sets to another value"))
@@ -60,8 +60,13 @@ def values_of(declarations: Declarations) -> Values:
 
 
 def without_temporaries(declarations: Declarations) -> Declarations:
-    lasting = {name: item.temporary.lasting if item.temporary else item for name, item in declarations.items()}
-    return {name: item for name, item in lasting.items() if item is not None}
+    lasting = {}
+    for name, item in declarations.items():
+        if not item.temporary:
+            lasting[name] = item
+        elif item.temporary.lasting:
+            lasting[name] = item.temporary.lasting
+    return lasting
 
 
 def lasting_values(declarations: Declarations) -> Values:

@@ -27,32 +27,40 @@ _TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "floa
 class Map(dict[str, Any]):
     """A mapping with its keys in lower case."""
 
-    is_flow = False  # written in braces
+    __slots__ = ("_spellings", "is_flow", "place", "places")  # an export gives several for each row
 
     def __init__(self, place: Place) -> None:
-        super().__init__()
         self.place = place
         self.places: dict[str, Place] = {}
-        self.spellings: dict[str, str] = {}
+        self.is_flow = False  # written in braces
+        self._spellings: dict[str, str] = {}  # of the keys that were not written in lower case
+
+    def spelling(self, key: str) -> str:
+        return self._spellings.get(key, key)
 
     def put(self, spelling: str, value: Any, place: Place, problems: list[Problem]) -> None:
         key = spelling.lower()
         if key in self:
             first = self.places[key]
             where = f"line {first.line}" if first.file == place.file else first
-            case = "" if self.spellings[key] == spelling else " (letter case does not count)"
-            problems.append(Problem(place, f"{spelling!r} is a duplicate of {self.spellings[key]!r} at {where}{case}"))
+            case = "" if self.spelling(key) == spelling else " (letter case does not count)"
+            problems.append(Problem(place, f"{spelling!r} is a duplicate of {self.spelling(key)!r} at {where}{case}"))
+        elif key == spelling:
+            self.set(spelling, value, place)
         else:
-            self[key], self.places[key], self.spellings[key] = value, place, spelling
+            self.set(key, value, place, spelling)
 
     def set(self, key: str, value: Any, place: Place, spelling: str = "") -> None:
         """As `put`, for a key that may replace an earlier one."""
-        self[key], self.places[key], self.spellings[key] = value, place, spelling or key
+        self[key], self.places[key] = value, place
+        if spelling and spelling != key:
+            self._spellings[key] = spelling
 
 
 class Seq(list[Any]):
+    __slots__ = ("nulls", "places")
+
     def __init__(self) -> None:
-        super().__init__()
         self.places: list[Place] = []
         self.nulls: list[Place] = []  # of items written as null or ~, which an empty item is not
 
@@ -174,5 +182,5 @@ class _Builder:
                 self.problems.append(Problem(place, "<< merges a mapping, or a list of mappings"))
         for source in merged:
             for key in [key for key in source if key not in mapping]:
-                mapping.put(source.spellings[key], source[key], source.places[key], self.problems)
+                mapping.put(source.spelling(key), source[key], source.places[key], self.problems)
         return mapping

@@ -30,7 +30,7 @@ def read_records(paths: Iterable[Path | None], reading: Reading, *, required: st
             reading.problems.append(Problem(Place(str(file), 1), f"it declares no {required}"))
         for key, value in node.items():
             if not (reading.skips(key) and key in merged):
-                merged.put(node.spellings[key], value, node.places[key], reading.problems)
+                merged.put(node.spelling(key), value, node.places[key], reading.problems)
     return merged
 
 

@@ -2,7 +2,6 @@
 
 from calendar import monthrange
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
 from math import inf
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from sacctsync.config.dates import When
 from sacctsync.errors import Place
+from sacctsync.model.overlays import NOTHING
 
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _CALENDAR = When(date(2000, 1, 1))
@@ -98,8 +98,7 @@ class Extra(NamedTuple):
     place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     amounts: Mapping[str, float]  # for each period: minutes by TRES, and cents of money; `inf` for unlimited
     dates: Dates
     carry_over: float = 0  # in percent
@@ -107,7 +106,7 @@ class Grant:
     reason: str = ""
     lasts: bool = False  # it has no `every`, and no `until` but the account's
     place: Place | None = None
-    places: Mapping[str, Place] = field(default_factory=dict)  # of the amounts
+    places: Mapping[str, Place] = NOTHING  # of its keys, such as the amounts
 
     def granted(self, tres: str, period: Period) -> float:
         """With the extras."""

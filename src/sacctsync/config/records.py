@@ -1,7 +1,7 @@
 """The models of accounts.yaml, qos.yaml and users.yaml. Their Slurm fields come from the field table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -24,12 +24,14 @@ from sacctsync.model import fields, kinds, units
 from sacctsync.model.fields import FIELDS, On
 from sacctsync.model.money import MONEY, is_granted, parse_cents
 from sacctsync.model.names import checked_name, is_addressable, nearest
+from sacctsync.model.overlays import NOTHING
 
 ANY_PARTITION = "*"
 # As databases and spreadsheets write them. Any other text in `closed` is a reason, and closes.
 _YES = {"true", "yes", "on", "1", "1.0", "y", "t"}
 _NO = {"false", "no", "off", "0", "0.0", "n", "f", "none", "null", "nan", "na", "n/a", "-"}
 _NO |= {"falsch", "faux", "falso", "nein", "non"}
+_NO_ITEMS: Any = ()  # pydantic would make a deep copy of [] for every account
 _SOURCES = {"group", "user_in", "row"}
 _TRES_KEYS = [
     key
@@ -102,7 +104,7 @@ def _percent(text: str, most: int = 1000) -> float:
 
 
 def _levels(raw: object) -> tuple[float, ...]:
-    levels = tuple(map(_percent, kinds.listed(raw)))
+    levels = tuple(sorted(set(map(_percent, kinds.listed(raw)))))
     if 0 in levels:
         raise ValueError("a level must be above 0%; write [] for no warning")
     return levels
@@ -165,26 +167,24 @@ class Closable(Limits, Dated):
     """An association is closed outside its dates."""
 
     closed: _Closed = Field(default=False, description="true or a reason: no new job starts, and the usage stays")
-    temporary: list[TemporaryLimits] = Field(default=[], description="Values that hold until a date")
+    temporary: list[TemporaryLimits] = Field(default=_NO_ITEMS, description="Values that hold until a date")
 
 
 class _Amounts(Model):
     """Any other key is a TRES, with an amount such as 1000h, or `money`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[
-        str, Annotated[str | None, PlainValidator(_unchanged), described({"type": ["string", "number"]})]
-    ]
+    __pydantic_extra__: dict[str, Annotated[str, PlainValidator(_unchanged), described({"type": ["string", "number"]})]]
 
     @classmethod
     def _not_an_override(cls, key: str, value: Any, reading: Reading) -> str | None:
         if not is_granted(key) or (value is None and ":" in key):
             hint = (kinds.nearest_tres(key) or nearest(key, [MONEY])) if ":" not in key else ""
             return f"unknown key {key!r}{hint}" if hint else cls.unknown_key(key)
-        example = "5000" if key == MONEY else "1000h"
-        if value is None:
-            return f"{key}: the amount is empty; expected one amount, such as {example} or unlimited"
         if not isinstance(value, str):
+            example = "5000" if key == MONEY else "1000h"
+            if value is None:
+                return f"{key}: the amount is empty; expected one amount, such as {example} or unlimited"
             return f"{key}: expected one amount, such as {example}"
         if is_unlimited(value) and issubclass(cls, Grant):
             return None
@@ -197,13 +197,13 @@ class _Amounts(Model):
     @property
     def has_amounts(self) -> bool:
         """Whether or not they are valid."""
-        return any(map(is_granted, self.written))
+        return bool(self.__pydantic_extra__) or any(map(is_granted, self.written))
 
     @property
     def amounts(self) -> dict[str, float]:
         """In TRES-minutes and cents; `inf` for unlimited."""
         written = sorted(self.__pydantic_extra__.items())
-        return {tres: inf if is_unlimited(str(text)) else _amount(tres, str(text)) for tres, text in written}
+        return {tres: inf if is_unlimited(text) else _amount(tres, text) for tres, text in written}
 
 
 def _amount(tres: str, text: str) -> int:
@@ -271,14 +271,14 @@ else:
 class Allocation(Grant):
     """One grant, such as `cpu: 100000h` for each period, or several."""
 
-    grants: list[Grant] = Field(default=[], description="They add up; use is charged to the one that ends first")
+    grants: list[Grant] = Field(default=_NO_ITEMS, description="They add up; use is charged to the one that ends first")
     pooled: bool = Field(default=False, description="One balance for all served clusters")
     warn: _Levels = Field(default=(80, 100), description="The levels of use at which people are told")
-    extra: list[Extra] = Field(default=[], description="Amounts for one period, each with a date")
+    extra: list[Extra] = Field(default=_NO_ITEMS, description="Amounts for one period, each with a date")
     used_up: _UsedUp = Field(default="stop", description="What happens once nothing is left")
 
-    def _are_unlimited(self) -> list[bool]:
-        return [is_unlimited(str(text)) for text in self.__pydantic_extra__.values()]
+    def _are_unlimited(self) -> Iterator[bool]:
+        return map(is_unlimited, self.__pydantic_extra__.values())
 
     @property
     def is_all_unlimited(self) -> bool:
@@ -287,7 +287,7 @@ class Allocation(Grant):
     @property
     def closes_outside_its_dates(self) -> bool:
         """An unlimited TRES is never used up, so only closing the account makes the dates bind."""
-        return self.used_up == "stop" and any(self.span) and not self.grants and any(self._are_unlimited())
+        return any(self.span) and self.used_up == "stop" and not self.grants and any(self._are_unlimited())
 
 
 class Member(Closable):
@@ -383,14 +383,16 @@ class Account(Override, _AccountFields):
     generated: bool = Field(default=False, description="This entry changes a generated account, and declares none")
 
     @property
-    def overrides(self) -> dict[str, Override]:
+    def overrides(self) -> Mapping[str, Override]:
+        if not self.__pydantic_extra__:
+            return NOTHING
         return {cluster: override for cluster, override in self.__pydantic_extra__.items() if override}
 
 
 class Qos(_QosFields):
     """A quality of service."""
 
-    temporary: list[TemporaryQos] = Field(default=[], description="Values that hold until a date")
+    temporary: list[TemporaryQos] = Field(default=_NO_ITEMS, description="Values that hold until a date")
 
 
 class UserOverride(Model):

@@ -30,20 +30,20 @@ def resolve_allocation(
         written.insert(0, record)
     else:
         layers = [*layers, record]
-    grants = [_grant(item, layers, zone, is_alone=not record.grants) for item in written]
-    faults = [fault for grant, item in zip(grants, written, strict=True) for fault in _faults(grant, item, record)]
+    grants, faults = [], list[tuple[Place, str]]()
+    for item in written:
+        grants.append(_grant(item, layers, zone, is_alone=not record.grants))
+        faults += _faults(grants[-1], item, record)
     if written[0] is not record:
         faults += [(record.place(key), f"{key} belongs to a grant") for key in _OF_ONE_GRANT if key in record.written]
     if not faults and record.extra:
         grants = _with_extras(grants, record.extra, zone)
         faults += _extra_faults(grants, written, record.extra, zone)
-    problems += [Problem(where, f"allocation: {message}") for where, message in faults]
     if faults:
+        problems += [Problem(where, f"allocation: {message}") for where, message in faults]
         return None
-    allocation = Allocation(
-        tuple(grants), tuple(sorted(set(record.warn))), record.used_up == "stop", record.pooled, "", place
-    )
-    if isinstance(instead := record.used_up, records.Instead):
+    allocation = Allocation(tuple(grants), record.warn, record.used_up == "stop", record.pooled, "", place)
+    if not isinstance(instead := record.used_up, str):
         values = declared(instead.set, On.ASSOCIATION, problems)
         return replace(allocation, reduced_values=values, fallback_qos=instead.fallback_qos)
     return allocation
@@ -53,13 +53,13 @@ def _grant(item: records.Grant, layers: Sequence[records.Dated], zone: tzinfo | 
     first, last = item.span
     lasts = not (item.every or last)
     for layer in reversed(layers):
-        first, last = first or layer.span[0], last or layer.span[1]
+        its_first, its_last = layer.span
+        first, last = first or its_first, last or its_last
     amounts = item.amounts
-    if is_alone:  # no other grant can bind what this one leaves unlimited
+    if is_alone and inf in amounts.values():  # no other grant can bind what this one leaves unlimited
         amounts = {tres: amount for tres, amount in amounts.items() if amount != inf}
     dates = Dates(MONTHS[item.every] if item.every else 0, first, last, zone)
-    places = {tres: item.place(tres) for tres in amounts}
-    return Grant(amounts, dates, item.carry_over, (), item.reason, lasts, item.place(), places)
+    return Grant(amounts, dates, item.carry_over, (), item.reason, lasts, item.written.place, item.written.places)
 
 
 def _faults(grant: Grant, item: records.Grant, record: records.Allocation) -> _Faults:
@@ -91,7 +91,7 @@ def _with_extras(grants: Sequence[Grant], extras: Sequence[records.Extra], zone:
             amounts.setdefault(_taker(grants, tres, time), {})[tres] = amount
         for position, share in amounts.items():
             shares[position].append(Extra(time, share, extra.reason, extra.place("date")))
-    return [replace(grant, extras=tuple(share)) for grant, share in zip(grants, shares, strict=True)]
+    return [grant._replace(extras=tuple(share)) for grant, share in zip(grants, shares, strict=True)]
 
 
 def _taker(grants: Sequence[Grant], tres: str, time: datetime) -> int:

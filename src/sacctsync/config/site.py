@@ -107,6 +107,8 @@ class Site:
         """What the files say at that time. The zone counts where the settings name none."""
         has_dates = self.due or self.has_allocations
         zone = self.settings.timezone or (parse_zone(zone_name) if zone_name and has_dates else self.now.zone)
+        if Now(time, zone) == self.now:
+            return self
         early, late = sorted([time, self.now.time])
         is_same = zone == self.now.zone and not any(early < due.time <= late for due in self.due)
         site = replace(self, now=Now(time, zone), _trees=self._trees if is_same else {})

@@ -36,7 +36,7 @@ def without(node: Map, *keys: str) -> Map:
     rest = Map(node.place)
     for key in node:
         if key not in keys:
-            rest.set(key, node[key], node.places[key], node.spellings[key])
+            rest.set(key, node[key], node.places[key], node.spelling(key))
     return rest
 
 

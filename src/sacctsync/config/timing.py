@@ -46,7 +46,10 @@ class Due(NamedTuple):
 
 def closing(layers: Sequence[records.Dated | None], now: Now, problems: list[Problem]) -> dict[str, Declared]:
     """The dates, and `closed` as a reason or False. Of each key, the last layer that has it counts."""
-    given = {key: layer for layer in layers if layer for key in layer.model_fields_set & _CLOSING_KEYS}
+    given = {}
+    for layer in filter(None, layers):
+        for key in layer.model_fields_set & _CLOSING_KEYS:
+            given[key] = layer
     if not given:
         return {}
     found = {key: Declared(getattr(layer, key), layer.place(key)) for key, layer in sorted(given.items())}
@@ -113,10 +116,10 @@ def _merged(below: Declared | None, above: Declared, parts: Mapping[str, Any]) -
 
 def dated_parts(name: str, account: records.Account) -> Iterator[tuple[Subject, Model]]:
     """The parts of an account that have dates, each with what it is about."""
-    for cluster, layer in {"": account, **account.overrides}.items():
+    for cluster, layer in (("", account), *account.overrides.items()):
         if layer.allocation and layer.allocation.closes_outside_its_dates:
             yield Subject(name, cluster=cluster), layer.allocation
-        for user, part in [("", layer), ("", layer.members), *layer.users.items()]:
+        for user, part in (("", layer), ("", layer.members), *layer.users.items()):
             if part and not DATED_KEYS.isdisjoint(part.model_fields_set):
                 yield Subject(name, user, cluster, is_members=part is layer.members), part
 

@@ -1,26 +1,26 @@
 """One cluster's accounts, with overrides and the four rules applied."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from sacctsync.config import records
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, Declared, declared
-from sacctsync.config.document import Map
 from sacctsync.config.prices import PriceList
 from sacctsync.config.resolve_allocation import resolve_allocation, rival_limits
-from sacctsync.config.settings import Settings
+from sacctsync.config.rules import Implied
+from sacctsync.config.settings import Rules, Settings
+from sacctsync.config.templates import without
 from sacctsync.config.timing import Now, closing, with_temporary
 from sacctsync.config.users_file import UsersFile
 from sacctsync.errors import Place, Problem
 from sacctsync.model.fields import On
 from sacctsync.model.money import MONEY
 from sacctsync.model.names import ROOT, nearest
+from sacctsync.model.overlays import NOTHING
 
 OTHER_CLUSTERS = "*"  # stands for any cluster that the files do not name
-INHERITED_BY_RULE = ("maxwall", "maxnodes")
 MAX_TREE_DEPTH = 100
 _MEMBER_KEYS = ("groups", "users", "users_file")
 
@@ -35,18 +35,17 @@ class NamedMember(NamedTuple):
     rows: Rows
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     place: Place | None  # None: no file declares it, but a rule needs it
     fields: Declarations  # with "parent", except for root; and "closed", "from" and "until" where they are given
     groups: tuple[str, ...] = ()
     groups_place: Place | None = None
-    users: Mapping[str, NamedMember] = field(default_factory=dict)
-    member_rows: Rows = field(default_factory=lambda: _PLAIN_ROWS)
+    users: Mapping[str, NamedMember] = NOTHING
+    member_rows: Rows = _PLAIN_ROWS
     owns_members: bool = True
     temporary: Sequence[records.Temporary] = ()
     allocation: Allocation | None = None
-    member_allocations: Mapping[str, Allocation | None] = field(default_factory=dict)  # by user; "" is for the others
+    member_allocations: Mapping[str, Allocation | None] = NOTHING  # by user; "" is for the others
     renamed_from: tuple[str, ...] = ()
     prices: PriceList | None = None  # its own, or that of the nearest account above it
     prices_place: Place | None = None
@@ -60,6 +59,15 @@ class Account:
 
     def allocation_of(self, user: str) -> Allocation | None:
         return self.member_allocations.get(user, self.member_allocations.get(""))
+
+    @property
+    def rows_with_values(self) -> list[tuple[str, Rows]]:
+        """Of each member who has some of their own, and under "" those of all others, if they have any."""
+        found = [] if self.member_rows is _PLAIN_ROWS else [("", self.member_rows)]
+        for user, named in self.users.items():
+            if named.rows is not self.member_rows:
+                found.append((user, named.rows))
+        return found
 
     def rows_of(self, user: str) -> Rows:
         return self.users[user].rows if user in self.users else self.member_rows
@@ -77,22 +85,15 @@ def resolve(
     may_be_generated: Callable[[str], bool],
 ) -> tuple[Tree, list[Problem]]:
     problems: list[Problem] = []
-    tree = {
-        name: _account(name, record, places[name], cluster, now, problems)
-        for name, record in accounts.items()
-        if not record.clusters or cluster in record.clusters
-    }
-    tree = {name: account if name == ROOT else _with_rules(name, account, settings) for name, account in tree.items()}
-    # After the rules, so that a temporary share moves no account.
-    for name, account in tree.items():
-        if account.temporary:
-            tree[name] = replace(
-                account, fields=with_temporary(account.fields, account.temporary, On.ASSOCIATION, now, problems)
-            )
+    tree, implied = {}, Implied(settings.rules)
+    for name, record in accounts.items():
+        if record.clusters and cluster not in record.clusters:
+            continue
+        tree[name] = _account(name, record, places[name], cluster, now, problems, implied)
     free = settings.rules.free
     needed = any(account.parent == free for account in tree.values())
     if needed and free not in accounts and free != ROOT and not settings.ignore.account(free):
-        tree[free] = _with_rules(free, Account(None, {}), settings)
+        tree[free] = Account(None, implied.complete(free, {}))
 
     possible_parents = {*accounts, ROOT}
     for name, account in tree.items():
@@ -125,7 +126,7 @@ def _add_prices(
         if allocation and MONEY in allocation.tres:
             allocation = replace(allocation, currency=settings.currency)
         if prices or allocation is not account.allocation:
-            tree[name] = replace(account, prices=prices, prices_place=place, allocation=allocation)
+            tree[name] = account._replace(prices=prices, prices_place=place, allocation=allocation)
 
 
 def _wrong_renames(tree: Tree, accounts: Mapping[str, records.Account], settings: Settings) -> Iterator[Problem]:
@@ -149,72 +150,93 @@ def _money_without_prices(tree: Tree) -> Iterator[Problem]:
             yield Problem(place, f"allocation: money needs a price list; add 'prices' to {name} or an account above it")
 
 
-def own_problems(name: str, record: records.Account, now: Now) -> list[Problem]:
+def own_problems(name: str, record: records.Account, rules: Rules, now: Now) -> list[Problem]:
     """What is wrong with one account, whatever the others are."""
     problems: list[Problem] = []
     for cluster in (OTHER_CLUSTERS, *record.overrides):
-        account = _account(name, record, record.place(), cluster, now, problems)
-        with_temporary(account.fields, account.temporary, On.ASSOCIATION, now, problems)
+        _account(name, record, record.place(), cluster, now, problems, Implied(rules))
     return problems
 
 
 def _account(
-    name: str, record: records.Account, place: Place, cluster: str, now: Now, problems: list[Problem]
+    name: str, record: records.Account, place: Place, cluster: str, now: Now, problems: list[Problem], implied: Implied
 ) -> Account:
-    override, note = record.overrides.get(cluster), f"override for {cluster}"
+    override = record.overrides.get(cluster)
+    layers: list[records.Override] = [record]
+    said = record  # with the override's keys in place of its own
+    if override:
+        layers.append(override)
+        said = _overridden(record, override)
 
-    def layer_of(key: str) -> records.Override:
-        return override if override and key in override.model_fields_set else record
-
-    fields = declared(record, On.ASSOCIATION, problems) | declared(override, On.ASSOCIATION, problems, note)
-    fields |= closing([record, override], now, problems)
-    if parent := layer_of("parent").parent:
-        where = layer_of("parent").place("parent")
-        if name == ROOT:
-            problems.append(Problem(where, "root has no parent"))
-        else:
-            fields["parent"] = Declared(parent, where, "" if layer_of("parent") is record else note)
-    everyone = layer_of("members").members
-    member_rows = _rows(everyone, None, now, problems)
-    users = layer_of("users").users
-    written = layer_of("users").written.get("users")
-    users_file = layer_of("users_file").users_file
-    hours, layers = layer_of("allocation").allocation, [record, override] if override else [record]
+    fields = _fields(name, record, override, f"override for {cluster}", now, problems)
+    hours, allocation = said.allocation, None
     if hours and hours.closes_outside_its_dates and not ("closed" in fields and fields["closed"].value):
         fields["closed"] = closing([hours], now, problems)["closed"]
-    allocation = None
     if hours and not hours.is_all_unlimited:
-        allocation = resolve_allocation(hours, layer_of("allocation").place("allocation"), layers, now.zone, problems)
-    if allocation:
+        allocation = resolve_allocation(hours, said.place("allocation"), layers, now.zone, problems)
+    if allocation and ("grptresmins" in fields or said.temporary):
         problems += rival_limits(allocation, layers, fields)
-    if hours and hours.pooled and layer_of("allocation") is override:
-        problems.append(
-            Problem(hours.place("pooled"), "pooled: a pool is for all clusters; move it out of this override")
-        )
+    if override and override.allocation and override.allocation.pooled:
+        cure = "pooled: a pool is for all clusters; move it out of this override"
+        problems.append(Problem(override.allocation.place("pooled"), cure))
+    completed = implied.complete(name, fields)
+    if said.temporary:  # after the rules, so that a temporary share moves no account
+        completed = with_temporary(completed, said.temporary, On.ASSOCIATION, now, problems)
+
+    member_rows = _rows(said.members, None, now, problems)
     return Account(
         place,
-        fields,
-        layer_of("groups").groups,
-        layer_of("groups").place("groups"),
-        {
-            user: NamedMember(
-                written.spellings[user],
-                written.places[user],
-                _rows(everyone, own, now, problems) if own else member_rows,
-            )
-            for user, own in users.items()
-        }
-        | (_listed_in(users_file.names, users, member_rows) if users_file else {}),
+        completed,
+        said.groups,
+        said.place("groups") if said.groups else None,
+        _named_members(said, member_rows, now, problems),
         member_rows,
-        owns_members=name != ROOT or any(key in layer_of(key).model_fields_set for key in _MEMBER_KEYS),
-        temporary=layer_of("temporary").temporary,
+        owns_members=name != ROOT or not said.model_fields_set.isdisjoint(_MEMBER_KEYS),
+        temporary=said.temporary,
         allocation=allocation,
-        member_allocations=_member_allocations(layers, everyone, users, now, problems),
+        member_allocations=_member_allocations(layers, said.members, said.users, now, problems),
         renamed_from=record.renamed_from,
-        contact=layer_of("contact").contact,
-        contact_place=layer_of("contact").place("contact"),
-        users_file=users_file,
+        contact=said.contact,
+        contact_place=said.place("contact") if said.contact else None,
+        users_file=said.users_file,
     )
+
+
+def _overridden(record: records.Account, override: records.Override) -> records.Account:
+    keys, written = override.model_fields_set - {"written"}, without(record.written)
+    for key in keys:
+        written.set(key, override.written[key], override.place(key))
+    return record.model_copy(update={key: getattr(override, key) for key in keys} | {"written": written})
+
+
+def _fields(
+    name: str, record: records.Account, override: records.Override | None, note: str, now: Now, problems: list[Problem]
+) -> dict[str, Declared]:
+    """`note` is for those of the override."""
+    fields = declared(record, On.ASSOCIATION, problems)
+    if override:
+        fields |= declared(override, On.ASSOCIATION, problems, note)
+    fields |= closing([record, override], now, problems)
+    if override and override.parent:
+        fields["parent"] = Declared(override.parent, override.place("parent"), note)
+    elif record.parent:
+        fields["parent"] = Declared(record.parent, record.place("parent"))
+    if name == ROOT and "parent" in fields:
+        problems.append(Problem(fields.pop("parent").place or record.place(), "root has no parent"))
+    return fields
+
+
+def _named_members(said: records.Override, rows: Rows, now: Now, problems: list[Problem]) -> Mapping[str, NamedMember]:
+    """`rows` are for those who have no values of their own."""
+    members, written = {}, said.written.get("users")
+    for user, own in said.users.items():
+        own_rows = _rows(said.members, own, now, problems) if own else rows
+        members[user] = NamedMember(written.spelling(user), written.places[user], own_rows)
+    if said.users_file:
+        names = said.users_file.names
+        for user in names:
+            members.setdefault(user, NamedMember(names.spelling(user), names.places[user], rows))
+    return members or NOTHING
 
 
 def _member_allocations(
@@ -223,8 +245,10 @@ def _member_allocations(
     users: Mapping[str, records.Member | None],
     now: Now,
     problems: list[Problem],
-) -> dict[str, Allocation | None]:
+) -> Mapping[str, Allocation | None]:
     """A person's own replaces that of `members`. Their dates, or else the account's, are its defaults."""
+    if not everyone and not any(users.values()):
+        return NOTHING
     found: dict[str, Allocation | None] = {}
     for user, own in (("", everyone), *users.items()):
         if own is None or own.allocation is None:
@@ -236,11 +260,6 @@ def _member_allocations(
         if allocation := found[user]:
             problems += rival_limits(allocation, [own], declared(own, On.ASSOCIATION, []))
     return found
-
-
-def _listed_in(names: Map, declared_users: Container[str], rows: Rows) -> dict[str, NamedMember]:
-    others = (user for user in names if user not in declared_users)
-    return {user: NamedMember(names.spellings[user], names.places[user], rows) for user in others}
 
 
 def _rows(everyone: records.Member | None, own: records.Member | None, now: Now, problems: list[Problem]) -> Rows:
@@ -266,25 +285,6 @@ def _rows(everyone: records.Member | None, own: records.Member | None, now: Now,
     return rows
 
 
-@lru_cache(maxsize=4096)  # most accounts get the same few
-def _ruled(value: Any, note: str) -> Declared:
-    return Declared(value, None, note)
-
-
-def _with_rules(name: str, account: Account, settings: Settings) -> Account:
-    rules, fields = settings.rules, dict(account.fields)
-    share = fields.setdefault("share", _ruled(rules.share, "the default share")).value
-    parent = rules.parent_of(name, share)
-    cause = f"share is {share}" if rules.parent and name != rules.free else "it names no parent"
-    parent = fields.setdefault("parent", _ruled(parent, f"{cause}, so under {parent}")).value
-    if parent == ROOT:
-        fields.setdefault("maxwall", _ruled(rules.maxwall, "the default maxwall under root"))
-        fields.setdefault("maxnodes", _ruled(None, "no node limit under root"))
-    for inherited in INHERITED_BY_RULE:
-        fields.setdefault(inherited, _ruled(None, f"{inherited} is inherited from {parent}"))
-    return replace(account, fields=fields)
-
-
 def _parent_place(account: Account) -> Place:
     return account.fields["parent"].place or account.place or Place("")
 
@@ -293,7 +293,8 @@ def _parents_first(tree: Tree, problems: list[Problem]) -> dict[str, Account]:
     """The accounts in depth-first order, by name. Reports those that no path from the top reaches."""
     children: dict[str | None, list[str]] = {}
     for name in sorted(tree, reverse=True):
-        children.setdefault(tree[name].parent if tree[name].parent in tree else None, []).append(name)
+        parent = tree[name].parent
+        children.setdefault(parent if parent in tree else None, []).append(name)
     ordered: dict[str, Account] = {}
     waiting = [(name, 1) for name in children.get(None, [])]
     while waiting:
@@ -301,10 +302,11 @@ def _parents_first(tree: Tree, problems: list[Problem]) -> dict[str, Account]:
         ordered[name] = tree[name]
         if depth == MAX_TREE_DEPTH + 1:
             problems.append(Problem(_parent_place(tree[name]), f"{name} is more than {MAX_TREE_DEPTH} levels deep"))
-        waiting += [(child, depth + 1) for child in children.get(name, [])]
+        if name in children:
+            waiting += [(child, depth + 1) for child in children[name]]
 
     visited = set(ordered)
-    for start in sorted(tree):
+    for start in sorted(tree.keys() - visited):
         path, name = [], start
         while name not in visited:
             visited.add(name)

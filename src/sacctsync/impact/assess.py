@@ -21,9 +21,9 @@ def with_impact(plan: Plan, live: Live) -> Plan:
     found: list[Impact] = []
     edits = [change for change in plan.changes if change.action == "modify"]
     for cluster in plan.clusters:
-        ours = [change for change in edits if change.names.cluster == cluster or change.names.qos]
         if cluster not in live.controllers:
             continue
+        ours = [change for change in edits if (names := change.names).cluster == cluster or names.qos]
         around = limits_around(cluster, live, plan.after, ours)
         if ours:
             found += [*stranded_jobs(*around), *limits_below_use(*around, ours)]
@@ -32,4 +32,5 @@ def with_impact(plan: Plan, live: Live) -> Plan:
         found += kind.impact(changes_to(kind.record, plan.changes), live)
     found += erased_usage(plan, live)
     found += share_shifts(live.state, plan)
-    return replace(plan, impact=tuple(sorted(found, key=lambda impact: get_args(ImpactCode).index(impact.code))))
+    worst_first = get_args(ImpactCode)
+    return replace(plan, impact=tuple(sorted(found, key=lambda impact: worst_first.index(impact.code))))

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
 
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.names import ROOT
@@ -22,7 +23,7 @@ def share_shifts(before: State, plan: Plan) -> list[Impact]:
     pairs = {key: (old.get(key), new.get(key)) for key in old | new}
     shifted = [key for key, (a, b) in pairs.items() if not (a and b and all(map(math.isclose, a, b)))]
     shifted.sort(key=lambda key: (-round(_shift(*pairs[key]), 12), key))
-    return [Impact("share-shift", key, _words(key, *pairs[key]), shares=pairs[key]) for key in shifted]
+    return [Impact("share-shift", key, f"{key}: {_words(*pairs[key])}", shares=pairs[key]) for key in shifted]
 
 
 def _shift(old: Share | None, new: Share | None) -> float:
@@ -46,8 +47,11 @@ def normalized_shares(state: State, clusters: Collection[str]) -> dict[Key, Shar
             elif key.account != ROOT:
                 accounts[key] = share
 
+    @cache
     def level(key: Key) -> Key:
         """The account among whose children those of this one compete."""
+        if accounts.get(key) != "parent":
+            return key
         return next((link for link in state.lineage(key) if accounts.get(link) != "parent"), key)
 
     above = {key: level(state.parent(key) or key) for key in accounts}
@@ -58,7 +62,8 @@ def normalized_shares(state: State, clusters: Collection[str]) -> dict[Key, Shar
         totals[above[key]] += own if isinstance(own, int) else 0
 
     shares: dict[Key, Share] = {}
-    for key in sorted(accounts, key=state.depth):
+    depth = cache(state.depth)
+    for key in sorted(accounts, key=lambda key: depth(above[key])):
         own, parents = accounts[key], shares.get(above[key], _ROOTS_SHARE)
         if isinstance(own, int):
             part = own / totals[above[key]] if own else 0.0
@@ -75,9 +80,10 @@ def shifts_in_brief(shifts: Sequence[Impact]) -> str:
     return f"{len(shifts):,} shares shift, most that of {largest.key}: {whole} of the cluster"
 
 
-def _words(key: Key, *shares: Share | None) -> str:
+@lru_cache(maxsize=256)  # thousands of accounts have the same
+def _words(*shares: Share | None) -> str:
     whole, among = _from_and_to(shares, "classic"), _from_and_to(shares, "fair_tree")
-    return f"{key}: {whole} of the cluster" + (f", {among} among its siblings" if among != whole else "")
+    return f"{whole} of the cluster" + (f", {among} among its siblings" if among != whole else "")
 
 
 def _from_and_to(shares: Sequence[Share | None], algorithm: str) -> str:

@@ -93,7 +93,7 @@ def _check_all(model: type[M], nodes: Map, reading: Reading) -> dict[str, M]:
         if reading.skips(name):
             continue
         try:
-            checked_name(nodes.spellings[name])
+            checked_name(nodes.spelling(name))
         except ValueError as error:
             reading.problems.append(Problem(nodes.places[name], str(error)))
         checked[name] = check(model, node, nodes.places[name], reading)

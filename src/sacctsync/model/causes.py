@@ -43,12 +43,19 @@ class Cause(NamedTuple):
     place: Place | None = None
 
     def __str__(self) -> str:
+        if self.why is Why.STATED:
+            return self.detail
         if self.place is None:
             return self.why.value.format(detail=self.detail, by="", at="")
-        return self.why.value.format(detail=self.detail, by=f" by {self.place}", at=f" at {self.place}")
+        place = str(self.place)
+        return self.why.value.format(detail=self.detail, by=f" by {place}", at=f" at {place}")
 
 
 Causes = tuple[Cause, ...]
+
+
+def told(causes: Causes) -> str:
+    return "; ".join(dict.fromkeys(map(str, causes)))
 
 
 def because(why: Why, detail: str = "", place: Place | None = None) -> Causes:

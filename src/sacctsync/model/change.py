@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self
 
 from typing_extensions import TypeVar
 
-from sacctsync.model.causes import Causes, Why
+from sacctsync.model.causes import Causes, Why, told
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, Field, On
 from sacctsync.model.overlays import Layered
 from sacctsync.model.state import Key, State, Values
@@ -173,14 +173,14 @@ class Change(NamedTuple, Generic[S_co]):
 
     @property
     def why(self) -> str:
-        return "; ".join(dict.fromkeys(map(str, self.causes)))
+        return told(self.causes)
 
     def is_because(self, why: Why) -> bool:
         return any(cause.why == why for cause in self.causes)
 
     @property
     def is_routine(self) -> bool:
-        return len(self.causes) == 1 and self.is_because(Why.ROUTINE) and not self.hand_edits
+        return len(self.causes) == 1 and self.causes[0].why is Why.ROUTINE and not self.hand_edits
 
     @property
     def names(self) -> Names:

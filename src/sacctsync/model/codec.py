@@ -3,8 +3,9 @@
 The overlays are written as marks into a field of free text: an association's comment, or a QOS's description.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sacctsync.model import mark_text
 from sacctsync.model.fields import ASSOCIATION_FIELDS
@@ -26,8 +27,7 @@ class Codec:
         marks, words = mark_text.parse(text)
         if words == text:
             return Layered(row)
-        values = with_slots(row, {Slot(self.text_field): words or None})
-        overlays = {}
+        values, overlays = self._with_text(row, words), {}
         for mark in marks:
             under = _under(mark, values)
             sets = {slot: slot.value_in(values) for slot in under}
@@ -42,7 +42,13 @@ class Codec:
             values = with_slots(values, overlay.sets)
         words = values.get(self.text_field) or ""
         text = mark_text.chain(reversed(marks), _writable(words) if marks else words)
-        return with_slots(values, {Slot(self.text_field): text or None})
+        return self._with_text(values, text)
+
+    def _with_text(self, row: Values, text: str) -> Values:
+        values = {**row, self.text_field: text}
+        if not text:
+            del values[self.text_field]
+        return values
 
     def can_hold(self, kind: Kind) -> bool:
         return True
@@ -82,9 +88,11 @@ def detour_comments(row: Values, fields: Iterable[str]) -> tuple[str, str | None
 
 
 def _mark(kind: Kind, overlay: Overlay, below: Values) -> Mark:
-    slots = [Slot(slot.field) if kind in STOPS else slot for slot in overlay.sets]
-    under = {slot: slot.value_in(below) for slot in slots}
-    if kind == Kind.ALLOCATION and under == dict.fromkeys(_quota_slots(overlay.total)):
+    under = {}
+    for slot in overlay.sets:
+        noted = Slot(slot.field) if kind in STOPS else slot
+        under[noted] = noted.value_in(below)
+    if kind == Kind.ALLOCATION and under == dict.fromkeys(_quota_slots(*overlay.total)):
         return Mark(kind, None, overlay.since, overlay.total, overlay.posting, overlay.first)
     return Mark(kind, under, overlay.since, overlay.total, overlay.posting, overlay.first)
 
@@ -92,7 +100,7 @@ def _mark(kind: Kind, overlay: Overlay, below: Values) -> Mark:
 def _under(mark: Mark, values: Values) -> Slots:
     """The slots that the mark's overlay sets, each with the value that lies under it."""
     if mark.under is None:
-        return {slot: None for slot in _quota_slots(mark.total) if slot.value_in(values) is not None}
+        return {slot: None for slot in _quota_slots(*mark.total) if slot.value_in(values) is not None}
     if mark.kind not in STOPS:
         return mark.under
     # A stop's mark holds a whole list of TRES, of which only the new zeros are the stop's.
@@ -108,11 +116,14 @@ def _under(mark: Mark, values: Values) -> Slots:
     return under
 
 
-def _quota_slots(total: Iterable[str]) -> list[Slot]:
-    return [Slot("grptresmins", tres) for tres in total]
+@lru_cache(maxsize=256)
+def _quota_slots(*granted: str) -> Sequence[Slot]:
+    return [Slot("grptresmins", tres) for tres in granted]
 
 
 def _writable(text: str) -> str:
     """A text that is written back must be one that a command can carry."""
+    if not text:
+        return text
     odd = {*invisible_characters(text), *"\\\"'"}
     return "".join(c if c not in odd else " " for c in text).strip()

@@ -19,6 +19,7 @@ _NEVER_RECOVERED = frozenset({Kind.ORPHANED, Kind.STAND_IN, Kind.DETOUR})
 class Decoded:
     stored: State  # as Slurm has it
     rows: Mapping[Row, Layered]  # those that are more than their own values
+    marked: Mapping[Row, Layered]  # what their marks alone say, of those that have any
 
     def __getitem__(self, row: Row) -> Layered:
         return self.rows.get(row) or Layered(values_of(self.stored, row) or {})
@@ -35,12 +36,13 @@ class Decoded:
         return overlay.since if overlay else None
 
     def rows_with(self, kind: Kind) -> list[Row]:
-        return [row for row in self.rows if self.has(row, kind)]
+        return [row for row, layered in self.rows.items() if kind in layered.overlays]
 
     def associations_with(self, *kinds: Kind) -> list[Key]:
         if self._kinds.isdisjoint(kinds):
             return []
-        return [row for row in self.rows if isinstance(row, Key) and self.has(row, *kinds)]
+        wanted = frozenset(kinds)
+        return [row for row, it in self.rows.items() if isinstance(row, Key) and not wanted.isdisjoint(it.overlays)]
 
     @cached_property
     def _kinds(self) -> set[Kind]:
@@ -76,18 +78,18 @@ def codec_of(row: Row) -> Codec:
 
 def decode(state: State, applied: Applied, now: datetime) -> Decoded:
     """A row without marks is looked up in the record, since someone may have overwritten its comment."""
-    rows = {}
+    marked, rows = {}, {}
     for row, values in _with_text(state):
         layered = codec_of(row).decode(values)
         if layered.own is not values:
-            rows[row] = _under_a_parent(row, layered, state)
+            marked[row], rows[row] = layered, _under_a_parent(row, layered, state)
     for subject, versions in applied.rows.items():
         if not isinstance(subject, Key | Qos) or subject in rows or (found := values_of(state, subject)) is None:
             continue
         layered = _recovered(found, versions, codec_of(subject), now)
         if layered.overlays:
             rows[subject] = layered
-    return Decoded(state, rows)
+    return Decoded(state, rows, marked)
 
 
 def _with_text(state: State) -> Iterator[tuple[Row, Values]]:
@@ -97,7 +99,7 @@ def _with_text(state: State) -> Iterator[tuple[Row, Values]]:
 
 def _under_a_parent(row: Row, layered: Layered, state: State) -> Layered:
     """An account that was moved aside stays there if its own parent has been deleted since."""
-    if not isinstance(row, Key) or Kind.DETOUR not in layered.overlays or "parent" not in layered.own:
+    if Kind.DETOUR not in layered.overlays or not isinstance(row, Key) or "parent" not in layered.own:
         return layered
     if Key(row.cluster, layered.own["parent"]) in state.associations:
         return layered

@@ -1,5 +1,6 @@
 """The table of Slurm's fields. Files, schemas, reads, plans and writes all follow it: a new limit is one row."""
 
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Literal, NamedTuple
@@ -159,3 +160,8 @@ QOS_FIELDS = FIELDS[On.QOS]
 LIMITS = {field.name: field.bounds for field in TABLE if field.bounds}
 CEILINGS = frozenset(name for name, limit in LIMITS.items() if not limit.is_floor)
 QUOTAS = tuple(name for name, limit in LIMITS.items() if limit.counts == "usage")
+
+
+def in_order_of(table: Iterable[str], names: Container[str]) -> Iterator[str]:
+    """Those of the names that the table has."""
+    return filter(names.__contains__, table)

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from sacctsync.model import units
@@ -15,6 +16,7 @@ _LIFTED = {"unlimited", "infinite", "-1"}
 _JOINER = re.compile("(?<=[^\x00-\x7f])[\u200c\u200d\U000e0020-\U000e007f]")  # within an emoji, or a Persian word
 _TRES_NAME = re.compile(r"[a-z]+(/[a-z0-9_][a-z0-9_.:@+-]*)?")
 _PLAIN_TRES = ("cpu", "mem", "node", "energy", "billing", "vmem", "pages")
+_ENDS_IN_TIME = re.compile(r"(h|hrs?|hours?|mins?|minutes?)$", re.IGNORECASE)
 _GPU_WITHOUT_GRES = re.compile(r"(?:gres[:_.-]?)?gpus?(mem|util|:.+)?")
 # Without a space after the colon, YAML reads {gres/gpu:4} as the name of a type of GPU, with no amount.
 _ENDS_IN_AMOUNT = re.compile(
@@ -132,7 +134,9 @@ class Text(Kind):
     def parse(self, raw: object) -> Value | None:
         if not isinstance(raw, str):
             raise ValueError("expected text, not a list or a mapping")
-        text = re.sub(r"\s+", lambda gap: " " if gap[0].strip(" ") else gap[0], raw)
+        text = raw
+        if not text.isprintable():  # any white space but the plain one makes it so
+            text = re.sub(r"\s+", lambda gap: " " if gap[0].strip(" ") else gap[0], text)
         if "\\" in text:
             raise ValueError("sacctmgr cannot carry a backslash")
         if odd := invisible_characters(text):
@@ -259,7 +263,7 @@ class Tres(Kind):
         return {name: self.amount(name, amount) for name, amount in sorted(map(_split_entry, text.split(",")))}
 
     def show(self, value: Any) -> str:
-        return ",".join(f"{name}={self.show_amount(name, amount)}" for name, amount in value.items())
+        return ",".join([f"{name}={self.show_amount(name, amount)}" for name, amount in value.items()])
 
     def write(self, old: Any, new: Any) -> str:
         old, new = old or {}, new or {}
@@ -270,9 +274,9 @@ class TresMinutes(Tres):
     """A bare amount is minutes, as in sacctmgr."""
 
     def amount(self, name: str, text: str) -> int:
-        if not re.search(r"(h|hrs?|hours?|mins?|minutes?)$", text, re.IGNORECASE) or text.startswith("-"):
-            return super().amount(name, text)
-        return units.parse_use(name, text)
+        if _ENDS_IN_TIME.search(text) and not text.startswith("-"):
+            return units.parse_use(name, text)
+        return units.parse_amount(name, text)
 
 
 class HalfLives(Tres):
@@ -285,6 +289,7 @@ class HalfLives(Tres):
         return units.format_time(amount) if amount else "0"
 
 
+@lru_cache(maxsize=256)
 def is_tres(name: str) -> bool:
     return bool(_TRES_NAME.fullmatch(name)) and ("/" in name or name in _PLAIN_TRES)
 

@@ -65,13 +65,13 @@ def parse(text: str) -> tuple[tuple[Mark, ...], str]:
 
 
 def _mark(kind: Kind, words: list[str]) -> Mark:
-    pairs = dict(word.split("=", 1) for word in words if word != _NO_SLOTS)
+    pairs = dict([word.split("=", 1) for word in words if word != _NO_SLOTS])
     since = None
     if kind in TIMED:
         since = _moment(pairs.pop("since"))
     total: Any = _TOTAL.read(pairs.pop("total")) if "total" in pairs else NOTHING
     posting = _take_posting(pairs) if kind == Kind.ALLOCATION else None
-    first = _moment(pairs.pop("first")) if "first" in pairs else None
+    first = _take_moment(pairs, "first")
     under = {}
     for name, text in pairs.items():
         field, _, tres = name.partition(":")
@@ -87,31 +87,45 @@ def _moment(text: str) -> datetime:
     return datetime.strptime(text, _TIME).replace(tzinfo=UTC)
 
 
+@lru_cache(maxsize=4096)
+def _moment_text(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):{_TIME}}"
+
+
 def _take_posting(pairs: dict[str, str]) -> Posting | None:
-    amounts = dict(item.split("=") for item in pairs.pop("left", "").split(",") if item)
-    left = {tres: None if text == _PRIVATE else int(text) for tres, text in amounts.items()}
-    time, until = (_moment(pairs.pop(name)) if name in pairs else None for name in ("at", "until"))
-    posting = Posting(left, time, until, unquote(pairs.pop("currency", "")))
+    left = {}
+    for item in filter(None, pairs.pop("left", "").split(",")):
+        tres, text = item.split("=")
+        left[tres] = None if text == _PRIVATE else int(text)
+    currency = unquote(pairs.pop("currency")) if "currency" in pairs else ""
+    posting = Posting(left or NOTHING, _take_moment(pairs, "at"), _take_moment(pairs, "until"), currency)
     return posting if any(posting) else None
 
 
+def _take_moment(pairs: dict[str, str], name: str) -> datetime | None:
+    return _moment(pairs.pop(name)) if name in pairs else None
+
+
 def _posting_words(posting: Posting) -> list[str]:
-    left = (f"{tres}={_PRIVATE if amount is None else amount}" for tres, amount in posting.left.items())
-    texts = {
-        "until": posting.until and f"{posting.until.astimezone(UTC):{_TIME}}",
-        "left": ",".join(left),
-        "currency": quote(posting.currency).lower(),
-        "at": posting.time and f"{posting.time.astimezone(UTC):{_TIME}}",
-    }
-    return [f"{name}={text}" for name, text in texts.items() if text]
+    words = []
+    if posting.until:
+        words.append(f"until={_moment_text(posting.until)}")
+    if posting.left:
+        amounts = [f"{tres}={_PRIVATE if amount is None else amount}" for tres, amount in posting.left.items()]
+        words.append(f"left={','.join(amounts)}")
+    if posting.currency:
+        words.append(f"currency={quote(posting.currency).lower()}")
+    if posting.time:
+        words.append(f"at={_moment_text(posting.time)}")
+    return words
 
 
 def _text(mark: Mark) -> str:
     words = ["sacctsync", mark.kind]
     if mark.since:
-        words.append(f"since={mark.since.astimezone(UTC):{_TIME}}")
+        words.append(f"since={_moment_text(mark.since)}")
     if mark.first:
-        words.append(f"first={mark.first.astimezone(UTC):{_TIME}}")
+        words.append(f"first={_moment_text(mark.first)}")
     if mark.total:
         words.append(f"total={_TOTAL.show(mark.total)}")
     if mark.posting:

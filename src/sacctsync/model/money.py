@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 from sacctsync.model import kinds
 
@@ -9,6 +10,7 @@ MONEY = "money"
 _AMOUNT = re.compile(r"[+-]?[0-9]{1,12}(\.[0-9]{1,2}0*)?")
 
 
+@lru_cache(maxsize=256)
 def is_granted(key: str) -> bool:
     """Whether this key of an allocation holds an amount."""
     return key == MONEY or kinds.is_tres(key)

@@ -27,7 +27,7 @@ def is_addressable(text: str) -> bool:
 def checked_name(text: object) -> str:
     if not isinstance(text, str):
         raise ValueError("expected one name")
-    if not is_name(text):
+    if not _NAME.fullmatch(text):
         raise ValueError(
             f"{text!r} is not a name that sacctmgr can carry: use up to 200 ASCII letters, digits and _ . @ + $ -, "
             "starting with a letter, a digit or _"

@@ -86,13 +86,14 @@ class Layered(NamedTuple):
     overlays: Mapping[Kind, Overlay] = NOTHING
 
     def bottom_up(self) -> list[tuple[Kind, Overlay]]:
-        return sorted(self.overlays.items(), key=lambda item: _LEVELS[item[0]])
+        return [(kind, self.overlays[kind]) for kind in sorted(self.overlays, key=_LEVELS.__getitem__)]
 
     def resolved(self) -> Values:
         """The values that Slurm enforces."""
         values = self.own
         for _, overlay in self.bottom_up():
-            values = with_slots(values, overlay.sets)
+            if overlay.sets:
+                values = with_slots(values, overlay.sets)
         return values
 
     def with_overlay(self, kind: Kind, overlay: Overlay) -> "Layered":
@@ -119,8 +120,20 @@ def with_slots(values: Values, slots: Slots) -> Values:
     result = dict(values)
     for (field, tres), value in sorted(slots.items()):  # a whole field comes before its TRES
         if tres:
-            amounts = {**(result.get(field) or {}), tres: value}
-            result[field] = {name: amounts[name] for name in sorted(amounts) if amounts[name] is not None} or None
+            _set(result, field, _with_amount(result.get(field), tres, value))
         else:
-            result[field] = value
-    return {field: value for field, value in result.items() if value is not None}
+            _set(result, field, value)
+    return result
+
+
+def _with_amount(amounts: Mapping[str, Any] | None, tres: str, amount: Any) -> dict[str, Any] | None:
+    result = dict(amounts or ())
+    _set(result, tres, amount)
+    return dict(sorted(result.items())) or None
+
+
+def _set(values: dict[str, Any], name: str, value: Any) -> None:
+    if value is None:
+        values.pop(name, None)
+    else:
+        values[name] = value

@@ -178,4 +178,4 @@ class Plan(Part):
         return dict(sorted(counts.items()))
 
     def count(self, action: Action) -> int:
-        return sum(change.action == action for change in self.changes)
+        return [change.action for change in self.changes].count(action)

@@ -1,16 +1,16 @@
 """Which QOS a job can have, and which of an association's limits they override."""
 
 from collections.abc import Iterable, Set
+from functools import lru_cache
 
 from sacctsync.model.inheritance import Effective
-from sacctsync.model.names import ROOT
 from sacctsync.model.state import Key, State
 
 
-def qos_within_reach(keys: Set[Key], state: State) -> dict[Key, set[str]]:
+def qos_within_reach(keys: Set[Key], state: State) -> dict[Key, frozenset[str]]:
     """The QOS that a job of each association, or of one below it, may ask for."""
     effective = Effective(state)
-    found = {key: set(effective[_source_of_qos(key, state)].get("qos", ())) for key in keys}
+    found = {key: _shared(effective.heritable(key).get("qos", ())) for key in keys}
     if all(key.user for key in keys):
         return found
     for key, values in state.associations.items():
@@ -18,15 +18,13 @@ def qos_within_reach(keys: Set[Key], state: State) -> dict[Key, set[str]]:
             continue
         for link in state.lineage(key):
             if link in found:
-                found[link].update(effective[key].get("qos", ()))
+                found[link] = found[link].union(effective.heritable(key).get("qos", ()))
     return found
 
 
-def _source_of_qos(key: Key, state: State) -> Key:
-    """The nearest association with a list of its own. Thousands share one, which is then worked out once."""
-    return next(
-        (link for link in state.lineage(key) if "qos" in state.associations.get(link, ())), Key(key.cluster, ROOT)
-    )
+@lru_cache(maxsize=256)  # thousands of accounts have the same list
+def _shared(qos: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(qos)
 
 
 def overriding(state: State, qos: Iterable[str], field: str, tres: str = "") -> list[str]:

@@ -1,6 +1,7 @@
 """Which limit stops which jobs. A job's or a partition's QOS overrides each group limit that it sets itself."""
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Mapping, Set
+from functools import cached_property
 from typing import NamedTuple
 
 from sacctsync.model.live import Live
@@ -27,8 +28,11 @@ class Stops:
     """Chooses the stops for these associations, under the QOS that `state` gives them and those below them."""
 
     def __init__(self, keys: Set[Key], state: State, live: Live) -> None:
-        self._state, self._live = state, live
-        self._reach = qos_within_reach(keys, state)
+        self._keys, self._state, self._live = keys, state, live
+
+    @cached_property
+    def _reach(self) -> Mapping[Key, frozenset[str]]:
+        return qos_within_reach(self._keys, self._state)
 
     def of_starts(self, key: Key, present: Overlay | None) -> Stop:
         """No job starts. `present` is the stop that it has now."""
@@ -78,7 +82,7 @@ class Stops:
     def free_qos(self, key: Key) -> list[str]:
         return sorted(name for name in self._reach[key] if usage_factor(self._state, name) == 0)
 
-    def charged_qos(self, key: Key) -> set[str]:
+    def charged_qos(self, key: Key) -> frozenset[str]:
         """Those whose limits can take the place of the association's for a job that costs something."""
         return (self._reach[key] - set(self.free_qos(key))) | self._of_partitions(key)
 

@@ -7,7 +7,7 @@ from sacctsync.config.declared import Declarations, without_temporaries
 from sacctsync.model.applied import Versions
 from sacctsync.model.causes import Cause, Causes, Why
 from sacctsync.model.change import FieldChanges
-from sacctsync.model.fields import Field
+from sacctsync.model.fields import Field, in_order_of
 from sacctsync.model.state import Values
 
 
@@ -16,16 +16,24 @@ def differences(old: Values, new: Values, table: Mapping[str, Field]) -> dict[st
     changes = {}
     if old.get("parent") != new.get("parent"):
         changes["parent"] = (old.get("parent"), new.get("parent"))
-    for name, field in table.items():
-        if name in old or name in new:
-            before, after = _or_default(old.get(name), field), _or_default(new.get(name), field)
-            if before != after:
-                changes[name] = (before, after)
+    for name in in_order_of(table, {*old, *new}):
+        before, after = old.get(name), new.get(name)
+        if before == after:
+            continue
+        default = table[name].default
+        before, after = default if before is None else before, default if after is None else after
+        if before != after:
+            changes[name] = (before, after)
     return changes
 
 
-def _or_default(value: Any, field: Field) -> Any:
-    return field.default if value is None else value
+def as_stored(values: Values, table: Mapping[str, Field]) -> Values:
+    """As a live record would have them: without what is not set."""
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and (name not in table or value != table[name].default)
+    }
 
 
 def clearing(values: Values, names: Iterable[str], table: Mapping[str, Field]) -> dict[str, tuple[Any, Any]]:

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sacctsync.allocations.balance import allocations_by_row, declared_allocations
+from sacctsync.config.allocation import Allocation
 from sacctsync.config.declared import Declarations, Declared, declared, slots_of
 from sacctsync.config.records import Qos
 from sacctsync.config.site import Site
 from sacctsync.errors import FileError, Place, Problem
 from sacctsync.model.fields import ASSOCIATION_FIELDS, FIELDS, QOS_FIELDS, WORD_SINCE, Field, On
 from sacctsync.model.inheritance import Effective
+from sacctsync.model.kinds import Text
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, nearest
 from sacctsync.model.overlays import with_slots
@@ -49,36 +51,38 @@ def association_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             yield Key(cluster, name), account.fields
-            own = {user: named.rows for user, named in account.users.items() if named.rows is not account.member_rows}
-            for user, rows in {"members": account.member_rows, **own}.items():
+            for user, rows in account.rows_with_values:
                 for fields in rows.values():
-                    yield Key(cluster, name, user), fields
+                    yield Key(cluster, name, user or "members"), fields
 
 
 def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
     qos = _known_qos(site, live)
-    records = [(fields, ASSOCIATION_FIELDS) for _, fields in association_declarations(site, live.clusters)]
+    distinct = {id(fields): fields for _, fields in association_declarations(site, live.clusters)}
+    records = [(fields, ASSOCIATION_FIELDS) for fields in distinct.values()]
     records += [(fields, QOS_FIELDS) for fields in site.qos.values()]
     for on, models in ((On.ACCOUNT_RECORD, site.accounts), (On.USER_RECORD, site.users)):
-        records += [(declared(model, on, []), FIELDS[on]) for model in models.values()]
+        # Any Slurm takes free text, and few records have more.
+        checked = {name for name, field in FIELDS[on].items() if not isinstance(field.kind, Text)}
+        records += [(declared(it, on, []), FIELDS[on]) for it in models.values() if checked & it.model_fields_set]
     for _, part in site.dated:  # now, and not only when its date comes
         on = On.QOS if isinstance(part, Qos) else On.ASSOCIATION
         records += [(declared(item, on, []), FIELDS[on]) for item in getattr(part, "temporary", ())]
     for _, allocation in declared_allocations(site, live.clusters):  # now, and not only when it is used up
-        records.append((allocation.reduced_values, ASSOCIATION_FIELDS))
-        if allocation.fallback_qos and allocation.fallback_qos not in qos:
-            words = f"there is no QOS {allocation.fallback_qos!r}{nearest(allocation.fallback_qos, qos)}"
-            yield Problem(allocation.place or Place(""), f"allocation: fallback_qos: {words}")
+        if allocation.reduced_values:
+            records.append((allocation.reduced_values, ASSOCIATION_FIELDS))
+        yield from _unfit_allocation(allocation, live, qos)
     for fields, table in records:
         for name, item in fields.items():
             if item.place and name in table:
                 yield from (Problem(item.place, f"{name}: {words}") for words in _unfit(table[name], item, live, qos))
     if site.settings.guards.grace and (lack := lacks(live.release, ASSOCIATION_FIELDS["comment"].since)):
         yield Problem(site.settings.guards.place("grace"), f"grace needs the association comment of {lack}")
-    yield from _untracked_amounts(site, live)
+    yield from _untracked_prices(site, live)
     for cluster in live.clusters:
-        for name, account in site.tree(cluster).items():
-            if account.parent and account.parent not in site.tree(cluster):
+        tree = site.tree(cluster)
+        for name, account in tree.items():
+            if account.parent not in tree and account.parent:
                 place, key = account.fields["parent"].place or account.place or Place(""), Key(cluster, name)
                 lineage = [link.account for link in as_asked.lineage(key)]
                 if Key(cluster, account.parent) not in as_asked.associations:
@@ -88,14 +92,20 @@ def _problems(site: Site, live: Live, as_asked: State) -> Iterator[Problem]:
                     yield Problem(place, f"a cycle of parents through an ignored account: {' -> '.join(lineage)}")
 
 
-def _untracked_amounts(site: Site, live: Live) -> Iterator[Problem]:
+def _unfit_allocation(allocation: Allocation, live: Live, qos: set[str]) -> Iterator[Problem]:
+    for tres in allocation.slurm_tres:
+        if tres not in live.tres:
+            yield Problem(allocation.places[tres], f"allocation: {_untracked(tres, live)}")
+    if allocation.fallback_qos and allocation.fallback_qos not in qos:
+        words = f"there is no QOS {allocation.fallback_qos!r}{nearest(allocation.fallback_qos, qos)}"
+        yield Problem(allocation.place or Place(""), f"allocation: fallback_qos: {words}")
+
+
+def _untracked_prices(site: Site, live: Live) -> Iterator[Problem]:
     for lines in site.settings.prices.values():
         for line in lines:
             for tres in line.prices.keys() - live.tres:
                 yield Problem(line.place(tres), f"prices: {_untracked(tres, live)}")
-    for _, allocation in declared_allocations(site, live.clusters):
-        for tres in set(allocation.slurm_tres) - live.tres:
-            yield Problem(allocation.places[tres], f"allocation: {_untracked(tres, live)}")
 
 
 def _unfit(field: Field, item: Declared, live: Live, qos: set[str]) -> Iterator[str]:
@@ -122,8 +132,9 @@ def _unusable_once_used_up(site: Site, wanted: Wanted, as_asked: State) -> Itera
     """It is refused now, so that it cannot stop every run from the day on which the hours run out."""
     reduced = {}
     for key, allocation in allocations_by_row(site, wanted.clusters, as_asked).items():
-        if key in as_asked.associations and allocation.reduced_values.keys() & {"qos", "defaultqos"}:
-            reduced[key] = with_slots(as_asked.associations[key], slots_of(allocation.reduced_values))
+        values = allocation.reduced_values
+        if ("qos" in values or "defaultqos" in values) and key in as_asked.associations:
+            reduced[key] = with_slots(as_asked.associations[key], slots_of(values))
     if not reduced:
         return
     used_up = replace(as_asked, associations={**as_asked.associations, **reduced})

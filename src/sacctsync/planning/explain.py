@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from sacctsync.config.declared import Declarations
-from sacctsync.config.tree import INHERITED_BY_RULE, Tree
+from sacctsync.config.rules import INHERITED_BY_RULE
+from sacctsync.config.tree import Tree
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.inheritance import inherit, is_relative
 from sacctsync.model.names import ROOT

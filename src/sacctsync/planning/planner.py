@@ -1,9 +1,10 @@
 """The planner: a pure function of the files, the groups and the live state."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from sacctsync.config.site import Site
-from sacctsync.model.change import Change, Names
+from sacctsync.model.change import Change
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key, State
@@ -49,14 +50,19 @@ def make_plan(site: Site, wanted: Wanted, live: Live, allow_removals: int = 0) -
 
 def _in_reading_order(changes: Sequence[Change], tree: State) -> tuple[Change, ...]:
     """What is shared first; then each cluster down its tree, with the members after their account."""
-    names = [change.names for change in changes]
-    accounts = [Key(*account) for account in {name[:2] for name in names} if all(account)]
-    paths = sorted(([link.account for link in reversed(list(tree.lineage(key)))], key) for key in accounts)
-    ranks = {key[:2]: rank for rank, (_, key) in enumerate(paths)}
 
-    def position(name: Names) -> tuple[object, ...]:
-        if not name.cluster:
-            return "", name.user, name.account, name.qos
-        return name.cluster, ranks.get(name[:2], len(ranks)), name.user, name.partition
+    @cache
+    def path_to(account: Key | None) -> tuple[str, ...]:
+        return tuple(reversed([link.account for link in tree.lineage(account)])) if account else ()
 
-    return tuple(change for _, change in sorted(zip(names, changes, strict=True), key=lambda pair: position(pair[0])))
+    @cache
+    def path(cluster: str, account: str) -> tuple[str, ...]:
+        return *path_to(tree.parent(Key(cluster, account))), account
+
+    def position(change: Change) -> tuple[object, ...]:
+        cluster, account, user, partition, qos, _ = change.names
+        if not cluster:
+            return "", user, account, qos
+        return cluster, not account, path(cluster, account), user, partition
+
+    return tuple(sorted(changes, key=position))

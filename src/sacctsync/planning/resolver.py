@@ -1,10 +1,10 @@
 """Turns own values and the overlays that features want into the changes that Slurm needs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sacctsync.model.causes import Cause, Causes, Why, because
+from sacctsync.model.causes import Causes, Why, because
 from sacctsync.model.change import Change, FieldChanges, Layers, Qos, Row
 from sacctsync.model.codec import IN_DESCRIPTION, Codec, association_codec
 from sacctsync.model.decoded import Decoded, values_of
@@ -52,13 +52,16 @@ class Resolver:
         # With the values that Slurm will enforce, and no marks. It changes with each call of `follow`.
         self.state = replace(self._own, associations=self._associations, qos=self._qos)
         self._rows: dict[Row, Layered] = {}
-        self._causes: dict[Row, list[Cause]] = {}
-        self._old_causes: dict[Row, list[Cause]] = {}  # of the overlays that a row has already
+        self._causes: dict[Row, Causes] = {}
+        self._old_causes: dict[Row, Causes] = {}  # of the overlays that a row has already
         self._association_codec = association_codec(live.release)
         for row, before in decoded.rows.items():
-            self._put(row, Layered(self._own_values(row), before.without([Kind.DETOUR]).overlays))
+            if row in self._own_changes or Kind.DETOUR in before.overlays:
+                self._put(row, Layered(self._own_values(row), before.without([Kind.DETOUR]).overlays))
+            else:
+                self._put(row, before)
             if Kind.DETOUR in before.overlays:  # it outlives its few commands only if the run was cut off
-                self._causes[row] = [Cause(Why.INTERRUPTED)]
+                self._causes[row] = because(Why.INTERRUPTED)
         for change in own_changes:
             subject = change.subject
             # A new text goes through the codec, which keeps it from being read as a mark.
@@ -71,7 +74,7 @@ class Resolver:
     def follow(self, wishes: Wishes) -> None:
         for wish in list(wishes):  # the feature reads `state`, so let it finish first
             if isinstance(wish, Lay):
-                self._remarks += self._lay(wish)
+                self._lay(wish)
             elif isinstance(wish, Lift):
                 self._lift(wish)
             else:
@@ -105,7 +108,7 @@ class Resolver:
     def overlaid(self) -> dict[Row, Layered]:
         return dict(self._rows)
 
-    def _lay(self, wish: Lay) -> Iterator[Notice]:
+    def _lay(self, wish: Lay) -> None:
         row, kind, overlay, causes = wish
         if not self._codec(row).can_hold(kind):
             return
@@ -113,18 +116,20 @@ class Resolver:
         if kind in TIMED and overlay.since is None:
             overlay = overlay._replace(since=(earlier and earlier.since) or self._live.time)
         if kind in STOPS and earlier is None and (zeros := self._zeros_of_unknown_owner(row, overlay)):
-            layered = layered._replace(own=with_slots(layered.own, dict.fromkeys(zeros)))
-            yield Notice(_about_lost_values(row, zeros))
-        if overlay != earlier:
-            self._causes.setdefault(row, []).extend(causes)
-        else:
-            self._old_causes.setdefault(row, []).extend(causes)
-        self._put(row, layered.with_overlay(kind, overlay))
+            layered = Layered(with_slots(layered.own, dict.fromkeys(zeros)), layered.without([kind]).overlays)
+            self._remarks.append(Notice(_about_lost_values(row, zeros)))
+        told = self._old_causes if overlay == earlier else self._causes
+        told[row] = told.get(row, ()) + causes
+        present = layered.overlays.get(kind)
+        if present is None and not overlay.sets:  # a mere note changes no value
+            self._rows[row] = layered.with_overlay(kind, overlay)
+        elif overlay != present:
+            self._put(row, layered.with_overlay(kind, overlay))
 
     def _lift(self, wish: Lift) -> None:
         layered = self.layered(wish.row)
         if wish.kind in layered.overlays:
-            self._causes.setdefault(wish.row, []).extend(wish.causes)
+            self._causes[wish.row] = self._causes.get(wish.row, ()) + wish.causes
             self._put(wish.row, layered.without([wish.kind]))
 
     def _zeros_of_unknown_owner(self, row: Row, stop: Overlay) -> list[Slot]:
@@ -153,25 +158,28 @@ class Resolver:
             self._qos[row.qos] = layered.resolved()
 
     def _change(self, row: Row) -> Change | None:
+        marked, after = self.decoded.marked.get(row), self._rows[row]
+        if marked == after:
+            return None
         codec, table = self._codec(row), ASSOCIATION_FIELDS if isinstance(row, Key) else QOS_FIELDS
-        stored = values_of(self._live.state, row) or {}
-        before, after = self.decoded[row], self._rows[row]
+        stored, before = values_of(self._live.state, row) or {}, self.decoded[row]
+        marked = marked or Layered(stored)
         written: FieldChanges = differences(stored, codec.stored(after), table)
         own_change = self._own_changes.get(row) or Change("modify", row, {}, ())
-        is_reworded = written.keys() == {codec.text_field} and _says_the_same(codec.decode(stored), after)
+        is_reworded = written.keys() == {codec.text_field} and _says_the_same(marked, after)
         if own_change.action == "modify" and (not written or is_reworded):
             return None
-        shown: FieldChanges = differences(before.resolved(), after.resolved(), table)
+        shown: FieldChanges = differences(before.resolved(), values_of(self.state, row) or {}, table)
         if own_change.action == "add":
             shown, written = _as_added(own_change.fields, shown), _as_added(own_change.fields, written)
-        causes = self._why(row, own_change, is_unmarked=not codec.decode(stored).overlays)
+        causes = self._why(row, own_change, is_unmarked=not marked.overlays)
         return Change(own_change.action, row, shown, causes, layers=Layers(before, after, written))
 
     def _why(self, row: Row, own_change: Change, *, is_unmarked: bool) -> Causes:
         causes = (*own_change.causes, *self._causes.get(row, ()))
         if not causes and is_unmarked and row in self._live.applied.rows:
             return because(Why.COMMENT_LOST)
-        causes = causes or tuple(self._old_causes.get(row, ()))
+        causes = causes or self._old_causes.get(row, ())
         news = tuple(cause for cause in causes if cause.why != Why.ROUTINE)
         return news or causes[:1]
 

@@ -85,7 +85,9 @@ def _granted_again(site: Site, wanted: Wanted, live: Live) -> dict[str, set[str]
     renamed = {old for record in site.accounts.values() for old in record.renamed_from}
     leaving = {
         key
-        for key in {row.of_account for row in live.decoded.associations_with(Kind.ALLOCATION)}
+        for key in {
+            row.of_account for row in live.decoded.associations_with(Kind.ALLOCATION) if row not in wanted.sources
+        }
         if key not in wanted.sources and key.account not in renamed
         if not live.decoded.has(key, Kind.CLOSED) and not is_ignored(site, key)
     }

@@ -1,6 +1,7 @@
 """Tells our values from a person's where no mark does: on Slurm 22.05, and where there is no record either."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from sacctsync.allocations.balance import allocations_by_row, allocations_of
 from sacctsync.config.allocation import Allocation
@@ -33,11 +34,11 @@ def recognise(site: Site, wanted: Wanted, live: Live) -> Decoded:
         for key, allocation, declared in _holders(site, wanted, live, wanted.clusters):
             note(key, with_allocation(key, rows.get(key) or decoded[key], allocation, declared, live))
     for key, allocation, declared in _holders(site, wanted, live, set(wanted.clusters) - live.applied.clusters):
-        if not live.decoded.has(key, *FOR_ALLOCATIONS):
+        if (allocation.reduced_values or allocation.fallback_qos) and not live.decoded.has(key, *FOR_ALLOCATIONS):
             note(key, _with_reduction(rows.get(key) or decoded[key], allocation, declared))
     for key, slots in _caps_without_record(site, wanted, live):
         note(key, _claimed(rows.get(key) or decoded[key], Kind.DEAR, slots))
-    return decoded if rows == decoded.rows else Decoded(live.state, rows)
+    return decoded if rows == decoded.rows else replace(decoded, rows=rows)
 
 
 def why_irreversible(wanted: Wanted, live: Live, key: Key, layered: Layered, sets: Slots) -> str:

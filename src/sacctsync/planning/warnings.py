@@ -1,10 +1,11 @@
 """What a person should know of a plan, although it stops nothing."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from sacctsync.allocations.extras import extra_warnings
 from sacctsync.allocations.pools import pool_warnings
 from sacctsync.allocations.revisions import revision_warnings
+from sacctsync.config.declared import Declared
 from sacctsync.config.site import Site
 from sacctsync.model.change import Change, changes_to
 from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS
@@ -37,16 +38,20 @@ def plan_warnings(site: Site, wanted: Wanted, live: Live, after: State, roles: R
 
 def still_binding(site: Site, clusters: tuple[str, ...], tree: State) -> Iterator[Notice]:
     """Limits that are lifted in the files while an ancestor's still binds."""
+    for key, name, item in _lifted_limits(site, clusters):
+        for ancestor in list(tree.lineage(key))[1:]:
+            limit = tree.associations.get(ancestor, {}).get(name)
+            if limit is not None and (not item.lifted or limit.keys() & set(item.lifted)):
+                shown = ASSOCIATION_FIELDS[name].show(limit)
+                yield Notice(f"{name} is lifted, but {shown} on account {ancestor.account} still binds", item.place)
+                break
+
+
+def _lifted_limits(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[Key, str, Declared]]:
     for key, fields in association_declarations(site, clusters):
         for name, item in fields.items():
-            if not (item.place and name in CEILINGS and (item.value is None or item.lifted)):
-                continue
-            for ancestor in list(tree.lineage(key))[1:]:
-                limit = tree.associations.get(ancestor, {}).get(name)
-                if limit is not None and (not item.lifted or limit.keys() & set(item.lifted)):
-                    shown = ASSOCIATION_FIELDS[name].show(limit)
-                    yield Notice(f"{name} is lifted, but {shown} on account {ancestor.account} still binds", item.place)
-                    break
+            if item.place and name in CEILINGS and (item.value is None or item.lifted):
+                yield key, name, item
 
 
 def _about_slurm(wanted: Wanted, live: Live, changes: Sequence[Change]) -> Iterator[str]:
@@ -104,7 +109,10 @@ def _about_access(site: Site, live: Live, after: State, coordinators: Roles) -> 
 
 def offline_warnings(site: Site) -> list[Notice]:
     """The warnings that need neither Slurm nor the groups."""
-    tree = make_wanted(site, Groups(), site.offline_clusters).state
+    still_bound: Iterable[Notice] = ()
+    if any(_lifted_limits(site, site.offline_clusters)):
+        tree = make_wanted(site, Groups(), site.offline_clusters).state
+        still_bound = still_binding(site, site.offline_clusters, tree)
     over = [
         Notice(f"this temporary item ended on {item.until}, and can be deleted", item.place())
         for _, part in site.dated
@@ -116,7 +124,7 @@ def offline_warnings(site: Site) -> list[Notice]:
     return list(
         dict.fromkeys(
             [
-                *still_binding(site, site.offline_clusters, tree),
+                *still_bound,
                 *over,
                 *extra_warnings(site, site.offline_clusters),
                 *generated.warnings,

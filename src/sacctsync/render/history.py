@@ -97,7 +97,7 @@ def _rows(event: Event) -> Iterator[Sequence[str]]:
     for change, outcome in changes:
         has_old = isinstance(event, PastRun) and change.action != "add"
         values = [
-            (name, shown_value(change, name, old) if has_old else "", shown_value(change, name, new))
+            (name, shown_value(change.table, name, old) if has_old else "", shown_value(change.table, name, new))
             for name, (old, new) in change.fields.items()
         ]
         for name, old, new in values or [("", "", "")]:

@@ -8,8 +8,9 @@ from click import style
 from sacctsync.allocations.words import extra_terms, grant_terms, terms
 from sacctsync.config import records
 from sacctsync.config.declared import Declarations, Declared, declared, values_of
+from sacctsync.config.rules import INHERITED_BY_RULE
 from sacctsync.config.site import Site
-from sacctsync.config.tree import INHERITED_BY_RULE, OTHER_CLUSTERS, Account, Rows, Tree, by_rule
+from sacctsync.config.tree import OTHER_CLUSTERS, Account, Rows, Tree, by_rule
 from sacctsync.errors import SyncError
 from sacctsync.model.fields import ASSOCIATION_FIELDS, CEILINGS, On
 from sacctsync.model.names import ROOT, counted, nearest

@@ -73,7 +73,7 @@ def _lost(change: Change) -> str:
     if isinstance(change.subject, Key):
         return f"{change.subject} on {change.subject.cluster}"
     values = (
-        f"{name} {shown_value(change, name, old)} -> {shown_value(change, name, new)}"
+        f"{name} {shown_value(change.table, name, old)} -> {shown_value(change.table, name, new)}"
         for name, (old, new) in change.fields.items()
     )
     return f"{change.subject}: {', '.join(values) or 'the record'}"

@@ -1,8 +1,8 @@
 """What jobs have used, as a snapshot holds it. Days are given by their position among the edges."""
 
+import operator
 from array import array
 from collections.abc import Sequence
-from itertools import pairwise
 from math import inf
 from typing import Any
 
@@ -55,4 +55,4 @@ def usage_from(stored: dict[str, Any]) -> JobUsage:
 
 
 def _ascends(numbers: Sequence[float]) -> bool:
-    return all(first < second for first, second in pairwise(numbers))
+    return all(map(operator.lt, numbers, numbers[1:]))

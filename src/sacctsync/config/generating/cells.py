@@ -18,16 +18,16 @@ def cell_problems(name: str, generator: Generator, items: Sequence[Item]) -> Ite
     for item in items:
         if item.fault:
             yield item.fault
-    for use in generator.uses:
-        cell = first.row[use.placeholder]
-        if use.key == "users_file" and ("/" in cell.text or ".." in cell.text):
+    for use in generator.delicate_uses:
+        cell, key = first.row[use.placeholder], use.key
+        if key == "users_file" and ("/" in cell.text or ".." in cell.text):
             yield Problem(cell.place or use.place, f"users_file: {cell.text!r} would lead to another folder")
-        if use.key == "closed" and cell.place and _FAILED_FORMULA.fullmatch(cell.text):
+        if key == "closed" and cell.place and _FAILED_FORMULA.fullmatch(cell.text):
             yield Problem(cell.place, f"closed: {cell.text!r} is a spreadsheet's error, and no reason")
         if cell.place and (number := _THOUSANDS_OR_DECIMALS.search(cell.text)) and use.is_amount:
             whole, decimal = number[1] + number[2], f"{float(number[0]):g}"
             cure = "write it without a thousands separator, or with another number of decimals"
-            yield Problem(cell.place, f"{use.key}: {number[0]!r} can mean {whole} or {decimal}; {cure}")
+            yield Problem(cell.place, f"{key}: {number[0]!r} can mean {whole} or {decimal}; {cure}")
     for other in others:
         yield from differences(name, generator.uses, first, other)
 

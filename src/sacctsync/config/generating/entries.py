@@ -23,7 +23,7 @@ def read_entries(nodes: Map, template_nodes: Map, reading: Reading) -> Entries:
     for name, node in nodes.items():
         if reading.skips(name):
             continue
-        place, spelling = nodes.places[name], nodes.spellings[name]
+        place, spelling = nodes.places[name], nodes.spelling(name)
         layers = layers_of(node, templates, problems) if isinstance(node, Map) else []
         if layers and "for_each" in node and not reading.skips("for_each"):
             generators[name] = read_generator(spelling, place, layers, reading)
@@ -67,7 +67,7 @@ def generator_problems(entries: Entries, settings: Settings, now: Now) -> Iterat
     """What would be wrong with every account of a generator, whatever fills its placeholders."""
     known = {ROOT, settings.rules.free, *entries.plain}
     for generator in entries.generators:
-        yield from own_problems(str(generator), _whole_parts(generator), now)
+        yield from own_problems(str(generator), _whole_parts(generator), settings.rules, now)
         for parent, place in parents_of(generator.sample):
             others = (other for other in entries.generators if other is not generator)
             if not (parent in known or settings.ignore.account(parent) or any(g.could_make(parent) for g in others)):

@@ -129,7 +129,8 @@ class _Expansion:
             result.barren[generator] = f"the account of a row cannot be told: {result.strays[generator][0].cause}"
         elif not named:
             result.barren[generator] = f"it makes no account at all: {_gives_none(generator)}"
-        for name, items in named.items():
+        for name in list(named):
+            items = named.pop(name)  # so that their memory serves again
             if self._is_free(name, generator, items[0]):
                 self._make(name, generator, items)
 
@@ -163,18 +164,17 @@ class _Expansion:
 
     def _told_name(self, generator: Generator, item: Item) -> str:
         """The name of the item's account. If it has none, the item is dealt with here."""
-        cells = [item.row[placeholder] for placeholder in generator.name.names]
-        place = next((cell for cell in cells if not cell.text), cells[0]).place or generator.place
-        if generator.kind == ROW and item.fault and not set(generator.name.names) <= set(item.sure):
+        if item.fault and generator.kind == ROW and not set(generator.name.names) <= set(item.sure):
             self._stray(generator, item, item.fault)
             return ""
         try:
             name = _name(generator, item)
         except ValueError as error:
-            self._stray(generator, item, Problem(place, str(error)))
+            self._stray(generator, item, Problem(_place_of_name(generator, item), str(error)))
             return ""
         if name != ROOT:
             return name
+        place = _place_of_name(generator, item)
         if generator.kind == ROW:
             self._hold(item.label, [Problem(place, "root is never generated")])
         else:
@@ -216,7 +216,7 @@ class _Expansion:
     def _make(self, name: str, generator: Generator, items: Sequence[Item]) -> None:
         if record := self._record(name, generator, items):
             self.result.accounts[name] = record
-            self.result.origins[name] = Origin(generator, items[0].label)
+            self.result.origins[name] = self._givers[name]
         elif generator.kind != ROW and items[0].fault:  # what could not be read is held, even if it would be new
             self.result.left_out[name] = f"{items[0].label} is skipped: {items[0].fault.message}"
         else:
@@ -225,7 +225,9 @@ class _Expansion:
     def _record(self, name: str, generator: Generator, items: Sequence[Item]) -> records.Account | None:
         """None if something is wrong, which is then in the reading's problems."""
         problems, groups = self._reading.problems, alike(generator, items)
-        problems[:] = [problem for group in groups for problem in cell_problems(name, generator, group)]
+        problems.clear()
+        for group in groups:
+            problems += cell_problems(name, generator, group)
         if problems:
             return None
         terms = []
@@ -236,12 +238,15 @@ class _Expansion:
         if len(terms) > 1 and not problems:
             record = self._renewed(name, generator, terms)
         if self._check_each and not problems:
-            problems += own_problems(name, record, self.now)
+            problems += own_problems(name, record, self.settings.rules, self.now)
         return None if problems else record
 
     def _node(self, name: str, generator: Generator, items: Sequence[Item]) -> Map:
-        layers = [*_default_members(generator, items), *generator.layers_for([item.row for item in items])]
-        return merged([*layers, *self.entries.overrides.get(name, ())])
+        layers = generator.layers_for([item.row for item in items])
+        if generator.kind != ROW:
+            layers.insert(0, _default_members(generator, items))
+        layers += self.entries.overrides.get(name, ())
+        return merged(layers)
 
     def _renewed(self, name: str, generator: Generator, terms: Sequence[Term]) -> records.Account:
         zone, firsts = self.now.zone, dict[float, Item]()
@@ -293,6 +298,8 @@ class _Expansion:
                 (parent, place) for parent, place in parents_of(result.accounts[name]) if not is_known(parent, name)
             ]
 
+        doubtful -= {name for name, it in result.accounts.items() if it.parent in known and not it.overrides}
+        known |= result.accounts.keys() - doubtful
         while settled := {name for name in doubtful if not lacking(name)}:
             known |= settled
             doubtful -= settled
@@ -319,10 +326,14 @@ def _name(generator: Generator, item: Item) -> str:
     return checked_name(name).lower()
 
 
-def _default_members(generator: Generator, items: Sequence[Item]) -> Iterator[Map]:
-    if generator.kind != ROW:
-        names, layer = Seq(), Map(generator.place)
-        names += {item.member.lower(): item.member for item in items}.values()
-        names.places += [generator.place] * len(names)
-        layer.set("groups" if generator.kind == GROUP else "users", names, generator.place)
-        yield layer
+def _place_of_name(generator: Generator, item: Item) -> Place:
+    cells = [item.row[placeholder] for placeholder in generator.name.names]
+    return next((cell for cell in cells if not cell.text), cells[0]).place or generator.place
+
+
+def _default_members(generator: Generator, items: Sequence[Item]) -> Map:
+    names, layer = Seq(), Map(generator.place)
+    names += {item.member.lower(): item.member for item in items}.values()
+    names.places += [generator.place] * len(names)
+    layer.set("groups" if generator.kind == GROUP else "users", names, generator.place)
+    return layer

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import operator
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -63,14 +64,14 @@ def _read_csv(file: str, text: str, needed: Mapping[str, Place]) -> Export:
     (last_line, last), is_ended = rows[-1], text.rstrip(" \t").endswith(("\n", "\r"))
     is_sums = next(filter(None, map(str.strip, last))).lower().rstrip(":") in _SUM_WORDS
     # Some programs leave out the empty cells at the end of every row.
-    usual = min([len(header.names), *(len(row) for _, row in rows[:-1])])
+    usual = min([len(header.names), *[len(row) for _, row in rows[:-1]]])
     if len(last) < usual and not is_ended and not is_sums:
         cause = f"it is cut short: the last row has {len(last)} of {len(header.names)} cells"
         raise UnreadableError(Place(file, last_line), cause)
     columns = {name: header.names.index(name) for name in needed}
     kept, misshapen = [], {}
     for line, row in rows:
-        cells = tuple(row[at].strip() if at < len(row) else "" for at in columns.values())
+        cells = tuple([row[at].strip() if at < len(row) else "" for at in columns.values()])
         if not _is_header(cells, columns):
             kept.append((line, cells))
             if fault := _fault_of_shape(header, row, cells):
@@ -81,7 +82,7 @@ def _read_csv(file: str, text: str, needed: Mapping[str, Place]) -> Export:
 
 def _is_header(row: tuple[str, ...], columns: Mapping[str, int]) -> bool:
     """Where exports were joined, the header comes again."""
-    return all(placeholder_name(cell) == name for cell, name in zip(row, columns, strict=True))
+    return all(map(operator.eq, map(placeholder_name, row), columns))
 
 
 def _rows(file: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

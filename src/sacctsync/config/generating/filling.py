@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sacctsync.config.document import Map, Seq
@@ -69,7 +70,7 @@ def misplaced(node: Any, key: str = "") -> Iterator[Problem]:
     if not isinstance(node, Map):
         return
     if key and node.is_flow and len(node) == 1 and None in node.values():
-        written = "{" + node.spellings[next(iter(node))] + "}"
+        written = "{" + node.spelling(next(iter(node))) + "}"
         yield Problem(node.place, f'{key}: YAML reads {written} as a mapping; write a placeholder as "{written}"')
     for inner, value in node.items():
         if pattern_of(inner).names:
@@ -84,27 +85,36 @@ def filled(node: Map, rows: Sequence[Row]) -> Map:
         value, place = _value(written, node.places[key], key, rows)
         # Without rows an empty key is kept, so that its spelling is checked. An amount cannot be empty.
         if value is not None or written is None or not (rows or is_granted(key)):
-            result.set(key, value, place, node.spellings[key])
+            result.set(key, value, place, node.spelling(key))
     return result
 
 
 def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
+    if isinstance(node, str) and "{" in node:
+        return _filled_text(node, place, key, rows)
     if isinstance(node, Map):
         mapping = filled(node, rows)
-        if key in {"allocation", "grants"} and rows:
+        if len(mapping) < len(node) and key in {"allocation", "grants"} and rows:
             _keep_empty_amounts(node, mapping, rows[0])
         return _amounts(mapping, place, _TRES[key]) if key in _TRES and node else (mapping, place)
-    if isinstance(node, Seq):
-        return _items(list(zip(node, node.places, strict=True)), place, key, rows) if node else (node, place)
-    if node is None or "{" not in node:
-        return node, place
+    if node and isinstance(node, Seq):
+        return _items(list(zip(node, node.places, strict=True)), place, key, rows)
+    return node, place
+
+
+def _filled_text(written: str, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
     if key in _LISTS:  # split before it is filled, so that a comma in a value starts no further item
-        return _items([(item, place) for item in kinds.listed(node)], place, key, rows)
-    pattern = pattern_of(node)
+        return _items(_split(written, place), place, key, rows)
+    pattern = pattern_of(written)
     if rows and kinds.is_tres(key) and len(pattern.names) == 1 and is_unlimited(rows[0][pattern.names[0]].text):
         pattern = pattern_of("{" + pattern.names[0] + "}")  # without the unit of "{hours}h"
     text, where = _text(pattern, place, rows[0] if rows else {})
     return text, place if key == "users_file" else where  # its path starts from the file that names it
+
+
+@lru_cache(maxsize=256)
+def _split(written: str, place: Place) -> Sequence[tuple[str, Place]]:
+    return [(item, place) for item in kinds.listed(written)]
 
 
 def _keep_empty_amounts(written: Map, allocation: Map, row: Row) -> None:
@@ -116,12 +126,19 @@ def _keep_empty_amounts(written: Map, allocation: Map, row: Row) -> None:
 
 
 def _text(pattern: Pattern, place: Place, row: Row) -> tuple[str | None, Place]:
-    text = pattern.fill(lambda name: row[name].text if row else "")
-    return text, (row[pattern.names[0]].place or place) if text and pattern.names else place
+    if not pattern.names:
+        return pattern.fill(str), place
+    if not row:
+        return None, place
+    text, where = row[pattern.names[0]]
+    filling = text if pattern.is_one_placeholder else pattern.fill(lambda name: row[name].text)
+    if not filling:
+        return None, place
+    return filling, where or place
 
 
 def _items(written: Sequence[tuple[Any, Place]], place: Place, key: str, rows: Sequence[Row]) -> tuple[Any, Place]:
-    items = Seq()
+    items, first_cell = Seq(), None
     seen = {name for item, _ in written if isinstance(item, Map) for name in item}
     for item, where in written:
         if not isinstance(item, str):
@@ -129,23 +146,25 @@ def _items(written: Sequence[tuple[Any, Place]], place: Place, key: str, rows: S
                 items.append(_value(item, where, key if key == "grants" else "", rows)[0])
                 items.places.append(where)
             continue
-        for text, origin in _texts(pattern_of(item), where, rows if key in _MEMBER_LISTS else rows[:1]):
-            if text.lower() not in seen:
-                seen.add(text.lower())
-                items.append(text)
-                items.places.append(origin)
-    place = next((origin for origin in items.places if origin.column), place)
+        for row in (rows if key in _MEMBER_LISTS else rows[:1]) or [{}]:
+            texts, origin = _texts(pattern_of(item), where, row)
+            for text in texts:
+                if (name := text.lower()) not in seen:
+                    seen.add(name)
+                    items.append(text)
+                    items.places.append(origin)
+                    if origin.column:
+                        first_cell = first_cell or origin
     if key in _TRES and len(items) == 1 and isinstance(items[0], str) and "," not in items[0]:
-        return items[0], place  # it may be `unlimited`
-    return items or None, place
+        return items[0], first_cell or place  # it may be `unlimited`
+    return items or None, first_cell or place
 
 
-def _texts(pattern: Pattern, place: Place, rows: Sequence[Row]) -> Iterator[tuple[str, Place]]:
+def _texts(pattern: Pattern, place: Place, row: Row) -> tuple[Iterator[str], Place]:
     """Only a cell that is a whole item can hold several."""
-    for row in rows or [{}]:
-        text, origin = _text(pattern, place, row)
-        parts = _BETWEEN_ITEMS.split(text) if text and origin.column and pattern.is_one_placeholder else [text or ""]
-        yield from ((part.strip(), origin) for part in parts if part.strip())
+    text, origin = _text(pattern, place, row)
+    parts = _BETWEEN_ITEMS.split(text) if text and origin.column and pattern.is_one_placeholder else [text or ""]
+    return filter(None, map(str.strip, parts)), origin
 
 
 def _is_left_empty(item: Any, place: Place, rows: Sequence[Row]) -> bool:

@@ -39,8 +39,14 @@ class Generator:
         return self.name.text.lower()
 
     @cached_property
-    def _varying(self) -> list[bool]:
-        return [any("{" in text for text in _texts(layer)) for layer in self.layers]
+    def _varying(self) -> list[tuple[Map, bool]]:
+        """Each layer, and whether it has placeholders."""
+        return [(layer, any("{" in text for text in _texts(layer))) for layer in self.layers]
+
+    @cached_property
+    def delicate_uses(self) -> list[Use]:
+        """Those for which a cell can be wrong although a file could have its text."""
+        return [use for use in self.uses if use.key in {"users_file", "closed"} or use.is_amount]
 
     @cached_property
     def takes_members_from_rows(self) -> bool:
@@ -61,15 +67,17 @@ class Generator:
         return columns
 
     def chooses(self, row: Row) -> bool:
-        return all(row[column].text.casefold() in values for column, values in self.where)
+        return not self.where or all(row[column].text.casefold() in values for column, values in self.where)
 
     @property
     def gives_earlier_names(self) -> bool:
         return any("renamed_from" in layer for layer in self.layers)
 
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
-        pairs = zip(self.layers, self._varying, strict=True)
-        return with_inherited_amounts([filled(layer, rows) if varies else layer for layer, varies in pairs])
+        layers = [filled(layer, rows) if varies else layer for layer, varies in self._varying]
+        if all(cell.text for cell in rows[0].values()):
+            return layers
+        return with_inherited_amounts(layers)
 
     def could_make(self, account: str) -> bool:
         return self.name.regex.fullmatch(account) is not None

@@ -24,10 +24,8 @@ class Pattern:
                 self._literals.append("")
             else:
                 self._literals[-1] += part[0] if position % 2 else part
-
-    @property
-    def is_one_placeholder(self) -> bool:
-        return self._literals == ["", ""]
+        self.is_one_placeholder = self._literals == ["", ""]
+        self._steps = list(zip(self.names, self._literals[1:], strict=True))
 
     @property
     def fixed_length(self) -> int:
@@ -40,7 +38,7 @@ class Pattern:
     def fill(self, value_of: Callable[[str], str]) -> str | None:
         """None if a placeholder is empty."""
         text = self._literals[0]
-        for name, literal in zip(self.names, self._literals[1:], strict=True):
+        for name, literal in self._steps:
             if not (value := value_of(name)):
                 return None
             text += value + literal

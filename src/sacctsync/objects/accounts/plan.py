@@ -1,6 +1,6 @@
 """The changes to the records of accounts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from sacctsync.config.declared import Declared, declared
 from sacctsync.config.site import Site
@@ -10,9 +10,10 @@ from sacctsync.model.fields import On
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
 from sacctsync.model.plan import Code, Held, Item, Notice, Part
-from sacctsync.model.state import Key, Records, State
-from sacctsync.objects.comparing import edit
+from sacctsync.model.state import Key, Records, State, Values
+from sacctsync.objects.comparing import edit, without_slurms_defaults
 from sacctsync.objects.kind import Planning
+from sacctsync.objects.values import deleted_lines
 from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 from sacctsync.quirks.roles import derived_roles, flag_strays, given_roles
 
@@ -29,8 +30,12 @@ def edits(planning: Planning) -> Iterator[Item]:
     site, live, wanted, roles = planning.site, planning.live, planning.wanted, planning.roles
     parents = {*site.accounts, site.settings.rules.free, *filter(site.settings.ignore.account, live.state.accounts)}
     before, derived = given_roles(live.state, live.release), derived_roles(planning.planned, live.release, roles)
-    for name in wanted.accounts:
-        have, fields = live.state.accounts.get(name, {}), declared(site.accounts[name], On.ACCOUNT_RECORD, [])
+    for name, values in wanted.accounts.items():
+        have = live.state.accounts.get(name, {})
+        has_roles = name in before or name in roles
+        if not has_roles and _is_as_declared(name, have, values, planning, parents):
+            continue
+        fields = declared(site.accounts[name], On.ACCOUNT_RECORD, [])
         gets_flag = "flags" in fields and fields["flags"].value and "flags" not in have
         if gets_flag and (others := flag_strays(planning.planned, live.release, name)):
             flags = fields.pop("flags")
@@ -45,6 +50,14 @@ def edits(planning: Planning) -> Iterator[Item]:
         if old - new or new - old - derived.get(name, set()):
             role_change = {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}
         yield from edit(planning, AccountRecord(name), have, fields, parents, role_change)
+
+
+def _is_as_declared(name: str, have: Values, values: Values, planning: Planning, parents: Set[str]) -> bool:
+    """Most are, and this is quick to tell."""
+    if values.keys() != without_slurms_defaults(name, have, parents).keys():
+        return False
+    applied = planning.live.applied.values.get(AccountRecord(name), ())
+    return values.items() <= have.items() and not deleted_lines(applied, have, values)
 
 
 def unused_account_records(site: Site, live: Live, after: State, removed: Iterable[Key]) -> tuple[set[str], Part]:

@@ -41,9 +41,9 @@ def _from_accounts(planning: Planning, cluster: str) -> Iterator[tuple[str, tupl
     """An account gives its keys to whoever is in it, so a leaver keeps them until they have left."""
     site, accounts = planning.site, {}
     for name in site.tree(cluster).keys() & site.accounts.keys():
-        keys, place = declared_on(site.accounts[name], cluster, "wckeys")
-        if keys:
-            accounts[name] = keys, place
+        record = site.accounts[name]
+        if record.wckeys or record.overrides:
+            accounts[name] = declared_on(record, cluster, "wckeys")
     if not accounts:
         return
     members = [key for key in planning.planned.associations if key.user and key.cluster == cluster]

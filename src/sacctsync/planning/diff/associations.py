@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sacctsync.config.declared import temporary_values
+from sacctsync.config.rules import INHERITED_BY_RULE
 from sacctsync.config.site import Site
-from sacctsync.config.tree import INHERITED_BY_RULE
 from sacctsync.model.applied import Versions
 from sacctsync.model.causes import Causes, Why, because, stated
 from sacctsync.model.change import Change, FieldChanges
@@ -33,10 +33,13 @@ def additions_and_edits(site: Site, wanted: Wanted, live: Live, own: State) -> I
     in_files = Effective(_wanted_tree(wanted, own))
     create, compare = once_per_record(_creation), once_per_record(_edit)
     for key, source in wanted.sources.items():
-        have, applied = own.associations.get(key), live.applied.values.get(key, ())
+        have = own.associations.get(key)
+        if have == source.stored:
+            continue
         if have is None:
             yield Change("add", key, *create(source))
             continue
+        applied = live.applied.values.get(key, ())
         if key in wanted.delegation.free_values:
             fields, causes, _ = compare(have, source, applied, None if key.user else in_files[key], False)
             undeclared: FieldChanges = {}

@@ -42,7 +42,9 @@ def settle_defaults(
         (cluster, user), declared, old = who, wanted.state.defaults.get(who), live.state.defaults.get(who)
         if declared in accounts or declared in closed_accounts.get(who, ()):
             honoured.add((user, declared))
-        if declared and declared in accounts and not (frozen and old in accounts):
+        if len(accounts) == 1 and not (old or declared or live.slurmdbd.allows_no_default):
+            new, why = accounts[0], "has none"
+        elif declared and declared in accounts and not (frozen and old in accounts):
             new, why = declared, "declared in the users file"
         elif old and old in accounts:
             new, why = old, ""
@@ -71,6 +73,8 @@ def settle_defaults(
 
 
 def _is_priced(site: Site, state: State, key: Key) -> bool:
+    if not site.settings.prices:
+        return False
     tree = site.tree(key.cluster)
     return any(link.account in tree and tree[link.account].prices for link in state.lineage(key))
 

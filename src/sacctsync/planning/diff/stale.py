@@ -7,7 +7,7 @@ from sacctsync.config.site import Site
 from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, ControllerCopy, ControllerUser, FieldChanges
 from sacctsync.model.controller import Enforced
-from sacctsync.model.fields import ASSOCIATION_FIELDS
+from sacctsync.model.fields import ASSOCIATION_FIELDS, in_order_of
 from sacctsync.model.inheritance import Effective
 from sacctsync.model.live import Live
 from sacctsync.model.plan import stage
@@ -22,17 +22,22 @@ _COMPARED = {
 
 def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tuple[Key, FieldChanges]]:
     """Each association whose copy differs, with field name to (what is enforced, what the database says)."""
-    effective, compare = Effective(state), once_per_record(_differing)
+    effective, of_member = Effective(state), once_per_record(_differing)
     for key, copy in enforced.items():
-        fields = compare(copy.limits, effective[key]) if key in state.associations else None
+        if key not in state.associations:
+            continue
+        compare = of_member if key.user else _differing
+        fields = compare(copy.limits, effective[key])
         if fields and (known := {name: pair for name, pair in fields.items() if name not in copy.unknown}):
             yield key, known
 
 
 def _differing(enforced: Values, expected: Values) -> FieldChanges:
-    given = [name for name in _COMPARED if name in enforced or name in expected]
-    pairs = {name: (_value(enforced, name), _value(expected, name)) for name in given}
-    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    fields = {}
+    for name in in_order_of(_COMPARED, {*enforced, *expected}):
+        if enforced.get(name) != expected.get(name) and _value(enforced, name) != _value(expected, name):
+            fields[name] = _value(enforced, name), _value(expected, name)
+    return fields
 
 
 def missing_associations(state: State, cluster: str, enforced: Mapping[Key, Enforced]) -> list[Key]:

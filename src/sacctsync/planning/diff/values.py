@@ -71,5 +71,10 @@ def carry_out(state: State, changes: Sequence[Change]) -> State:
 
 
 def _edited(old: Values, fields: FieldChanges, table: Mapping[str, Field]) -> Values:
-    new = {**old, **{name: value for name, (_, value) in fields.items()}}
-    return {name: value for name, value in new.items() if name not in table or value not in (None, table[name].default)}
+    new = dict(old)
+    for name, (_, value) in fields.items():
+        if name in table and value in (None, table[name].default):
+            new.pop(name, None)
+        else:
+            new[name] = value
+    return new

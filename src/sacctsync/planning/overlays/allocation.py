@@ -9,10 +9,11 @@ from collections.abc import Generator, Iterator, Mapping, Set
 from datetime import datetime
 
 from sacctsync.allocations import words
-from sacctsync.allocations.balance import Balance, Books
+from sacctsync.allocations.balance import Balance, Books, balance
 from sacctsync.allocations.counts import Counts
 from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.limits import is_slight, steered_limits, tolerance
+from sacctsync.allocations.meter import Meter
 from sacctsync.allocations.running import Held as HeldByJobs
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.causes import Causes, Why, because, stated
@@ -31,11 +32,12 @@ from sacctsync.planning.situation import Situation
 from sacctsync.planning.unmarked import why_irreversible
 
 _NOT_COUNTED = "the controller does not tell what it counts as used"
+_ROUTINE = because(Why.ROUTINE)
 
 
 def allocation(situation: Situation) -> Wishes:
     for key in situation.before.associations_with(Kind.ALLOCATION, Kind.USED_UP):
-        if key.of_account in situation.wanted.sources and key not in situation.allocations:
+        if key not in situation.allocations and key.of_account in situation.wanted.sources:
             yield Lift(key, Kind.ALLOCATION, because(Why.ALLOCATION_GONE))
             yield Lift(key, Kind.USED_UP, because(Why.ALLOCATION_GONE))
     for cluster in situation.wanted.clusters:
@@ -95,12 +97,14 @@ class _Cluster:
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
         self._stops = Stops(allocations.keys(), planned, live)
+        self._has_qos_quotas = any("grptresmins" in values for values in planned.qos.values())
         self._unknown: dict[str, list[Key]] = defaultdict(list)  # cause to accounts
         self._warnings: dict[str, list[Key]] = defaultdict(list)
 
     def wishes(self) -> Wishes:
-        for key in self._allocations:
-            found = self._books.balance(key, self._now)
+        for key, allocation in self._allocations.items():
+            meter = self._books.meter(key)
+            found = balance(allocation, meter, self._now)
             unknown = found.unknown
             if not unknown and self._is_steered(key) and not self._counts.is_known(key):
                 unknown = _NOT_COUNTED
@@ -108,50 +112,53 @@ class _Cluster:
                 self._unknown[unknown].append(key)
                 yield from self._lift_harmful_limits(key)
             else:
-                yield from self._enforce(key, found)
+                yield from self._enforce(key, found, meter)
         for cause, names in self._unknown.items():
             asked = Change("modify", names[0], {}, stated("its allocation's limits stay as they are"))
             yield Held(asked, Code.USAGE_UNKNOWN, f"{_of(names, self._name)}: what was used is unknown: {cause}")
         yield from (Notice(f"{_of(names, self._name)}: {message}") for message, names in self._warnings.items())
         yield from self._about_runaways()
 
-    def _enforce(self, key: Key, found: Balance) -> Wishes:
+    def _enforce(self, key: Key, found: Balance, meter: Meter) -> Wishes:
         allocation, present = found.allocation, self._situation.before.overlay(key, Kind.ALLOCATION)
-        summary, effect = words.summary(found, self._now), self._effect_of_the_plan(key, found)
-        news = because(Why.ALLOCATION, summary + effect, allocation.place)
-        meter = self._books.meter(key)
+        effect, is_steered = self._effect_of_the_plan(key, found), self._is_steered(key)
+
+        def news() -> Causes:
+            return because(Why.ALLOCATION, words.summary(found, self._now) + effect, allocation.place)
+
         is_private = hides_usage(self._first, meter)
         total = told_total(found, is_private=is_private)
-        wanted = Overlay({}, found.period.start if found.period else None, total)
+        start = found.period.start if found.period else None
         # An overlay that only its limits have shown has no period to compare.
-        is_renewed = bool(present and present.since and (present.since, present.total) != (wanted.since, total))
+        is_renewed = bool(present and present.since and (present.since, present.total) != (start, total))
 
         old = steered_limits(present)
         limits = {}
-        if self._is_steered(key):
+        if is_steered:
             limits = self._limits(key, found, {} if effect or is_renewed else old)
         used_up = set(map(slurm_stand_in, found.used_up))
         if used_up and (allocation.stops or allocation.fallback_qos):
-            is_stopped = yield from self._stop(key, used_up, news)
-            if not is_stopped and self._is_steered(key):  # the old limit is then all that holds its jobs
+            is_stopped = yield from self._stop(key, used_up, news())
+            if not is_stopped and is_steered:  # the old limit is then all that holds its jobs
                 limits |= {tres: limit for tres, limit in old.items() if tres in used_up}
-        else:
-            yield Lift(key, Kind.USED_UP, news)
+        elif self._situation.before.has(key, Kind.USED_UP):
+            yield Lift(key, Kind.USED_UP, news())
 
-        causes = news
-        if old and not limits and allocation.stops and not self._is_steered(key):
+        if old and not limits and allocation.stops and not is_steered:
             causes = self._why_lifted(key)
         elif present and not (effect or is_renewed) and _is_correction(present, limits, total):
-            causes = because(Why.ROUTINE)
-        if wanted.since or limits:
-            since = wanted.since or (present.since if present else None)
+            causes = _ROUTINE
+        else:
+            causes = news()
+        if start or limits:
+            since = start or (present.since if present else None)
             overlay = Overlay(_as_slots(limits), since, total, first=meter.first_granted)
             if self._first.has_comments:
                 overlay = with_posting(overlay, present, found, meter, self._now, is_private=is_private)
             yield Lay(key, Kind.ALLOCATION, overlay, causes)
         else:
             yield Lift(key, Kind.ALLOCATION, causes)
-        self._warn(key, allocation, f"this plan {summary}{effect}" if effect else "")
+        self._warn(key, allocation, effect and f"this plan {words.summary(found, self._now)}{effect}")
 
     def _limits(self, key: Key, found: Balance, old: Mapping[str, int]) -> dict[str, int]:
         """For each TRES of which something is left. An `old` limit stays if it is close enough."""
@@ -221,7 +228,7 @@ class _Cluster:
             messages = [effect] if effect else []
         elif not self._controller.enforces_limits:
             messages = ["nothing is enforced, since AccountingStorageEnforce lacks limits"]
-        elif self._is_steered(key):
+        elif self._has_qos_quotas and self._is_steered(key):
             messages = [
                 f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
                 for tres in allocation.slurm_tres

@@ -49,13 +49,13 @@ def dear_qos(situation: Situation) -> Wishes:
             yield Lay(row, Kind.DEAR, Overlay(needed[row]), because(Why.DEAR_QOS))
 
 
-def _steered_accounts(situation: Situation) -> dict[str, dict[Key, set[str]]]:
+def _steered_accounts(situation: Situation) -> dict[str, dict[Key, frozenset[str]]]:
     """By TRES, the accounts whose allocation Slurm's own limit enforces, each with the QOS that it can use."""
     planned, first = situation.planned, situation.live.first_reading or situation.live
     if all(usage_factor(planned, name) <= 1 for name in planned.qos):
         return {}
     steered = {key for key, it in enforcements(situation.allocations, planned, first).items() if it.by_limit}
-    found: dict[str, dict[Key, set[str]]] = defaultdict(dict)
+    found: dict[str, dict[Key, frozenset[str]]] = defaultdict(dict)
     for key, reach in sorted(qos_within_reach(steered, planned).items()):
         for tres in situation.allocations[key].slurm_tres:
             found[tres][key] = reach

@@ -54,10 +54,11 @@ def _still_harmless(situation: Situation) -> _Needed:
 def _needed(situation: Situation) -> _Needed:
     """Earlier runs' endless limits play no part in the choice, so that one run gets to the end."""
     live, planned = situation.live, situation.planned
+    has_free_qos = any(usage_factor(planned, name) == 0 for name in planned.qos)
     enforced = {
         key: allocation
         for key, allocation in situation.allocations.items()
-        if (allocation.stops or allocation.fallback_qos) and key.cluster in live.controllers
+        if ((allocation.stops and has_free_qos) or allocation.fallback_qos) and key.cluster in live.controllers
     }
     if not enforced:
         return {}

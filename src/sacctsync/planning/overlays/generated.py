@@ -2,25 +2,24 @@
 
 from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.overlays import Kind
-from sacctsync.model.state import Key
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
 
 def generated(situation: Situation) -> Wishes:
     sources, made = situation.wanted.sources, situation.site.generated.origins
-    for key in (Key(cluster, name) for cluster in situation.wanted.clusters for name in made):
-        if key not in sources:
+    for key, source in sources.items():
+        if key.user or key.account not in made or situation.before.has(key, Kind.GENERATED):
             continue
         if key in situation.live.state.associations:
-            yield Lay(key, Kind.GENERATED, causes=because(Why.NOW_GENERATED, sources[key].why))
+            yield Lay(key, Kind.GENERATED, causes=because(Why.NOW_GENERATED, source.why))
         else:
-            yield Lay(key, Kind.GENERATED, causes=stated(sources[key].why))
-    for key in situation.before.associations_with(Kind.GENERATED, Kind.ORPHANED):
-        if key in sources:
-            yield Lift(key, Kind.ORPHANED)
-            # Files with no for_each entry at all, as from an import, have no use for the note and no quarrel with it.
-            if key.account not in made and situation.site.entries.generators:
+            yield Lay(key, Kind.GENERATED, causes=stated(source.why))
+    yield from (Lift(key, Kind.ORPHANED) for key in situation.before.associations_with(Kind.ORPHANED) if key in sources)
+    # Files with no for_each entry at all, as from an import, have no use for the note and no quarrel with it.
+    if situation.site.entries.generators:
+        for key in situation.before.associations_with(Kind.GENERATED):
+            if key.account not in made and key in sources:
                 yield Lift(key, Kind.GENERATED, because(Why.NO_LONGER_GENERATED))
     yield from (Lift(key, Kind.ORPHANED) for key in situation.orphans.renamed)
     for key in situation.orphans.in_grace:

@@ -1,13 +1,16 @@
 """A plan as short entries for people. Like changes share one."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sacctsync.impact.shares import shifts_in_brief
-from sacctsync.model.change import Change
+from sacctsync.model.causes import told
+from sacctsync.model.change import Action, Change, FieldChanges
+from sacctsync.model.fields import Field
 from sacctsync.model.names import counted
 from sacctsync.model.plan import Impact, Plan, Prune, Waiting
+from sacctsync.model.state import once_per_record
 from sacctsync.render.plan.folding import Fold, ShownField, folds, title_and_names
 from sacctsync.render.plan.hand_edits import undone
 
@@ -32,9 +35,9 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def shown_value(change: Change, name: str, value: Any) -> str:
-    if name in change.table:
-        return printable(change.table[name].show(value))
+def shown_value(table: Mapping[str, Field], name: str, value: Any) -> str:
+    if name in table:
+        return printable(table[name].show(value))
     if name == "rawusage" and value:
         return f"{value:,.0f}"
     return printable(str((", ".join(value) if isinstance(value, tuple) else value) or "none"))
@@ -42,13 +45,18 @@ def shown_value(change: Change, name: str, value: Any) -> str:
 
 def entries(items: Iterable[Change | Waiting], *, unfolded: bool = False, every_name: bool = False) -> list[Entry]:
     """`unfolded` leaves out nothing: no name, no reason and no value."""
-    items = list(items)
-    routine = [] if unfolded else [item for item in items if isinstance(item, Change) and item.is_routine]
-    items = [item for item in items if not (routine and isinstance(item, Change) and item.is_routine)]
-    pairs = ((item.change, item.cause) if isinstance(item, Waiting) else (item, "") for item in items)
+    routine, singles = [], []
+    shown, why = once_per_record(_fields), once_per_record(told)  # like members share theirs
+    for item in items:
+        change, cause = (item, "") if isinstance(item, Change) else (item.change, item.cause)
+        if change is item and change.is_routine and not unfolded:
+            routine.append(change)
+            continue
+        fields = shown(change.action, change.fields, change.table)
+        singles.append(Fold([change], change.names, fields, why(change.causes), cause))
     result = []
-    for fold in folds((Fold([change], _fields(change), change.why, cause) for change, cause in pairs), exact=unfolded):
-        sign, cluster = SIGNS[fold.changes[0].action], fold.changes[0].names.cluster
+    for fold in folds(singles, exact=unfolded):
+        sign, cluster = SIGNS[fold.changes[0].action], fold.names.cluster
         title, names = map(printable, title_and_names(fold.changes, every_name=unfolded or every_name))
         undoes = tuple(map(printable, undone(fold.changes, unfolded=unfolded)))
         result.append(Entry(sign, cluster, title, fold.why, fold.fields, names, fold.cause, undoes))
@@ -64,13 +72,12 @@ def _corrections(routine: list[Change]) -> list[Entry]:
     ]
 
 
-def _fields(change: Change) -> tuple[ShownField, ...]:
-    return tuple(
-        ShownField(
-            name, None if change.action == "add" else shown_value(change, name, old), shown_value(change, name, new)
-        )
-        for name, (old, new) in change.fields.items()
-    )
+def _fields(action: Action, fields: FieldChanges, table: Mapping[str, Field]) -> tuple[ShownField, ...]:
+    shown = []
+    for name, (old, new) in fields.items():
+        before = None if action == "add" else shown_value(table, name, old)
+        shown.append(ShownField(name, before, shown_value(table, name, new)))
+    return tuple(shown)
 
 
 def impact_entries(plan: Plan, *, unfolded: bool = False) -> dict[str, list[tuple[str, str]]]:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from sacctsync.model.causes import Why
-from sacctsync.model.change import Change
+from sacctsync.model.change import Change, Names
 from sacctsync.model.names import counted, listed
 from sacctsync.model.state import Key
 from sacctsync.render.plan.figures import is_figure, span, trend
@@ -34,6 +34,7 @@ class ShownField(NamedTuple):
 
 class Fold(NamedTuple):
     changes: list[Change]
+    names: Names  # of the first
     fields: tuple[ShownField, ...]
     why: str
     cause: str  # why they wait
@@ -44,11 +45,7 @@ def folds(singles: Iterable[Fold], *, exact: bool) -> list[Fold]:
     in_account = list(map(_merged, _grouped((_within_account(single), single) for single in singles).values()))
     keys = [_across_accounts(fold, exact) for fold in in_account]
     alike = _grouped(zip(keys, in_account, strict=True))
-    many = {
-        key
-        for key, group in alike.items()
-        if key and len({fold.changes[0].names.account for fold in group}) > _LISTED_SINGLY
-    }
+    many = {key for key, group in alike.items() if key and len({fold.names.account for fold in group}) > _LISTED_SINGLY}
     result = []
     for key, fold in zip(keys, in_account, strict=True):
         if key in many:
@@ -56,7 +53,7 @@ def folds(singles: Iterable[Fold], *, exact: bool) -> list[Fold]:
         elif len(fold.changes) > _LISTED_SINGLY:
             result.append(fold)
         else:
-            result += [fold._replace(changes=[change]) for change in fold.changes]
+            result += [fold._replace(changes=[change], names=change.names) for change in fold.changes]
     return result if exact else _across_figures(result)
 
 
@@ -75,16 +72,17 @@ def _across_figures(listed: list[Fold]) -> list[Fold]:
 def _apart_from_figures(fold: Fold) -> Hashable:
     """What it must have in common with changes that have other figures. None if it stays on its own."""
     change = fold.changes[0]
-    if _stops_jobs(change) or _across_accounts(fold, exact=False) is None:
+    if _stops_jobs(change) or not _may_fold_across_accounts(fold):
         return None
     fields: list[Hashable] = []
+    table = change.table
     for field in fold.fields:
         old, new = change.fields[field.name]
-        if field.name in change.table and (is_figure(old) or is_figure(new)):
+        if field.name in table and (is_figure(old) or is_figure(new)):
             fields.append((field.name, trend(old, new)))
         else:
             fields.append(_apart_from_description(field))
-    return change.action, change.subject.kind, change.names.cluster, change.names.partition, tuple(fields)
+    return change.action, change.subject.kind, fold.names.cluster, fold.names.partition, tuple(fields)
 
 
 def _with_spans(fold: Fold) -> Fold:
@@ -109,29 +107,35 @@ def _grouped(pairs: Iterable[tuple[Hashable, Fold]]) -> dict[Hashable, list[Fold
 
 def _within_account(single: Fold) -> Hashable:
     [change] = single.changes
-    is_member = change.subject.kind in {"user", "default_account"} or (change.names.user and change.names.name)
-    subject = (change.subject.kind, change.names._replace(user="")) if is_member else change.subject
-    return change.action, subject, single.fields, single.why, single.cause
+    kind, (cluster, account, user, partition, qos, name) = change.subject.kind, single.names
+    if kind in {"user", "default_account"} or name:
+        user = ""
+    return change.action, kind, cluster, account, user, partition, qos, name, single.fields, single.why, single.cause
 
 
 def _across_accounts(fold: Fold, exact: bool) -> Hashable:
     """What it must have in common with the changes to other accounts. None if it stays on its own."""
+    if not _may_fold_across_accounts(fold):
+        return None
     change = fold.changes[0]
-    kind, names = change.subject.kind, change.names
-    if change.action == "remove" or fold.cause or kind not in {"account", "account_record", "user"}:
-        return None
-    # A leaver's block is the first step of a removal.
-    if kind == "user" and _stops_jobs(change) and not _closes(change):
-        return None
-    same = change.action, kind, names.cluster, names.partition
+    same = change.action, change.subject.kind, fold.names.cluster, fold.names.partition
     if exact or _stops_jobs(change):
         return *same, fold.fields, fold.why if exact else _LINE_NUMBER.sub("", fold.why)
     return *same, tuple(map(_apart_from_description, fold.fields))
 
 
+def _may_fold_across_accounts(fold: Fold) -> bool:
+    change = fold.changes[0]
+    kind = change.subject.kind
+    if change.action == "remove" or fold.cause or kind not in {"account", "account_record", "user"}:
+        return False
+    # A leaver's block is the first step of a removal.
+    return kind != "user" or not _stops_jobs(change) or _closes(change)
+
+
 def _apart_from_description(field: ShownField) -> Hashable:
     """Each new account has a description of its own, and no reviewer needs an entry for that."""
-    return field[:2] if field[:2] == ("description", "none") else field
+    return field[:2] if field.name == "description" and field.old == "none" else field
 
 
 def _stops_jobs(change: Change) -> bool:
@@ -143,17 +147,18 @@ def _closes(change: Change) -> bool:
 
 
 def _merged(group: Sequence[Fold]) -> Fold:
-    def first_of(texts: Sequence[str]) -> str:
-        return texts[0] if len(set(texts)) == 1 else texts[0].removesuffix(_AMONG_OTHERS) + _AMONG_OTHERS
-
     first = group[0]
     if len(group) == 1:
         return first
     fields = tuple(
-        field._replace(new=first_of([fold.fields[at].new for fold in group])) for at, field in enumerate(first.fields)
+        field._replace(new=_first_of([fold.fields[at].new for fold in group])) for at, field in enumerate(first.fields)
     )
     changes = [change for fold in group for change in fold.changes]
-    return Fold(changes, fields, first_of([fold.why for fold in group]), first.cause)
+    return Fold(changes, first.names, fields, _first_of([fold.why for fold in group]), first.cause)
+
+
+def _first_of(texts: Sequence[str]) -> str:
+    return texts[0] if len(set(texts)) == 1 else texts[0].removesuffix(_AMONG_OTHERS) + _AMONG_OTHERS
 
 
 def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str, str]:
