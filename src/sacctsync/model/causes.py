@@ -45,10 +45,11 @@ class Cause(NamedTuple):
     def __str__(self) -> str:
         if self.why is Why.STATED:
             return self.detail
+        words: str = self.why.value
         if self.place is None:
-            return self.why.value.format(detail=self.detail, by="", at="")
+            return words.format(detail=self.detail, by="", at="")
         place = str(self.place)
-        return self.why.value.format(detail=self.detail, by=f" by {place}", at=f" at {place}")
+        return words.format(detail=self.detail, by=f" by {place}", at=f" at {place}")
 
 
 Causes = tuple[Cause, ...]
