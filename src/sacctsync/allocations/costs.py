@@ -1,9 +1,11 @@
 """What use costs: weighted hours at the price of the day on which they ran."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Decimal
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +18,8 @@ from sacctsync.model.units import counts_mebibytes
 _CENT = Decimal("0.01")
 
 
-class Tariff(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tariff:
     """The price lists of one cluster's accounts."""
 
     lists: Mapping[str, PriceList]
@@ -56,20 +59,46 @@ class Line(NamedTuple):
     cost: Decimal  # rounded to a cent, here and nowhere else
 
 
+_Names = tuple[str, str, str, str, Decimal]  # of a line: its account, TRES, QOS, user and price
+
+
 def cost_lines(charges: Charges, tariff: Tariff, account: str, since: datetime, until: datetime) -> list[Line]:
     """Of the account and all below it. They mean something only if `usage.why_unknown` has no objection."""
+    lines: list[Line] = []
+    for start, end in _months(since, min(until, charges.usage.read_at), tariff.zone):
+        month = start.astimezone(tariff.zone).date().replace(day=1)
+        of_month = [_line(month, *it) for it in _seconds(charges, tariff, account, start, end).items()]
+        charges.known_costs[tariff, account, start.timestamp(), end.timestamp()] = _cents(it.cost for it in of_month)
+        lines += of_month
+    return sorted(lines)
+
+
+def cost_in_cents(charges: Charges, tariff: Tariff, account: str, since: datetime, until: datetime) -> int:
+    """The sum of `cost_lines`."""
+    total = 0
+    for start, end in _months(since, min(until, charges.usage.read_at), tariff.zone):
+        key = (tariff, account, start.timestamp(), end.timestamp())
+        if key not in charges.known_costs:
+            lines = _seconds(charges, tariff, account, start, end).items()
+            costs = (_cost(_exact(seconds), tres, price) for (_, tres, _, _, price), seconds in lines)
+            charges.known_costs[key] = _cents(costs)
+        total += charges.known_costs[key]
+    return total
+
+
+def _seconds(charges: Charges, tariff: Tariff, account: str, since: datetime, until: datetime) -> dict[_Names, float]:
+    """The weighted use of each line, within one month."""
     lists = {name: it for name in charges.subtree(account) if (it := tariff.list_of(name, charges.parents))}
     distinct = {it.name: it for it in lists.values()}.values()
-    changes = {step.first_day for it in distinct for step in it.steps}
-    seconds: dict[tuple[str, date, str, str, str, Decimal], float] = defaultdict(float)
-    for start, end in _spans(since, min(until, charges.usage.read_at), changes, tariff.zone):
-        day = start.astimezone(tariff.zone).date()
-        month, prices = day.replace(day=1), {it.name: it.on(day) for it in distinct}
-        for tres in {tres for by_tres in prices.values() for tres in by_tres}:
-            for name, sums, amount in charges.of_each(lists, tres, start, end):
-                if (price := prices[lists[name].name].get(tres)) is not None:
-                    seconds[name, month, tres, sums.qos, sums.user, price] += amount
-    return [_line(names, amount) for names, amount in sorted(seconds.items())]
+    changes = {When(step.first_day).start(tariff.zone) for it in distinct for step in it.steps}
+    seconds: dict[_Names, float] = defaultdict(float)
+    for start, end in _cut(since, until, changes):
+        prices = {it.name: it.on(start.astimezone(tariff.zone).date()) for it in distinct}
+        for name, price_list in lists.items():
+            for tres, price in prices[price_list.name].items():
+                for _, sums, amount in charges.of_each([name], tres, start, end):
+                    seconds[name, tres, sums.qos, sums.user, price] += amount
+    return seconds
 
 
 def cents_by_day(charges: Charges, tariff: Tariff, account: str) -> dict[float, float]:
@@ -83,23 +112,35 @@ def cents_by_day(charges: Charges, tariff: Tariff, account: str) -> dict[float, 
     }
 
 
-def _line(names: tuple[str, date, str, str, str, Decimal], seconds: float) -> Line:
-    _, _, tres, _, _, price = names
-    in_an_hour = _seconds_in_an_hour(tres)
-    exact = Decimal(f"{seconds:.4f}")  # a usage factor such as 0.1 leaves noise in the last digits
-    return Line(*names, exact / in_an_hour, (exact * price / in_an_hour).quantize(_CENT, ROUND_HALF_UP))
+def _line(month: date, names: _Names, seconds: float) -> Line:
+    account, tres, qos, user, price = names
+    exact = _exact(seconds)
+    return Line(account, month, tres, qos, user, price, exact / _seconds_in_an_hour(tres), _cost(exact, tres, price))
 
 
+def _exact(seconds: float) -> Decimal:
+    return Decimal(f"{seconds:.4f}")  # a usage factor such as 0.1 leaves noise in the last digits
+
+
+def _cost(seconds: Decimal, tres: str, price: Decimal) -> Decimal:
+    return (seconds * price / _seconds_in_an_hour(tres)).quantize(_CENT, ROUND_HALF_UP)
+
+
+def _cents(costs: Iterable[Decimal]) -> int:
+    return int(100 * sum(costs))
+
+
+@cache
 def _seconds_in_an_hour(tres: str) -> int:
     return 3600 * (1024 if counts_mebibytes(tres) else 1)
 
 
-def _spans(
-    since: datetime, until: datetime, changes: set[date], zone: tzinfo | None
-) -> Iterator[tuple[datetime, datetime]]:
-    """Each lies in one month, and no price changes in it."""
+def _months(since: datetime, until: datetime, zone: tzinfo | None) -> Iterator[tuple[datetime, datetime]]:
+    return _cut(since, until, month_starts(since, until, zone))
+
+
+def _cut(since: datetime, until: datetime, cuts: Iterable[datetime]) -> Iterator[tuple[datetime, datetime]]:
     if since < until:
-        cuts = {*(When(day).start(zone) for day in changes), *month_starts(since, until, zone)}
         yield from pairwise([since, *sorted(cut for cut in cuts if since < cut < until), until])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from sacctsync.allocations.costs import Line, Tariff, cents_by_day, cost_lines
+from sacctsync.allocations.costs import Line, Tariff, cents_by_day, cost_in_cents, cost_lines
 from sacctsync.config.grant import Period
 from sacctsync.model.job_usage import Charges
 from sacctsync.model.money import MONEY
@@ -49,7 +49,11 @@ class Meter(NamedTuple):
 
     def used(self, tres: str, since: datetime, until: datetime | None = None) -> float:
         if tres == MONEY:
-            return sum(int(line.cost * 100) for line in self._lines(since, until))
+            return sum(
+                cost_in_cents(charges, self.tariffs[cluster], self.account, since, until or charges.usage.read_at)
+                for cluster, charges in self.charges.items()
+                if charges.usage.edges
+            )
         return sum(charges.used(self.account, tres, since, until) for charges in self.charges.values()) / 60
 
     def used_apart_from(self, others: Container[str], cluster: str, tres: str, period: Period) -> float:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -76,6 +76,32 @@ class JobUsage:
             first = datetime.fromtimestamp(self.edges[0], since.tzinfo)
             return f"the job records were read only from {first:%Y-%m-%d} on; take the snapshot with --usage-since"
         return next((gap.cause for gap in self.gaps if gap.start < end and start < gap.end), "")
+
+    @cached_property
+    def by_qos(self) -> Mapping[str, Mapping[str, Sequence[Sums]]]:
+        """By account, then by QOS."""
+        found: dict[str, dict[str, list[Sums]]] = {}
+        for account, of_account in self.sums.items():
+            by_qos = found[account] = {}
+            for sums in of_account:
+                by_qos.setdefault(sums.qos, []).append(sums)
+        return found
+
+    def total(self, account: str, qos: str, tres: str, first: float, last: float) -> float:
+        """The account's own unweighted TRES-seconds between two edges."""
+        key = (account, qos, tres, first, last)
+        if key not in self._totals:
+            self._totals[key] = sum(
+                sum(seconds[tres][bisect_left(days, first) : bisect_left(days, last)])
+                for _, _, days, seconds, _, _ in self.by_qos[account][qos]
+                if tres in seconds
+            )
+        return self._totals[key]
+
+    @cached_property
+    def _totals(self) -> dict[tuple[str, str, str, float, float], float]:
+        """The accounts above ask for the same, and so does each plan and status of a run."""
+        return {}
 
 
 NOT_READ = JobUsage()
@@ -161,7 +187,13 @@ class Charges:
 
     def used(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> float:
         """In TRES-seconds. It means something only if `usage.why_unknown` has no objection to the span."""
-        return sum(self.by_user(account, tres, since, until).values())
+        usage, priced = self.usage, self._priced(since, until)
+        return sum(
+            usage.total(name, qos, tres, first, last) * weight
+            for name in self.subtree(account)
+            for qos in usage.by_qos.get(name, ())
+            for first, last, weight in priced(qos)
+        )
 
     def by_user(self, account: str, tres: str, since: datetime, until: datetime | None = None) -> dict[str, float]:
         users: dict[str, float] = defaultdict(float)
@@ -173,36 +205,47 @@ class Charges:
         self, accounts: Iterable[str], tres: str, since: datetime, until: datetime | None
     ) -> Iterator[tuple[str, Sums, float]]:
         """The TRES-seconds of just these accounts, where there are any. The same sums can come more than once."""
-        start, end = since.timestamp(), until.timestamp() if until else inf
-        for name, sums, positions, weight in self._weighted(accounts, tres, start, end):
-            if seconds := sum(sums.seconds[tres][positions]) * weight:
-                yield name, sums, seconds
+        priced = self._priced(since, until)
+        for name in accounts:
+            for qos, of_qos in self.usage.by_qos.get(name, {}).items():
+                for first, last, weight in priced(qos):
+                    for sums in of_qos:
+                        if column := sums.seconds.get(tres):
+                            days = sums.days
+                            if seconds := sum(column[bisect_left(days, first) : bisect_left(days, last)]) * weight:
+                                yield name, sums, seconds
 
     def by_day(self, account: str, tres: str) -> dict[float, float]:
         """By the edge at which the day starts."""
         days: dict[float, float] = defaultdict(float)
-        for _, sums, positions, weight in self._weighted(self.subtree(account), tres, -inf, inf):
-            for day, seconds in zip(sums.days[positions], sums.seconds[tres][positions], strict=True):
-                days[day] += seconds * weight
+        priced = self._priced(None, None)
+        for name in self.subtree(account):
+            for sums in self.usage.sums.get(name, ()):
+                for first, last, weight in priced(sums.qos) if tres in sums.seconds else ():
+                    part = slice(bisect_left(sums.days, first), bisect_left(sums.days, last))
+                    for day, seconds in zip(sums.days[part], sums.seconds[tres][part], strict=True):
+                        days[day] += seconds * weight
         return dict(days)
 
-    def _weighted(
-        self, accounts: Iterable[str], tres: str, start: float, end: float
-    ) -> Iterator[tuple[str, Sums, slice, float]]:
-        """The use in this span, as slices of each account's sums, each with what it is multiplied by."""
-        priced = self._priced.setdefault((start, end), {})
-        for name in accounts:
-            for sums in self.usage.sums.get(name, ()):
-                if tres not in sums.seconds:
-                    continue
-                if sums.qos not in priced:
-                    priced[sums.qos] = self._priced_days(sums.qos, start, end)
-                for first, last, weight in priced[sums.qos]:
-                    yield name, sums, slice(bisect_left(sums.days, first), bisect_left(sums.days, last)), weight
+    def _priced(self, since: datetime | None, until: datetime | None) -> Callable[[str], list[_Days]]:
+        """For each QOS, the days of this span with their weights. Most accounts ask for the same few spans."""
+        start, end = since.timestamp() if since else -inf, until.timestamp() if until else inf
+        known = self._priced_spans.setdefault((start, end), {})
+
+        def priced(qos: str) -> list[_Days]:
+            if qos not in known:
+                known[qos] = self._priced_days(qos, start, end)
+            return known[qos]
+
+        return priced
 
     @cached_property
-    def _priced(self) -> dict[tuple[float, float], dict[str, list[_Days]]]:
-        """By span and QOS. Most accounts ask for the same few spans."""
+    def known_costs(self) -> dict[Hashable, int]:
+        """For allocations/costs.py, which prices a month only once."""
+        return {}
+
+    @cached_property
+    def _priced_spans(self) -> dict[tuple[float, float], dict[str, list[_Days]]]:
         return {}
 
     def _priced_days(self, qos: str, start: float, end: float) -> list[_Days]:
@@ -232,13 +275,14 @@ def _days_between(edges: Sequence[float], start: float, end: float) -> list[_Day
     if start >= end:
         return []
     first, last = bisect_left(edges, start), bisect_right(edges, end) - 1  # the outermost edges inside the span
-    found = [_Days(edges[first], edges[last], 1.0)] if first < last else []
+    # As floats, like the days of the sums, which are then searched twice as fast.
+    found = [_Days(float(edges[first]), float(edges[last]), 1.0)] if first < last else []
     cut_days = set()
     if start < edges[first]:
         cut_days.add(first - 1)
     if edges[last] < end:
         cut_days.add(last)
     for day in sorted(cut_days):
-        begins, ends = edges[day], edges[day + 1]
+        begins, ends = float(edges[day]), float(edges[day + 1])
         found.append(_Days(begins, ends, (min(end, ends) - max(start, begins)) / (ends - begins)))
     return found

@@ -28,7 +28,7 @@ def places(customer: Customer) -> dict[str, list[str]]:
     columns = {
         "Cluster": [cluster for cluster, _ in customer.lines],
         "Account": [line.account for _, line in customer.lines],
-        "Month": [f"{line.month:%Y-%m}" for _, line in customer.lines],
+        "Month": [_month(line) for _, line in customer.lines],
     }
     is_elsewhere = any(name != customer.account for name in columns["Account"])
     return {
@@ -36,6 +36,10 @@ def places(customer: Customer) -> dict[str, list[str]]:
         for heading, names in columns.items()
         if len(set(names)) > 1 or (heading == "Account" and is_elsewhere)
     }
+
+
+def _month(line: Line) -> str:
+    return line.month.isoformat()[:7]  # strftime takes ten times as long
 
 
 def hours(amount: Decimal) -> Decimal:
@@ -91,7 +95,7 @@ def _table(customer: Customer) -> Table:
 
 
 def _cells(cluster: str, line: Line) -> tuple[str | Decimal, ...]:
-    names = (cluster, line.account, f"{line.month:%Y-%m}", line.tres, line.qos, line.user)
+    names = (cluster, line.account, _month(line), line.tres, line.qos, line.user)
     return (*names, hours(line.hours), words.unit(line.tres), line.price, line.cost)
 
 

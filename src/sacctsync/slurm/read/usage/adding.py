@@ -10,6 +10,7 @@ from sacctsync.slurm.read.usage.sacct import Answer, JobRecord, Sacct
 
 # sacct holds a whole answer in memory, at about 5 KiB a job. But each call can cost a scan of the job table.
 _JOBS_PER_CALL = 40_000
+_DAY = 86400
 _FIRST_DAYS, _MOST_DAYS = 3, 32
 
 
@@ -41,11 +42,14 @@ class Adder:
         count = _FIRST_DAYS
         for run in reversed(unbroken_runs(days)):
             while run:
-                window = [day for day in run[-count:-1] if run[-1][1] - day[0] <= self.longest_query] + run[-1:]
+                end, longest = run[-1][1], min((count + 0.5) * _DAY, self.longest_query)
+                window = [day for day in run[:-1] if end - day[0] <= longest] + run[-1:]
                 del run[-len(window) :]
-                answer = self.sacct.ask(window[0][0], window[-1][1])
+                answer = self.sacct.ask(window[0][0], end)
                 yield answer, window
-                count = max(1, min(4 * count, _MOST_DAYS, round(len(window) * _JOBS_PER_CALL / max(answer.rows, 1))))
+                # By their length, since today may have only just begun.
+                fitting = (end - window[0][0]) / _DAY * _JOBS_PER_CALL / max(answer.rows, 1)
+                count = max(1, min(4 * count, _MOST_DAYS, round(fitting)))
 
     def _add_answer(self, answer: Answer, days: Sequence[Day]) -> None:
         starts, (first, last) = [start for start, _ in days], (days[0][0], days[-1][1])

@@ -1,9 +1,9 @@
 """Asks sacct for job records, and squeue for the jobs that the controller knows."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from os import SEEK_END
 from secrets import token_hex
 from sys import intern
@@ -53,6 +53,7 @@ class Answer(NamedTuple):
     spool: IO[str]
     rows: int
     columns: int
+    payer: Callable[[str], Payer]
 
     def lines(self) -> Iterator[str]:
         """One for each row, even if a WCKey breaks it."""
@@ -69,7 +70,6 @@ class Answer(NamedTuple):
 
     def records(self) -> Iterator[JobRecord]:
         """Of the jobs that have started."""
-        payer = lru_cache(maxsize=None)(_payer)
         for line in self.lines():
             try:
                 job, submit, began, ended, paused, elapsed, state, tres, who = line[:-1].split(_BETWEEN, 8)
@@ -85,7 +85,7 @@ class Answer(NamedTuple):
                         int(elapsed),
                         state == "SUSPENDED",
                         _amounts(tres),
-                        payer(who),
+                        self.payer(who),
                     )
             except (ValueError, TypeError):
                 raise _unreadable("sacct", line) from None
@@ -146,7 +146,12 @@ class Sacct:
             spool.seek(0)
             rows = sum(part.count("\n") for part in iter(lambda: spool.read(2**20), ""))
             on_failure.pop_all()
-        return Answer(spool, rows, len(columns.split(",")))
+        return Answer(spool, rows, len(columns.split(",")), self._payer)
+
+    @cached_property
+    def _payer(self) -> Callable[[str], Payer]:
+        """The same ones come in answer after answer."""
+        return cache(_payer)
 
     @property
     def _words(self) -> tuple[str, ...]:
