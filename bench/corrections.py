@@ -46,6 +46,18 @@ def limits(lab):
     return set(lab.show('assoc cluster=alpha user="" woplimits format=account,grptresmins')) - {"root|"}
 
 
+def bare_edits(site, lab, count, empty):
+    """slurmdbd does much the same for each account, whether or not they share a command."""
+    names = [f"proj{number}" for number in range(0, count, max(1, count // SAMPLE))]
+    edit = "modify account where name={} cluster=alpha set grptresmins=cpu={}".format
+    for calls, commands in (
+        ("a bare modify for each", [edit(name, 1) for name in names]),
+        ("one bare modify for all", [edit(",".join(names), 2)]),
+    ):
+        seconds = bare_session(site, lab, commands) / len(names) * count
+        report_floor(f"{calls} ({len(names)} timed)", seconds, "an empty plan", empty)
+
+
 def main(count=5000):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         lab = Lab(NEWEST, home, conf=SAFE)
@@ -61,12 +73,7 @@ def main(count=5000):
                 raise SystemExit(f"only {corrected} of {count} limits were corrected")
             empty = min(sacctsync(site, "plan", "--exit-code") for _ in range(3))
             report(f"A daemon run that corrects {count:,} allocations", ours, "an empty plan", empty, ("at most", 2))
-            edits = [
-                f"modify account where name=proj{n} cluster=alpha set grptresmins=cpu={n + 1}" for n in range(count)
-            ]
-            sample = edits[:: max(1, count // SAMPLE // 2)]
-            seconds = bare_session(site, lab, sample) / len(sample) * count
-            report_floor(f"a bare modify for each ({len(sample)} timed)", seconds, "an empty plan", empty)
+            bare_edits(site, lab, count, empty)
         finally:
             lab.down()
 

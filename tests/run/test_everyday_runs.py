@@ -112,7 +112,17 @@ def test_a_leaver_whose_default_moves_takes_one_whole_reading_after_the_deletion
     assert (lab.members("one"), lab.default_account("j_doe")) == (["alice"], "two")
     assert after.count("wopinfo withrawqoslevel") == 1
     if not Quirk.MEMBERS_DELETED_BY_PREFIX.applies(Release(lab.slurmdbd, lab.client)):
-        assert ahead.count("wopinfo withrawqoslevel") == ahead.count("account=one,root,two withrawqoslevel") == 1
+        assert ahead.count("withrawqoslevel") == 1
+
+
+@pytest.mark.all_versions
+def test_a_leaver_whose_default_has_not_moved_stays(site, lab):
+    site.accounts(TWO_LABS.format("[alice, j_doe]"))
+    site.apply()
+    site.accounts(TWO_LABS.format("[alice]"))
+    site.wrap("sacctmgr", BEFORE_WRITE.format(pattern="defaultaccount=two", hook="exit"))
+    site.run("apply", "--yes", "--prune", code=1)
+    assert (lab.members("one"), lab.default_account("j_doe")) == (["alice", "j_doe"], "one")
 
 
 @pytest.mark.versions(since="23.11")

@@ -72,3 +72,11 @@ def test_lines_stay_short():
     commands = list(joint_deletions([((key.cluster, key.account, ("",)), key.user) for key in ids], ids))
     assert max(len(as_input(command)) for command in commands) < 4096
     assert sorted(number for command in commands for number in lists(command)["ids"]) == sorted(ids.values())
+
+
+def test_those_who_cannot_share_a_command_do_not_split_the_others():
+    """Each leaver stays in the next account."""
+    going = [Key("x", f"a{n}", f"u{n}") for n in range(10)]
+    kept = [Key("x", f"a{n + 1}", f"u{n}") for n in range(10)]
+    ids = {key: str(number) for number, key in enumerate(going + kept)}
+    assert len(list(joint_deletions([((k.cluster, k.account, ("",)), k.user) for k in going], ids))) == 2

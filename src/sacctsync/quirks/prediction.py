@@ -46,11 +46,11 @@ def side_effects(state: State, release: Release, requests: Collection[Request]) 
     return {request: slurm.answer(request) for request in requests}
 
 
-def stay_in_their_accounts(state: State, release: Release, going: Collection[Key]) -> bool:
-    """Whether these deletions can reach no other account's rows, whatever those are. None may delete a user."""
+def take_nothing_along(state: State, release: Release, going: Collection[Key]) -> bool:
+    """Whether these deletions can take nothing along, whatever other rows there are. None may delete a user."""
     return (
         not Quirk.MEMBERS_DELETED_BY_PREFIX.applies(release)
-        and all(key.user and _AS_READ_BACK.fullmatch(key.user) for key in going)
+        and all(key.user and _AS_READ_BACK.fullmatch(key.user) and key not in state.misfiled for key in going)
         and not last_associations(state, going)
     )
 

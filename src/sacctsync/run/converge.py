@@ -9,6 +9,7 @@ from sacctsync.model.change import Change, DefaultAccount, InController, Record,
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
+from sacctsync.quirks.prediction import take_nothing_along
 from sacctsync.run.losses import losses
 from sacctsync.run.outcome import Ending, Outcome
 from sacctsync.run.read_back import ask_controllers_again, deletes, read_back
@@ -26,7 +27,7 @@ def converge(slurm: Slurm, planned: Outcome, replan: Callable[[Live], Plan], pro
     plan, pending = approved, [change._replace(hand_edits=()) for change in approved.changes]
     tried: list[list[Change]] = []
     lost: tuple[Change, ...] = ()
-    while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried, writer)):
+    while not lost and len(tried) < _MOST_ROUNDS and (batch := _next_batch(pending, tried, writer, live)):
         tried.append(batch)
         (writer.remove if batch[0].action == "remove" else writer.build)(batch, live, plan)
         asked, live = live, replace(read_back(slurm, live, batch, plan), refused=dict(writer.refused))
@@ -91,7 +92,7 @@ def _scope(approved: Plan) -> Callable[[Change], bool]:
     return in_scope
 
 
-def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]], writer: Writer) -> list[Change]:
+def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]], writer: Writer, live: Live) -> list[Change]:
     """Additions and edits come first, and again while that helps: Slurm refuses some until others are made."""
     building = [change for change in pending if change.action != "remove"]
     # A user whose new association or default is not there yet keeps the old one.
@@ -102,7 +103,17 @@ def _next_batch(pending: Sequence[Change], tried: Sequence[list[Change]], writer
     objects = list(pending) if is_last else []
     if writer.has_another_way(building):
         return building
-    return next((batch for batch in (building, removals, objects) if batch and batch not in tried), [])
+    batches = (_leavers_with_their_defaults(pending, live), building, removals, objects)
+    return next((batch for batch in batches if batch and batch not in tried), [])
+
+
+def _leavers_with_their_defaults(pending: Sequence[Change], live: Live) -> list[Change]:
+    """One batch, if only default accounts must move first, and no row that is added meanwhile can be in danger."""
+    removals, moves = changes_to(Key, pending, "remove"), changes_to(DefaultAccount, pending)
+    if not (removals and moves) or len(removals) + len(moves) < len(pending):
+        return []
+    is_safe = take_nothing_along(live.state, live.release, [change.subject for change in removals])
+    return [*removals, *moves] if is_safe else []
 
 
 def _lagging(approved: Plan, live: Live, pending: Sequence[Change]) -> tuple[Change, ...]:

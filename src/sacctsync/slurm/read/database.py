@@ -37,10 +37,23 @@ def read_tres(slurm: Slurm) -> frozenset[str]:
     return frozenset(f"{kind}/{name}" if name else kind for kind, name in rows)
 
 
+def fit_in_a_read(names: Collection[str]) -> bool:
+    """Slurm compares each row with each name, and one argument can have 128 KiB."""
+    return len(names) <= 1000 and sum(len(name.encode()) + 1 for name in names) <= 100_000
+
+
+def read_defaults(slurm: Slurm, users: Collection[str]) -> dict[tuple[str, str], str]:
+    """Of at least these users."""
+    return _read_defaults(slurm, (*_OWN_VALUES, *_only(users)))
+
+
+def _only(users: Collection[str]) -> list[str]:
+    return [f"user={','.join(sorted(users))}"] if fit_in_a_read(users) else []
+
+
 def read_ids(slurm: Slurm, users: Collection[str]) -> dict[Key, str]:
     """Of at least these users' associations."""
-    only = [f"user={','.join(sorted(users))}"] if len(users) <= MOST_NAMES_IN_A_READ else []
-    rows = tables.rows(show(slurm, "assoc", f"{NAMES},id", *_OWN_VALUES, *only).lower(), 5)
+    rows = tables.rows(show(slurm, "assoc", f"{NAMES},id", *_OWN_VALUES, *_only(users)).lower(), 5)
     return {Key(*names): number for *names, number in rows}
 
 

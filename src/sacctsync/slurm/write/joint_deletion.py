@@ -4,6 +4,7 @@ A command selects every named user in every named account. Two things keep it to
 for what was read: no other row lies in that selection, and the command names the rows' ids.
 """
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sacctsync.model.state import Key
@@ -35,15 +36,23 @@ def joint_deletions(going: Iterable[tuple[Rows, str]], ids: Mapping[Key, str]) -
 
 
 def _batches(wanted: Mapping[_Member, Sequence[str]], kept: Collection[_Member]) -> Iterator[list[_Member]]:
-    batch: list[_Member] = []
-    size = 0
-    for (account, user), numbers in wanted.items():
-        length = sum(len(word) + 1 for word in (account, user, *numbers))
-        reaches_kept = any((account, u) in kept or (a, user) in kept for a, u in batch)
-        if batch and (reaches_kept or size + length > _LISTS_BYTES):
-            yield batch
-            batch, size = [], 0
-        batch.append((account, user))
-        size += length
-    if batch:
+    """Each takes all that it can, so that there are few."""
+    users_kept, accounts_kept = dict(grouped(kept)), dict(grouped((user, account) for account, user in kept))
+    waiting = deque(wanted)
+    while waiting:
+        batch, passed_over, size = list[_Member](), list[_Member](), 0
+        barred_accounts, barred_users = set[str](), set[str]()
+        while waiting and size <= _LISTS_BYTES:
+            account, user = member = waiting.popleft()
+            if account in barred_accounts or user in barred_users:
+                passed_over.append(member)
+                continue
+            size += sum(len(word) + 1 for word in (account, user, *wanted[member]))
+            if batch and size > _LISTS_BYTES:
+                passed_over.append(member)
+                continue
+            batch.append(member)
+            barred_accounts.update(accounts_kept.get(user, ()))
+            barred_users.update(users_kept.get(account, ()))
+        waiting.extendleft(reversed(passed_over))
         yield batch

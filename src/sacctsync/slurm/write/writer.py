@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sacctsync.errors import SlurmError
-from sacctsync.model.change import Change, Subject, changes_to
+from sacctsync.model.change import Change, DefaultAccount, Subject, changes_to
 from sacctsync.model.live import Live
 from sacctsync.model.plan import Plan
 from sacctsync.model.state import Key
@@ -56,6 +56,9 @@ class Writer:
 
     def remove(self, changes: Sequence[Change], live: Live, plan: Plan) -> None:
         keys = [change.subject for change in changes_to(Key, changes)]
+        if moves := changes_to(DefaultAccount, changes):
+            self.build(moves, live, plan)
+            keys = self._with_planned_default(keys, plan)
         if going := self._harmless([key for key in keys if key.user], live):
             ids = database.read_ids(self.slurm, {key.user for key in going})
             self._run([*deletion.member_deletions(going, live, plan.after, ids), *self._hand_over(going, live, plan)])
@@ -69,6 +72,11 @@ class Writer:
                 untried -= set(leaves)
             self._run(deletion.record_deletions(accounts, plan.after, now, live.release))
         self._run(deletion.object_deletions(changes))
+
+    def _with_planned_default(self, keys: Sequence[Key], plan: Plan) -> list[Key]:
+        """That also shows that the user still has an association to keep."""
+        now, planned = database.read_defaults(self.slurm, {key.user for key in keys}), plan.after.defaults
+        return [key for key in keys if now.get((key.cluster, key.user), "") == planned.get((key.cluster, key.user))]
 
     def _creation(self, load: Load, live: Live) -> Iterable[Load | Command]:
         keys = [change.subject for change in load.changes]
@@ -84,7 +92,12 @@ class Writer:
 
     def _hand_over(self, going: Iterable[Key], live: Live, plan: Plan) -> Iterator[Command]:
         """A controller files a default account under the oldest user with that uid, and it goes with that user."""
-        for cluster, leavers in grouped((key.cluster, key.user) for key in going if key.cluster in live.controllers):
+        with_uid = (
+            (key.cluster, key.user)
+            for key in going
+            if key.cluster in live.controllers and key.user not in live.controllers[key.cluster].users_without_uid
+        )
+        for cluster, leavers in grouped(with_uid):
             with suppress(SlurmError):  # reading back tells of a controller that has stopped answering
                 for user in read_other_names(self.slurm, cluster, set(leavers), local=cluster == live.local_cluster):
                     if account := plan.after.defaults.get((cluster, user)):

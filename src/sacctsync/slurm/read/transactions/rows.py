@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from sacctsync.errors import SlurmError
 from sacctsync.model.edits import LogRow
-from sacctsync.model.names import is_addressable
+from sacctsync.model.names import is_name
 from sacctsync.model.state import Key
 from sacctsync.slurm.client import Slurm
 from sacctsync.syntax import tables
+from sacctsync.syntax.commands import for_names
 
-_LONGEST_FILTER = 1800  # bytes; sacctmgr may cut a longer line
+_MOST_LISTINGS = 5
 _HEADINGS = (
     "ID|Type|Name",
     "ID|Name",
@@ -62,10 +63,15 @@ def read_rows(
 
 
 def _filters(accounts: Collection[str], users: Collection[str]) -> list[str]:
-    """One for each listing, since the conditions of one must all hold."""
-    lists = [f" {word}={','.join(sorted(names))}" for word, names in (("account", accounts), ("user", users)) if names]
-    fit = all(len(text) < _LONGEST_FILTER for text in lists) and all(map(is_addressable, (*accounts, *users)))
-    return lists if lists and fit else [""]
+    """One for each listing, since a line is short and its conditions must all hold."""
+    if not (accounts or users) or not all(map(is_name, (*accounts, *users))):
+        return [""]
+    filters = [
+        f" {word}={names.removeprefix('name=')}"
+        for word, listed in (("account", accounts), ("user", users))
+        for [names] in for_names((), sorted(listed))
+    ]
+    return filters if len(filters) <= _MOST_LISTINGS else [""]
 
 
 def read_actions(slurm: Slurm, actions: Collection[str]) -> list[LogRow]:
