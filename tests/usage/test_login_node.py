@@ -73,6 +73,8 @@ def test_a_user_sees_the_balances_that_bind_them(tmp_path, lab_with):
         lab.run("scontrol", "update", f"PartitionName={partition}", "DefaultTime=10")
     site, rows = busy_site(tmp_path, lab)
     site.wrap("sacct", f'echo "$@" >>{site.folder}/calls; exec $REAL "$@"')
+    for tool in ("sacctmgr", "scontrol"):
+        site.wrap(tool, f'set -o pipefail; $REAL "$@" | tee -a {site.folder}/answers')
     rows.add(just_now(1, "alice"))
     expected = {
         ("acme", None): (500, 463),
@@ -82,6 +84,9 @@ def test_a_user_sees_the_balances_that_bind_them(tmp_path, lab_with):
     }
     usage = json.loads(as_user(site, "usage", "--format", "json"))
     assert balances(usage) == expected
+    assert "biology" not in (site.folder / "answers").read_text()  # so no answer grows with the site
+    for tool in ("sacctmgr", "scontrol"):
+        site.unwrap(tool)
     assert [it["source"] for it in usage["balances"]] == ["run", "records", "run", "limit"]
     assert {it["until"] for it in usage["balances"][1:]} == {ago(-41).isoformat()}
     assert {it["account"]: it["tres"]["cpu"]["used"] for it in usage["accounts"]} == {"acme": 0, "physics": 60}

@@ -1,8 +1,10 @@
 """Adds what jobs have used to the live state, from the cache and the newest job records."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
+from pathlib import Path
 
 from sacctsync.allocations.balance import bounds_of, declared_allocations
 from sacctsync.config.dates import When
@@ -66,12 +68,18 @@ def _edges(bounds: Collection[datetime], now: datetime, zone: tzinfo | None) -> 
 def _read(
     slurm: Slurm, live: Live, cluster: str, edges: Collection[int], settings: Settings, scope: Scope, *, to_cache: bool
 ) -> JobUsage:
-    rules, path = read_rules(slurm, live.release), cache_path(settings.state_dir, cluster)
+    path, past = cache_path(settings.state_dir, cluster), history_path(settings.state_dir)
+    is_whole = scope == ALL_JOBS  # the cache holds whole days of everyone's jobs
+    known, now = load_history(past), int(live.time.timestamp())
+    with ThreadPoolExecutor(2) as pool:
+        coming_rules = pool.submit(read_rules, slurm, live.release)
+        # When accounts began matters only to the ledger, which gets all jobs.
+        coming_history = pool.submit(read_history, slurm, known, now, with_accounts=is_whole)
+        sums = load_sums(path) if is_whole else DailySums()
+        rules, history = coming_rules.result(), coming_history.result()
     quietly = bool(rules.user)  # an ordinary user is not expected to have the service's folder
-    history = _updated_history(slurm, live, settings, quietly=quietly)
-    if scope != ALL_JOBS:  # the cache holds whole days of everyone's jobs
-        return UsageReading(slurm, live, cluster, rules, DailySums(), scope).read(edges, settings.timezone, history)
-    sums = load_sums(path)
+    if history != known:
+        _keep_history(past, history, quietly=quietly)
     was_stored = bool(sums.days)
     reading = UsageReading(slurm, live, cluster, rules, sums, scope)
     usage = reading.read(edges, settings.timezone, history)
@@ -79,7 +87,7 @@ def _read(
         sums = DailySums()
         reading = UsageReading(slurm, live, cluster, rules, sums, scope)
         usage = reading.read(edges, settings.timezone, history)
-    if reading.has_news and to_cache:
+    if reading.has_news and to_cache and is_whole:
         try:
             save_sums(path, sums)
         except OSError as error:
@@ -88,15 +96,10 @@ def _read(
     return usage
 
 
-def _updated_history(slurm: Slurm, live: Live, settings: Settings, *, quietly: bool) -> UsageHistory:
-    path = history_path(settings.state_dir)
-    known = load_history(path)
-    history = read_history(slurm, known, int(live.time.timestamp()))
-    if history != known:
-        try:
-            save_history(path, history)
-        except OSError as error:
-            if not quietly:
-                effect = "so earlier usage factors are known only as long as Slurm's log has them"
-                logger().warning(f"cannot write {path} ({error.strerror}), {effect}")
-    return history
+def _keep_history(path: Path, history: UsageHistory, *, quietly: bool) -> None:
+    try:
+        save_history(path, history)
+    except OSError as error:
+        if not quietly:
+            effect = "so earlier usage factors are known only as long as Slurm's log has them"
+            logger().warning(f"cannot write {path} ({error.strerror}), {effect}")

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from sacctsync.model.daily_sums import DailySums, Day, Payer, unbroken_runs
-from sacctsync.slurm.read.usage.sacct import Answer, JobRecord, Sacct
+from sacctsync.slurm.read.usage.sacct import ALL_JOBS, Answer, JobRecord, Sacct
 
 # sacct holds a whole answer in memory, at about 5 KiB a job. But each call can cost a scan of the job table.
 _JOBS_PER_CALL = 40_000
 _DAY = 86400
 _FIRST_DAYS, _MOST_DAYS = 3, 32
+# Quiet days may follow busy ones, so calls grow by steps. A few accounts get their month in two calls.
+_GROWTH, _GROWTH_FOR_A_FEW = 4, 10
 
 
 @dataclass
@@ -39,7 +41,7 @@ class Adder:
 
     def _answers(self, days: Collection[Day]) -> Iterator[tuple[Answer, Sequence[Day]]]:
         """From the newest day back, so that each answer's size tells how many days the next call can take."""
-        count = _FIRST_DAYS
+        count, growth = _FIRST_DAYS, _GROWTH if self.sacct.scope == ALL_JOBS else _GROWTH_FOR_A_FEW
         for run in reversed(unbroken_runs(days)):
             while run:
                 end, longest = run[-1][1], min((count + 0.5) * _DAY, self.longest_query)
@@ -49,7 +51,7 @@ class Adder:
                 yield answer, window
                 # By their length, since today may have only just begun.
                 fitting = (end - window[0][0]) / _DAY * _JOBS_PER_CALL / max(answer.rows, 1)
-                count = max(1, min(4 * count, _MOST_DAYS, round(fitting)))
+                count = max(1, min(growth * count, _MOST_DAYS, round(fitting)))
 
     def _add_answer(self, answer: Answer, days: Sequence[Day]) -> None:
         starts, (first, last) = [start for start, _ in days], (days[0][0], days[-1][1])

@@ -17,12 +17,12 @@ from sacctsync.slurm.read.transactions.log import forgotten_qos, quoted
 from sacctsync.slurm.read.transactions.rows import read_actions
 from sacctsync.syntax import tables
 
-_ACTIONS = ("Add QOS", "Modify QOS", "Remove QOS", "Add Accounts")
+_QOS_ACTIONS = ("Add QOS", "Modify QOS", "Remove QOS")
 
 
-def read_history(slurm: Slurm, known: UsageHistory, now: int) -> UsageHistory:
+def read_history(slurm: Slurm, known: UsageHistory, now: int, *, with_accounts: bool) -> UsageHistory:
     # The log comes first. A change between the two calls is then seen as one that was made just now.
-    rows = read_actions(slurm, _ACTIONS)
+    rows = read_actions(slurm, (*_QOS_ACTIONS, "Add Accounts") if with_accounts else _QOS_ACTIONS)
     names = dict(tables.rows(database.show(slurm, "qos", "id,name", "withdeleted").lower(), 2))
     todays_factors = _todays_factors(slurm)
     names |= forgotten_qos(rows, names)

@@ -27,8 +27,12 @@ def associations_of(slurm: Slurm, cluster: str, user: str) -> list[str]:
 
 
 def parents_with_deleted(slurm: Slurm, cluster: str) -> dict[str, str]:
-    rows = tables.rows(_with_deleted(slurm, cluster, "account,parentname", 'user=""'), 2)
-    return {account: parent for account, parent in rows if parent}
+    return {account: parent for account, parent in account_rows(slurm, cluster).items() if parent}
+
+
+def account_rows(slurm: Slurm, cluster: str, *conditions: str) -> dict[str, str]:
+    """Each account with its parent, which is "" for root. With the deleted ones."""
+    return dict(tables.rows(_with_deleted(slurm, cluster, "account,parentname", 'user=""', *conditions), 2))
 
 
 def _with_deleted(slurm: Slurm, cluster: str, columns: str, *options: str) -> str:
