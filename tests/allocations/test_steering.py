@@ -11,6 +11,7 @@ from sacctsync.model.state import Key
 from sacctsync.monitoring.steering_dates import steering_dates
 from sacctsync.run import hand_edits
 from sacctsync.run.observe import slurm_of
+from sacctsync.slurm.write.order import building_steps
 
 GPU = {"gres/gpu": "10h"}
 OUTAGE = {"controllers": {}, "outages": {"alpha": "no answer"}}
@@ -256,6 +257,21 @@ def test_a_fallback_gets_past_none_of_the_sites_limits(strict, own, endless):
     plan = strict.apply()
     assert strict.state.qos["cheap"].keys() - {"description"} == {endless} - {None}
     assert {item.code for item in plan.held} == (set() if endless else {"unstoppable"})
+
+
+def test_a_stop_moves_to_another_limit_while_no_qos_overrides_either(cluster):
+    def written_with(part):
+        cluster.files.qos({"part": part})
+        live = cluster.live
+        plan = cluster.apply()
+        return [step[1] for step in building_steps(plan.changes, live, plan)]
+
+    cluster.partitions = (Partition("main", "part"),)
+    cluster.files.qos({"part": {}})
+    cluster.files.accounts({"over": {"share": 5, "closed": True}})
+    cluster.apply()
+    assert written_with({"grpjobs": 100}) == ["account", "qos"]
+    assert written_with({"grptres": {"node": 9}}) == ["qos", "account"]
 
 
 def test_a_qos_that_gets_a_limit_in_an_outage_may_be_a_partitions_and_override_a_stop(cluster):

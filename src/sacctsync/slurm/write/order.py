@@ -4,11 +4,21 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from sacctsync.model.change import AccountRecord, Change, ControllerCopy, ControllerUser, DefaultAccount, changes_to
+from sacctsync.model.change import (
+    AccountRecord,
+    Change,
+    ControllerCopy,
+    ControllerUser,
+    DefaultAccount,
+    Qos,
+    Subject,
+    changes_to,
+)
 from sacctsync.model.inheritance import is_relative
 from sacctsync.model.live import Live
+from sacctsync.model.overlays import STOPS, Layered, Slot
 from sacctsync.model.plan import Plan
-from sacctsync.model.state import Key, State
+from sacctsync.model.state import Key, State, Values
 from sacctsync.objects.table import KINDS
 from sacctsync.quirks.table import Quirk
 from sacctsync.slurm.write.creation import Load, set_later
@@ -22,7 +32,8 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     """Everything but removals. What a step names has been made by an earlier one."""
     before, after = live.state, plan.after
     added = changes_to(Key, changes, "add")
-    yield from _records(changes, live, after, before_associations=True)
+    waiting = _qos_that_wait_for_stops(changes)
+    yield from _records([c for c in changes if c.subject not in waiting], live, after, before_associations=True)
     replaced = sorted(plan.replaced & {change.subject._replace(partition="") for change in added})
     yield from making_room(replaced, live)
     newcomers_defaults = yield from _loads(added, live, plan)
@@ -44,6 +55,7 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
     yield from set_fields((edit for edit in narrowing if edit[0] not in rewritten), after)
     yield from refresh_qos(edits, tree, after, plan.ignored, live.release)
 
+    yield from _records(list(waiting.values()), live, after, before_associations=True)
     yield from _records(changes, live, after, before_associations=False)
     yield from _roles(changes)
     moved = [(c.subject.cluster, c.subject.user) for c in changes_to(DefaultAccount, changes)]
@@ -54,6 +66,33 @@ def building_steps(changes: Sequence[Change], live: Live, plan: Plan) -> Iterato
         yield from set_default(users, cluster, account)
     yield from refresh_limits(changes_to(ControllerCopy, changes), after, live.release)
     yield from refresh_uids([change.subject for change in changes_to(ControllerUser, changes)], after)
+
+
+def _qos_that_wait_for_stops(changes: Sequence[Change]) -> dict[Subject, Change]:
+    """Those that get a limit from which a stop now moves away. Until it has, that would let stopped jobs start."""
+    left: set[Slot] = set()
+    taken: set[Slot] = set()
+    for layers in (change.layers for change in changes_to(Key, changes, "modify") if change.layers):
+        old, new = _stopping_limits(layers.before), _stopping_limits(layers.after)
+        if old and new:
+            left |= old - new
+            taken |= new - old
+    late: dict[Subject, Change] = {}
+    for change in changes_to(Qos, changes, "modify"):
+        had = {name: old for name, (old, _) in change.fields.items()}
+        has = {name: new for name, (_, new) in change.fields.items()}
+        # One that gives up the stop's new limit must come first. So must `preempt`, whose edits have their own order.
+        if _gains(had, has, left) and not _gains(has, had, taken) and "preempt" not in change.fields:
+            late[change.subject] = change
+    return late
+
+
+def _gains(old: Values, new: Values, slots: set[Slot]) -> bool:
+    return any(slot.value_in(old) is None and slot.value_in(new) is not None for slot in slots)
+
+
+def _stopping_limits(row: Layered) -> set[Slot]:
+    return {slot for kind in STOPS & row.overlays.keys() for slot in row.overlays[kind].sets}
 
 
 def _without_defaults(added: Sequence[Change[Key]], before: State, after: State) -> Iterator[Command]:
