@@ -26,7 +26,7 @@ def _cases(word, release):
 
 def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.prove", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["0-44"], help="seeds, ranges such as 0-44, or saved cases")
+    parser.add_argument("cases", nargs="*", default=["0-50"], help="seeds, ranges such as 0-44, or saved cases")
     parser.add_argument("--release", default="99", help="draw only what this release of sacctsync can read")
     parser.add_argument("--labs", type=int, default=4, help="how many cases to play at once")
     parser.add_argument("--tries", type=int, default=12, help="how many runs to spend on shortening a failure")

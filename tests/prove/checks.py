@@ -119,6 +119,10 @@ def may_wait(oracle, job, running, waiting):
     return obstacles, is_behind
 
 
+def is_behind_a_limit(part, waiting):
+    return any(limit_of(other.reason) and int(_number(other.id)) < int(_number(part.id)) for other in waiting)
+
+
 # 3. `why` gives the controller's real reason, and the plan's impact foretold it.
 
 

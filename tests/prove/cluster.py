@@ -26,6 +26,10 @@ class Part(NamedTuple):
     reason: str
     minutes_left: float
 
+    @property
+    def is_running(self):
+        return self.state == "RUNNING"
+
 
 def slurm_conf(slurm):
     gres = f" Gres=gpu:{GPUS}" if slurm["gpus"] else ""
@@ -184,14 +188,21 @@ class Cluster:
         rows = (line.split("|") for line in lines)
         return [Part(*row[:4], _minutes(row[4])) for row in rows]
 
+    def gives_reason(self, job_id, reason):
+        """Whether squeue shows this reason within a few rounds of both schedulers."""
+        last = self._cycles() + 4
+        while self._cycles() < last:
+            if any((part.id, part.reason) == (job_id, reason) for part in self.queue()):
+                return True
+        return False
+
+    def _cycles(self):
+        return int(re.search(r"Total cycles:\s*(\d+)", self.lab.run("sdiag").stdout)[1])
+
     def wait_for_the_scheduler(self):
         """Until it has been through the whole queue, so that the reason of each waiting job is new."""
-
-        def cycles():
-            return int(re.search(r"Total cycles:\s*(\d+)", self.lab.run("sdiag").stdout)[1])
-
-        first = cycles()
-        while cycles() < first + 2:
+        first = self._cycles()
+        while self._cycles() < first + 2:
             time.sleep(0.4)
 
     def values(self, has_comments):

@@ -29,6 +29,7 @@ class Draw:
 
     def __init__(self, seed, release):
         self._too_new = {it for it, first in features.FIRST_RELEASES.items() if numbers(first) > numbers(release)}
+        self._too_new |= {it for it, first in features.FIRST_SEEDS.items() if first > seed}
         self.seed, self.random = seed, random.Random(seed)
         self.version = sorted(SLURMS)[seed % len(SLURMS)]
         self.has_comments = has_comments(self.version)
@@ -69,6 +70,7 @@ class Draw:
         """An account or a member. Those that a person has edited come up more often, so that features meet."""
         by_hand = {"/".join(holder.split("/")[:2]) for holder in [*self.oracle.by_hand, *self.oracle.added]}
         touched = [holder for holder in sorted(by_hand) if "/" not in holder or holder in self.oracle.members]
+        touched = [holder for holder in touched if holder.split("/")[0] not in self.oracle.new_names]
         if touched and self.chance(0.4):
             return self.one(*touched)
         return self.account() if self.chance(0.65) else self.one(*self.members())
@@ -125,6 +127,7 @@ class Draw:
     def _job(self, named):
         """Half of the jobs go where the step's events were."""
         members = sorted(self.oracle.members | self.oracle.leavers)
+        members = [member for member in members if member.split("/")[0] not in self.oracle.undeclared]
         near = [m for m in members if named & {name.removeprefix("g-") for name in self.oracle.above(m)}]
         nearer = [member for member in near if member.split("/")[1] in named]
         if self.chance(0.5):

@@ -2,15 +2,15 @@
 
 `@configuration` changes the slurm.conf, and `@foundation` the files that the story starts from. `@edit(weight)` and
 `@mishap(weight)` return events (see case.py), or nothing if the feature does not fit the site as it is now.
-Put `@since(RELEASE)` below that if older releases cannot read the result. If a feature lets jobs start or keeps
-them waiting in a new way, the oracle needs that rule too.
+Put `@since(RELEASE)` below that if older releases cannot read the result, and `@from_seed(SEED)` to leave the cases of
+lower seeds as they are. If a feature lets jobs start or wait in a new way, the oracle needs that rule too.
 """
 
 from tests.prove.case import lookup
 from tests.prove.oracle import flat, is_closed
 
 CONFIGURATIONS, FOUNDATIONS, EDITS, MISHAPS = [], [], {}, {}
-FIRST_RELEASES = {}
+FIRST_RELEASES, FIRST_SEEDS = {}, {}
 USERS = ["alice", "bob", "carol"]
 
 
@@ -35,6 +35,10 @@ def mishap(weight):
 def since(release):
     """For a feature that earlier releases cannot read. `--release` leaves it out."""
     return lambda feature: FIRST_RELEASES.setdefault(feature, release) and feature
+
+
+def from_seed(seed):
+    return lambda feature: FIRST_SEEDS.setdefault(feature, seed) and feature
 
 
 def setting(path, value):
@@ -132,6 +136,15 @@ def accounts(draw, files):
         "students": {"groups": ["students"], **usable},
     }
     files["groups"] = {name: draw.some(USERS, 2, 3) for name, entry in files["accounts"].items() if "groups" in entry}
+
+
+@foundation
+@since("0.3.0")
+@from_seed(45)
+def account_to_rename(draw, files):
+    """No other feature knows its name."""
+    files["accounts"]["optics"] = {"parent": draw.one("science", "physics"), "share": 5, "groups": ["optics"]}
+    files["groups"]["optics"] = draw.some(USERS, 2, 3)
 
 
 @foundation
@@ -357,6 +370,27 @@ def move(draw):
     return setting("accounts.quantum.parent", draw.one("physics", "biology", "science"))
 
 
+@edit(80)
+@since("0.3.0")
+@from_seed(45)
+def new_name(draw):
+    """First the account gets hours and uses some, so that there is something to take along."""
+    entry = draw.files["accounts"].get("optics")
+    if not entry:
+        return None
+    members = [member for member in draw.members() if member.startswith("optics/")]
+    if not any(member.startswith("optics/") for _, _, member, _ in draw.oracle.past_use):
+        member, used = draw.one(*members), draw.one(900, 1200)
+        if {"from", "until", "users"} & set(entry) or any(it.startswith(f"{member}/") for it in draw.oracle.added):
+            return None
+        hours = {"cpu": "1000min", "every": "month", "from": -10}
+        path = draw.one("accounts.optics.allocation", "accounts.optics.allocation", f"{_path(member)}.allocation")
+        return [{"use": member, "minutes": dict.fromkeys(("cpu", "billing", "gres/gpu"), used)}, *setting(path, hours)]
+    if not draw.steps:
+        return None
+    return setting("accounts.photonics", entry | {"renamed_from": "optics"}) + setting("accounts.optics", None)
+
+
 @edit(4)
 def key_of_an_account(draw):
     if draw.slurm.get("wckeys"):
@@ -378,6 +412,7 @@ def revert(draw):
     changed = [path for path in draw.edited if lookup(draw.files, path) != lookup(draw.first_files, path)]
     changed = [path for path in changed if lookup(draw.files, path) is not None or not path.startswith("accounts.")]
     changed = [path for path in changed if not path.endswith(".until") or lookup(draw.files, path) is not None]
+    changed = [path for path in changed if not path.startswith("accounts.") or path.count(".") > 1]  # not a new name
     struck = [path for path in changed if draw.struck and path.rpartition(".")[0] == _path(draw.struck)]
     if not changed or not draw.steps:
         return None

@@ -75,6 +75,8 @@ class Oracle:
         self._fallbacks = set()  # QOS to which a used-up allocation may have given access
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
+        self.new_names = {}  # by the earlier name
+        self.undeclared = set()  # new names that the story has taken back: such an account is left alone, or pruned
         self.members, self.leavers = set(), set()
         self._former_keys = set()  # (user, key): it may stay for their jobs, or while they are leaving
         self.submitted = {}  # job name to what Slurm fixed about the job when it took it
@@ -109,6 +111,7 @@ class Oracle:
         for name, entry in self.accounts.items():
             self.accounts[name] = entry | {"closed": "no longer generated"}
         self.accounts |= self._declared_accounts()
+        self._follow_new_names()
         self._fallbacks |= {self._in_place_of_the_stop(name).get("fallback_qos") for name in self.accounts} - {None}
         declared = self._declared_members()
         excluded = {member for member in self.admitted if member.split("/")[1] == self.excluded()}
@@ -129,6 +132,23 @@ class Oracle:
         for submission in self.submitted.values():
             self._reconsider(submission)
         self._applied, self._state_lost = self.files, False
+
+    def _follow_new_names(self):
+        """An account under its earlier name is closed and kept, with its members, and has no allocation any more."""
+        declared = self._declared_accounts()
+        self.undeclared |= set(self.new_names.values()) - set(declared)
+        self.new_names = {entry["renamed_from"]: name for name, entry in declared.items() if "renamed_from" in entry}
+        for name in self.new_names.keys() & self.accounts.keys():
+            users = [member.split("/")[1] for member in self.members - self.admitted if member.startswith(f"{name}/")]
+            self.accounts[name] = {"parent": self.accounts[name]["parent"], "users": users, "closed": "renamed"}
+
+    def _payers(self, member):
+        """The holders for whom a member's use counts."""
+        account, user = member.split("/")
+        if account in self.new_names:
+            return self.above(f"{self.new_names[account]}/{user}")
+        renamed = [self.new_names[name] for name in self.above(member) if name in self.new_names]
+        return self.above(member) + renamed
 
     def _forget(self):
         """A run without its record cannot tell a deleted line from a hand edit. Marks keep all but plain values."""
@@ -165,7 +185,7 @@ class Oracle:
 
     def _really_used(self, holder, tres):
         return sum(
-            self._real_use[member, tres] for member in self.members | self.leavers if holder in self.above(member)
+            self._real_use[member, tres] for member in self.members | self.leavers if holder in self._payers(member)
         )
 
     def _reconsider(self, submission):
@@ -195,7 +215,8 @@ class Oracle:
     def _declared_members(self):
         members = set()
         for name, entry in self.accounts.items():
-            users = [*entry.get("users", []), *self.files["groups"].get(name, [])]
+            in_groups = [user for group in entry.get("groups", []) for user in self.files["groups"][group]]
+            users = [*entry.get("users", []), *in_groups]
             members |= {f"{name}/{user}" for user in users if user != self.excluded()}
         return members
 
@@ -459,7 +480,7 @@ class Oracle:
             amounts[0] += sum(minutes(extra.get(tres, "0")) for extra in allocation.get("extra", []))
             slack = sum(amounts) / 100
             for day, cluster, member, used in sorted(self.past_use, key=lambda use: use[0]):
-                if holder in self.above(member) and (cluster == "alpha" or allocation.get("pooled")):
+                if holder in self._payers(member) and (cluster == "alpha" or allocation.get("pooled")):
                     amounts = charged(grants, amounts, day, used.get(tres, 0))
             left = sum(amount for grant, amount in zip(grants, amounts, strict=True) if in_dates(grant))
             if left <= 0 or not in_dates(self.entry(holder)):

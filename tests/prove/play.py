@@ -186,37 +186,46 @@ class _Play:
         return refused
 
     def _judge(self, refused, held):
-        for attempt in range(PATIENCE):
-            self.cluster.wait_for_the_scheduler()
-            queue = [part for part in self.cluster.queue() if part.name in self.jobs]
-            running = [part for part in queue if part.state == "RUNNING"]
-            waiting = [part for part in queue if part.state != "RUNNING" and part.name not in held]
-            self._count_real_use(running)
-            heterogeneous = [part for part in waiting if "+" in part.id]
-            if attempt == 1 and self._withdraw(heterogeneous, running):
-                continue
-            stranded = list(self._stranded(waiting, running))
-            if (
-                not stranded
-                and not heterogeneous
-                and all(part.reason not in {"None", "Dependency"} for part in waiting)
-            ):
-                break
+        queue, running, waiting = self._settled_queue(held)
         self.command.note(f"The queue after step {self.step}:", *(f"{part} {self.jobs[part.name]}" for part in queue))
         self._report(checks.running_jobs_go_on(self.running, queue))
         if not self.case.slurm["safe"] and self.case.slurm["multifactor"]:
             self._report(checks.no_quota_will_end_a_job(self.oracle, self.jobs, running, self.cluster.quotas()))
-        earlier = {part.id for part in self.running}
-        started = self._jobs_of(part for part in running if part.id not in earlier)
-        self._check_starts(started)
-        self._report(stranded)
-        self.running = running
-        for job in started:
-            self._note(job, "started", self.oracle.obstacles(job, []))
+        self._judge_starts(running)
+        self._report(self._stranded(waiting, running))
         for part in waiting:
             self._note(self.jobs[part.name], "waited", self._obstacles(part, running))
         self._judge_refusals(refused)
         self._ask_why(waiting, running)
+        # The backfill scheduler may come late. What it has started since is still judged by this step's files.
+        queue = self.cluster.queue()
+        self._report(checks.running_jobs_go_on(self.running, queue))
+        self._judge_starts([part for part in queue if part.name in self.jobs and part.is_running])
+
+    def _settled_queue(self, held):
+        """The case's jobs, and those of them that run and that wait, once no more are about to start."""
+        rounds = 0  # since the queue was last changed
+        while True:
+            self.cluster.wait_for_the_scheduler()
+            rounds += 1
+            queue = [part for part in self.cluster.queue() if part.name in self.jobs]
+            running = [part for part in queue if part.is_running]
+            waiting = [part for part in queue if not part.is_running and part.name not in held]
+            self._count_real_use(running)
+            if rounds > 1 and self._withdraw(waiting, running):
+                rounds = 0
+                continue
+            is_unsettled = any("+" in part.id or part.reason in {"None", "Dependency"} for part in waiting)
+            if rounds == PATIENCE or not (is_unsettled or any(self._stranded(waiting, running))):
+                return queue, running, waiting
+
+    def _judge_starts(self, running):
+        earlier = {part.id for part in self.running}
+        started = self._jobs_of(part for part in running if part.id not in earlier)
+        self._check_starts(started)
+        self.running = running
+        for job in started:
+            self._note(job, "started", self.oracle.obstacles(job, []))
 
     def _check_starts(self, started):
         if self._is_miscounted:
@@ -225,13 +234,16 @@ class _Play:
         else:
             self._report(checks.starts_were_allowed(self.oracle, started, self._jobs_of(self.running)))
 
-    def _withdraw(self, parts, running):
+    def _withdraw(self, waiting, running):
         """Slurm keeps whole nodes for a waiting heterogeneous job, so one that may wait is judged and cancelled."""
-        obstacles = {part: self._obstacles(part, running) for part in parts}
-        withdrawn = [part for part in parts if obstacles[part] or self._is_excused(part.name)]
+        obstacles = {part: self._obstacles(part, running) for part in waiting if "+" in part.id}
+        withdrawn = asked = [part for part in obstacles if obstacles[part] or self._is_excused(part.name)]
+        if not withdrawn and self.case.slurm["assoc_limit_stop"]:
+            withdrawn = [part for part in obstacles if checks.is_behind_a_limit(part, waiting)]
+            asked = waiting if withdrawn else []  # `why` must name it to those that it holds up
         for part in withdrawn:
             self._note(self.jobs[part.name], "waited", obstacles[part])
-        self._ask_why(withdrawn, running)
+        self._ask_why(asked, running)
         self._cancel({part.name for part in withdrawn})
         return bool(withdrawn)
 
@@ -280,9 +292,17 @@ class _Play:
                 continue
             unchanged = {(part.id, part.reason) for part in self.cluster.queue()}
             for part in waiting:
-                job = self.jobs[part.name]
-                if job.user != user or (part.id, part.reason) not in unchanged:
-                    continue
-                obstacles = self._obstacles(part, running)
-                self._report(checks.why_is_right(part, obstacles, checks.find_job(answer.document, part.id)))
-                self.found.counts["explained by why"] += 1
+                if self.jobs[part.name].user == user and (part.id, part.reason) in unchanged:
+                    explained = checks.find_job(answer.document, part.id)
+                    as_seen = self._as_why_saw_it(part, explained)
+                    self._report(checks.why_is_right(as_seen, self._obstacles(part, running), explained))
+                    self.found.counts["explained by why"] += 1
+
+    def _as_why_saw_it(self, part, explained):
+        """The two schedulers can each give a job a reason of their own, in turns. Either is the controller's."""
+        reason = str(explained["reason"]) if explained else part.reason
+        if reason == part.reason or not self.cluster.gives_reason(part.id, reason):
+            return part
+        self.command.note(f"{part} also has the reason {reason}")
+        self.found.counts["reasons in turns"] += 1
+        return part._replace(reason=reason)

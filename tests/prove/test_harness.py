@@ -22,7 +22,10 @@ SLURM = {
 FILES = {
     "settings": {},
     "qos": {"normal": {}, "fast": {"usagefactor": 4}, "scavenger": {"usagefactor": 0}, "part": {"grpjobs": 100}},
-    "accounts": {"science": {"qos": ["normal", "fast", "scavenger"]}, "physics": {"parent": "science"}},
+    "accounts": {
+        "science": {"qos": ["normal", "fast", "scavenger"]},
+        "physics": {"parent": "science", "groups": ["physics"]},
+    },
     "groups": {"physics": ["alice", "bob"]},
 }
 
@@ -70,6 +73,19 @@ def test_a_seed_fixes_its_case_and_the_saved_text_gives_it_back():
 def test_the_oracle_follows_the_manual(science, request_, causes):
     asking = job(**request_)
     assert oracle_with(science, asking).obstacles(asking, []) == [Obstacle(cause, "science") for cause in causes]
+
+
+def test_an_accounts_new_name_closes_the_old_one_and_takes_its_use_along():
+    oracle = oracle_with({})
+    oracle.happen({"use": "physics/alice", "minutes": {"cpu": 100}})
+    renamed = FILES["accounts"]["physics"] | {"renamed_from": "physics", "allocation": {"cpu": "100min"}}
+    oracle.happen({"edit": "accounts.optics", "to": renamed})
+    oracle.happen({"edit": "accounts.physics", "to": None})
+    oracle.apply()
+    old, new = job("j1"), Job("j2", "bob", "optics")
+    for asking, obstacle in ((old, Obstacle("closed", "physics")), (new, Obstacle("allocation", "optics"))):
+        oracle.submit(asking)
+        assert oracle.obstacles(asking, []) == [obstacle]
 
 
 def test_starts_pass_if_some_order_allows_them():
