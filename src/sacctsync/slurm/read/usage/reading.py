@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 from sacctsync.errors import SlurmError
@@ -209,14 +209,16 @@ class UsageReading:
         users = self._live.state.users
         gone = {payer.association_id for payer in self._sums.series if payer.user not in users}
         renamed = names.users_by_association(self._slurm, self._cluster, gone)
+        qos_name = cache(history.qos_name)
         found: dict[str, list[Sums]] = {}
         for payer, series in self._sums.series.items():
             days, seconds = series.days, series.seconds
-            if first := bisect_left(days, since):
+            if days and days[0] < since:
+                first = bisect_left(days, since)
                 days, seconds = days[first:], {tres: column[first:] for tres, column in seconds.items()}
             if days:
                 user = renamed.get(payer.association_id) or payer.user
-                qos = history.qos_name(payer.qos_id)
+                qos = qos_name(payer.qos_id)
                 found.setdefault(payer.account, []).append(Sums(user, qos, days, seconds, payer.partition, payer.wckey))
         return found
 
