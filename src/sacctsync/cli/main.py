@@ -69,7 +69,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # Python collects on its way out, even when told not to
+    sys.exit(code)
 
 
 def run(words: list[str]) -> int:
