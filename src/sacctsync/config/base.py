@@ -121,6 +121,9 @@ class Model(BaseModel):
         return None
 
 
+M = TypeVar("M", bound=Model)
+
+
 def _rename(node: Map, alias: str, name: str, problems: list[Problem]) -> bool:
     """In place, so that later errors find its line. False if the mapping has both."""
     place = node.places[alias]
@@ -147,6 +150,23 @@ def _keyed(names: str | Seq, place: Place, problems: list[Problem]) -> Map:
         elif item is not None:
             problems.append(Problem(where, "expected a name, not a list"))
     return mapping
+
+
+class Sparse(Model):
+    """Holds only the keys that are set, since an export makes one for each row. Its class needs `with_defaults`."""
+
+    def model_post_init(self, context: Any, /) -> None:
+        values = vars(self)
+        given = {key: values[key] for key in self.model_fields_set if key in values}
+        values.clear()
+        values.update(given)
+
+
+def with_defaults(model: type[M]) -> type[M]:
+    """For a model without subclasses: pydantic would take these attributes for their fields."""
+    for key, definition in model.model_fields.items():
+        setattr(model, key, definition.default)
+    return model
 
 
 def described(schema: Mapping[str, Any]) -> WithJsonSchema:
@@ -235,8 +255,6 @@ FilePaths = Annotated[
     tuple[Path, ...], PlainValidator(_paths), described({"type": ["string", "array"], "items": {"type": "string"}})
 ]
 
-
-M = TypeVar("M", bound=Model)
 
 _EXPECTED = {
     "model_type": "expected a mapping of keys",

@@ -17,7 +17,20 @@ from pydantic import (
     model_validator,
 )
 
-from sacctsync.config.base import Addresses, Date, LastDate, Model, Name, Names, Reading, Texts, described, from_text
+from sacctsync.config.base import (
+    Addresses,
+    Date,
+    LastDate,
+    Model,
+    Name,
+    Names,
+    Reading,
+    Sparse,
+    Texts,
+    described,
+    from_text,
+    with_defaults,
+)
 from sacctsync.config.dates import When
 from sacctsync.config.users_file import UsersFile, named_users_file
 from sacctsync.model import fields, kinds, units
@@ -268,7 +281,8 @@ else:
     ]
 
 
-class Allocation(Grant):
+@with_defaults
+class Allocation(Sparse, Grant):
     """One grant, such as `cpu: 100000h` for each period, or several."""
 
     grants: list[Grant] = Field(default=_NO_ITEMS, description="They add up; use is charged to the one that ends first")
@@ -361,7 +375,8 @@ class ForEach(Model):
         return self
 
 
-class Account(Override, _AccountFields):
+@with_defaults
+class Account(Sparse, Override, _AccountFields):
     """An account. Any other key that holds a mapping is the override for the cluster of that name."""
 
     model_config = ConfigDict(extra="allow")
