@@ -83,6 +83,7 @@ def run_plan(
         from sacctsync.review.saved_plan import save_plan
 
         save_plan(out, plan, site, groups)
+    del site, review  # leaves their memory to the rendering of a large plan
     if output_format == "json":
         echo_json(plan_document(plan))
     elif output_format == "markdown":

@@ -1,9 +1,10 @@
 """Building blocks for the models of the files. Every scalar arrives as text."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -160,6 +161,12 @@ class Sparse(Model):
         given = {key: values[key] for key in self.model_fields_set if key in values}
         values.clear()
         values.update(given)
+        object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
+
+
+@lru_cache(maxsize=256)
+def _shared(keys: frozenset[str]) -> set[str]:
+    return set(keys)
 
 
 def with_defaults(model: type[M]) -> type[M]:
@@ -239,7 +246,7 @@ def _addresses(raw: object) -> tuple[str, ...]:
 
 _SCALAR, _LIST = described(kinds.Kind.schema), described(kinds.Names.schema)
 
-Name = Annotated[str, PlainValidator(lambda raw: checked_name(raw).lower()), _SCALAR]
+Name = Annotated[str, PlainValidator(lambda raw: sys.intern(checked_name(raw).lower())), _SCALAR]
 Names = Annotated[tuple[str, ...], PlainValidator(_names), _LIST]
 Texts = Annotated[tuple[str, ...], PlainValidator(lambda raw: tuple(dict.fromkeys(kinds.listed(raw)))), _LIST]
 Address = Annotated[str, from_text(_address), described({"type": ["string"]})]

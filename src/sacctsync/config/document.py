@@ -5,6 +5,7 @@ releases crash on deep nesting, or hang on merges of merges.
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,20 +34,18 @@ class Map(dict[str, Any]):
         self.place = place
         self.places: dict[str, Place] = {}
         self.is_flow = False  # written in braces
-        self._spellings: dict[str, str] = {}  # of the keys that were not written in lower case
+        self._spellings: dict[str, str] | None = None  # of the keys that were not written in lower case
 
     def spelling(self, key: str) -> str:
-        return self._spellings.get(key, key)
+        return self._spellings.get(key, key) if self._spellings else key
 
     def put(self, spelling: str, value: Any, place: Place, problems: list[Problem]) -> None:
-        key = spelling.lower()
+        key = sys.intern(spelling.lower())  # a name is then held once, however many mappings have it
         if key in self:
             first = self.places[key]
             where = f"line {first.line}" if first.file == place.file else first
             case = "" if self.spelling(key) == spelling else " (letter case does not count)"
             problems.append(Problem(place, f"{spelling!r} is a duplicate of {self.spelling(key)!r} at {where}{case}"))
-        elif key == spelling:
-            self.set(spelling, value, place)
         else:
             self.set(key, value, place, spelling)
 
@@ -54,6 +53,7 @@ class Map(dict[str, Any]):
         """As `put`, for a key that may replace an earlier one."""
         self[key], self.places[key] = value, place
         if spelling and spelling != key:
+            self._spellings = self._spellings or {}
             self._spellings[key] = spelling
 
 

@@ -11,7 +11,7 @@ from sacctsync.model import mark_text
 from sacctsync.model.fields import ASSOCIATION_FIELDS
 from sacctsync.model.kinds import invisible_characters
 from sacctsync.model.mark_text import Mark
-from sacctsync.model.overlays import STOPS, Kind, Layered, Overlay, Slot, Slots, with_slots
+from sacctsync.model.overlays import NOTHING, STOPS, Kind, Layered, Overlay, Slot, Slots, with_slots
 from sacctsync.model.release import Release
 from sacctsync.model.state import Values
 
@@ -30,7 +30,7 @@ class Codec:
         values, overlays = self._with_text(row, words), {}
         for mark in marks:
             under = _under(mark, values)
-            sets = {slot: slot.value_in(values) for slot in under}
+            sets = {slot: slot.value_in(values) for slot in under} if under else NOTHING
             overlays[mark.kind] = Overlay(sets, mark.since, mark.total, mark.posting, mark.first)
             values = with_slots(values, under)
         return Layered(values, overlays)

@@ -194,7 +194,10 @@ def _says_the_same(one: Layered, other: Layered) -> bool:
 
 
 def _as_added(own: FieldChanges, overlaid: FieldChanges) -> FieldChanges:
-    return {name: (None, new) for name, (_, new) in {**own, **overlaid}.items()}
+    added = dict(own)
+    for name, pair in overlaid.items():
+        added[name] = pair if pair[0] is None else (None, pair[1])
+    return added
 
 
 def _about_lost_values(row: Row, zeros: Sequence[Slot]) -> str:

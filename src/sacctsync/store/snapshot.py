@@ -126,7 +126,7 @@ def _check(records: Iterable[Values], table: Mapping[str, Field]) -> None:
 
 
 def _live(document: dict[str, Any]) -> Live:
-    table, name = [values_from(values) for values in document["values"]], sys.intern
+    table, name = [values_from(values) for values in document.pop("values")], sys.intern
 
     def enforced(limits: int, usage: int, raw_usage: float, share: float, *unknown: str) -> Enforced:
         return Enforced(table[limits], table[usage], raw_usage, share, unknown)
@@ -134,7 +134,7 @@ def _live(document: dict[str, Any]) -> Live:
     state = State(
         {Key(name(c), name(a), name(u), name(p)): table[at] for c, a, u, p, at in document["associations"]},
         {(name(cluster), name(user)): name(account) for cluster, user, account in document.pop("defaults")},
-        {account: values_from(values) for account, values in document["accounts"].items()},
+        {name(account): values_from(values) for account, values in document.pop("accounts").items()},
         {name(user): table[at] for user, at in document.pop("users").items()},
         {account: frozenset(users) for account, users in document["coordinators"].items()},
         {qos: values_from(values) for qos, values in document["qos"].items()},

@@ -1,6 +1,7 @@
 """Makes the generators' accounts. A row or a group that gives no valid account holds only that account."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -323,7 +324,7 @@ def _name(generator: Generator, item: Item) -> str:
     name = generator.name.fill(lambda placeholder: item.row[placeholder].text)
     if name is None:
         raise ValueError(f"this cell is empty, but the account's name {generator.name.text!r} needs it")
-    return checked_name(name).lower()
+    return sys.intern(checked_name(name).lower())
 
 
 def _place_of_name(generator: Generator, item: Item) -> Place:
