@@ -42,6 +42,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.offline
 	$(BIN)/python -m bench.generated
+	$(BIN)/python -m bench.exported
 	$(BIN)/python -m bench.daemon
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.corrections

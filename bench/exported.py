@@ -2,21 +2,21 @@
 
 python -m bench.exported [ACCOUNTS]
 
-It gives processor time, to be compared with a tenth of the size, or with an earlier release's src/ on PYTHONPATH.
+Each is compared with release 0.2.0, which is taken from git, and with a quarter of the size.
 """
 
-import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from bench.sites import measure
+from bench.sites import measure, report
 from sacctsync.groups.for_site import groups_for
 from sacctsync.model.controller import Controller, Enforced, SlurmConf
 from sacctsync.model.inheritance import Effective
-from sacctsync.model.job_usage import JobUsage, Sums
+from sacctsync.model.job_usage import JobUsage
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.reconcile import plan_for
 from sacctsync.store.snapshot import snapshot_text
@@ -36,52 +36,60 @@ WORK = {
     "validate": ["validate"],
     "Offline plan, all new": ["plan", "--state", "new.json"],
     "Offline plan, empty": ["plan", "--state", "applied.json", "--exit-code"],
-    "Offline plan, all to be corrected": ["plan", "--state", "busy.json"],
 }
+TOP, EARLIER = Path(__file__).parents[1], "88781e0"
+ROUNDS = 2
 
 
-def live_with(state, sums, counted):
+def live_with(state):
     effective = Effective(state)
-    copies = {key: Enforced(effective[key], counted) for key in state.associations}
+    copies = {key: Enforced(effective[key], {}) for key in state.associations}
     controllers = {"alpha": Controller(copies, usage_rules=SAFE)}
-    return replace(EMPTY, state=state, controllers=controllers, job_usage={"alpha": JobUsage(EDGES, sums)})
+    return replace(EMPTY, state=state, controllers=controllers, job_usage={"alpha": JobUsage(EDGES)})
 
 
 def compose(folder, count):
-    files = Site(folder)
+    files = Site(Path(folder))
     files.groups(staff="alice")
     files.settings(timezone="UTC", prune=["users", "accounts"])
     files.accounts({"projects": {"share": 100}, "proj-{id}": PROJECT})
     rows = "".join(f"{n},Project {n},a{n};b{n},{10_000 + n}\n" for n in range(count))
     os.utime(files.write("grants.csv", f"id,title,members,hours\n{rows}"), (1e9, 1e9))
-    site = Inputs(config=folder / "sacctsync.yaml").site()
+    site = Inputs(config=files.folder / "sacctsync.yaml").site()
     groups = groups_for(site, EMPTY.clusters, discover=True)
 
-    new = live_with(EMPTY.state, {}, {})
-    applied = plan_for(site, new, groups).after
-    days = EDGES[:-1:3]
-    seconds = {"cpu": [36_000] * len(days)}
-    sums = {f"proj-{n}": [Sums(f"{name}{n}", "normal", days, seconds) for name in "ab"] for n in range(count)}
+    new = live_with(EMPTY.state)
     files.write("new.json", snapshot_text(new, groups))
-    files.write("applied.json", snapshot_text(live_with(applied, {}, {}), groups))
-    files.write("busy.json", snapshot_text(live_with(applied, sums, {"grptresmins": {"cpu": 5000}}), groups))
+    files.write("applied.json", snapshot_text(live_with(plan_for(site, new, groups).after), groups))
 
 
-def processor_seconds():
-    times = os.times()
-    return times.children_user + times.children_system
+def composed(folder, source, count):
+    """Where and how to run the release in `source`. It writes its own snapshots, since its marks differ."""
+    folder.mkdir()
+    env = {**os.environ, "PYTHONPATH": str(source)}
+    code = f"from bench.exported import compose; compose({str(folder)!r}, {count})"
+    subprocess.run([sys.executable, "-c", code], cwd=TOP, env=env, check=True)
+    return {"cwd": folder, "env": env}
 
 
 def main(count):
-    with tempfile.TemporaryDirectory() as folder:
-        # In a process of its own: a child's peak memory starts at its parent's.
-        composer = multiprocessing.Process(target=compose, args=(Path(folder), count))
-        composer.start()
-        composer.join()
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        archive = subprocess.check_output(["git", "archive", EARLIER, "src"], cwd=TOP)
+        subprocess.run(["tar", "-x"], input=archive, cwd=top, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", top / "src"], check=True)
+        sites = [
+            composed(top / "ours", TOP / "src", count),
+            composed(top / "earlier", top / "src", count),
+            composed(top / "small", TOP / "src", count // 4),
+        ]
         for work, words in WORK.items():
-            before = processor_seconds()
-            _, memory = measure([*COMMAND, *words], cwd=folder)
-            print(f"{work}, {count:,} exported accounts: {processor_seconds() - before:.1f} s, {memory:.0f} MiB")
+            rounds = [[measure([*COMMAND, *words], **site) for site in sites] for _ in range(ROUNDS)]
+            ours, earlier, small = map(min, zip(*rounds, strict=True))
+            title = f"{work}, {count:,} exported accounts"
+            report(title, ours[0], "0.2.0", earlier[0], ("faster", 3))
+            report(title, ours[1], "0.2.0", earlier[1], ("at most", 0.67), "MiB")
+            report(title, ours[0], f"at {count // 4:,}", small[0], ("at most", 4.4))
 
 
 if __name__ == "__main__":
