@@ -68,8 +68,21 @@ def test_a_closed_account_starts_no_job_although_its_qos_has_limits_of_its_own(s
 
     site.accounts({"lab": {"share": 2, "grptres": {"cpu": 8}, "closed": False}, **below})
     site.apply()
-    assert lab.show(ROWS) == before
+    assert (lab.show(ROWS), lab.default_account("bob")) == (before, "sub")
     wait_for(lab, late, "RUNNING")
+
+
+def test_a_default_that_was_chosen_during_a_closing_stays_after_it(site, lab):
+    site.accounts("lab: {users: [bob]}")
+    site.apply()
+    others = "\nsecond: {share: 9, users: [bob]}\nthird: {users: [bob]}"
+    site.accounts("lab: {closed: true, users: [bob]}" + others)
+    site.apply()
+    assert lab.default_account("bob") == "second"
+    lab.sacctmgr("modify user where name=bob cluster=alpha set defaultaccount=third")
+    site.accounts("lab: {users: [bob]}" + others)
+    site.apply()
+    assert lab.default_account("bob") == "third"
 
 
 @pytest.mark.all_versions

@@ -1,5 +1,7 @@
 """A `users_file`: one name on each line. It can add members, and say nothing else."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ class UsersFile(NamedTuple):
     names: Map
     is_blank: bool  # not even a comment, as after a save that failed
     problems: list[Problem]
+    status: os.stat_result | None  # just before it was read
 
 
 def named_users_file(raw: object, info: ValidationInfo) -> UsersFile:
@@ -34,6 +37,9 @@ def named_users_file(raw: object, info: ValidationInfo) -> UsersFile:
 
 def _read(path: Path) -> UsersFile:
     names, problems = Map(Place(str(path))), list[Problem]()
+    status = None
+    with suppress(OSError):  # reading it gives the cause
+        status = path.stat()
     try:
         text = read_text(path, MAX_BYTES)
     except UnreadableError as error:
@@ -48,4 +54,4 @@ def _read(path: Path) -> UsersFile:
             problems.append(Problem(place, f"expected one login name, not {name[:80]!r}" if several else str(error)))
             if len(problems) == _MOST_PROBLEMS:
                 break
-    return UsersFile(path, names, not text.strip(), problems)
+    return UsersFile(path, names, not text.strip(), problems, status)

@@ -87,4 +87,5 @@ class Groups:
     search_failure: str = ""  # why groups could not be found by a pattern
     exports: Mapping[str, Export] = field(default_factory=dict)  # by the generator's name; a snapshot has them all
     unlisted: tuple[str, ...] = ()  # the patterns for which the source may have more groups than it lists
+    unfinished: frozenset[str] = frozenset()  # the paths of users_files that were written to after they were read
     accounts: frozenset[str] | None = None  # those that Slurm has; None if it was not asked

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sacctsync.allocations.terms import terms_of
 from sacctsync.config.site import Site
-from sacctsync.model.applied import Applied, Versions
-from sacctsync.model.change import AccountRecord, Qos, Record, Subject
+from sacctsync.model.applied import Applied, Displaced, Versions
+from sacctsync.model.change import AccountRecord, DefaultAccount, Qos, Record, Subject, changes_to
 from sacctsync.model.decoded import codec_of, values_of
 from sacctsync.model.live import Live
 from sacctsync.model.overlays import TIMED, Layered
@@ -43,7 +43,26 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     terms = kept_terms | terms_of(site, wanted.clusters)
     # Accounts whose source is in doubt get no mark, so a first record cannot yet say that they were not generated.
     in_doubt = {item.change.names.cluster for item in plan.held if item.code == Code.SOURCE_UNREADABLE}
-    return Applied(live.applied.clusters | (set(wanted.clusters) - in_doubt), values, elsewhere | rows, terms=terms)
+    clusters = live.applied.clusters | (set(wanted.clusters) - in_doubt)
+    return Applied(clusters, values, elsewhere | rows, terms=terms, displaced=_displaced(plan, wanted, live))
+
+
+def _displaced(plan: Plan, wanted: Wanted, live: Live) -> dict[tuple[str, str], Displaced]:
+    """One is forgotten once anything else has moved the default, or the user has left the account."""
+    found = dict(live.applied.displaced)
+    for change in changes_to(DefaultAccount, plan.changes):
+        who, (old, new) = (change.subject.cluster, change.subject.user), change.fields["defaultaccount"]
+        is_second_move = who in found and found[who].substitute == old
+        found[who] = Displaced(found[who].account if is_second_move else old, new)
+    if not found:
+        return found
+    memberships = {key[:3] for key in plan.after.associations}
+    return {
+        (cluster, user): it
+        for (cluster, user), it in found.items()
+        if it.account != it.substitute == plan.after.defaults.get((cluster, user))
+        if (cluster, it.account, user) in memberships and (cluster, user) not in wanted.state.defaults
+    }
 
 
 def _is_left_alone(key: Key, wanted: Wanted, plan: Plan) -> bool:

@@ -1,4 +1,4 @@
-"""Finds out whether an export may be half written.
+"""Finds out whether an export or a users_file may be half written.
 
 A file that is cut inside its last cell differs from a whole one only by its missing line break, and some portals never
 write one. So the state folder has an empty file for each export that ended in a line break when it was applied.
@@ -28,6 +28,11 @@ def checked_exports(site: Site) -> dict[str, Export]:
                 line_break_record=str(record) if os.path.exists(record) else "",  # noqa: PTH110 (a private folder)
             )
     return exports
+
+
+def unfinished_users_files(site: Site) -> frozenset[str]:
+    files = site.entries.reading.users_files
+    return frozenset(str(path) for path, read in files.items() if is_changing(path, read.status))
 
 
 def remember_exports(site: Site) -> None:

@@ -16,7 +16,7 @@ from sacctsync.groups.lookup import look_up
 from sacctsync.groups.present_members import present_members
 from sacctsync.model.live import Export, Groups, Live
 from sacctsync.objects.table import KINDS
-from sacctsync.run.exports import checked_exports
+from sacctsync.run.exports import checked_exports, unfinished_users_files
 from sacctsync.run.inputs import Inputs
 from sacctsync.run.job_usage import period_bounds, with_job_usage
 from sacctsync.slurm.client import Slurm, Started
@@ -54,6 +54,8 @@ def observe(
     doubtful = {name: export for name, export in checked_exports(site).items() if why_cut(export, export)}
     groups = groups_of(site, live, exports=doubtful)
     site = site.with_groups(groups)
+    if unfinished := unfinished_users_files(site):  # only now, since generated accounts can name more
+        groups = replace(groups, unfinished=unfinished)
     site.refuse_mistyped_keys(live.known_clusters)
     named = (account.users for cluster in live.clusters for account in site.tree(cluster).values())
     members = {user.lower() for users in (*named, *groups.members.values()) for user in users}

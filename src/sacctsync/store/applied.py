@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sacctsync.errors import SyncError
-from sacctsync.model.applied import Applied, Versions
+from sacctsync.model.applied import Applied, Displaced, Versions
 from sacctsync.model.change import Names, Subject, names_of, subject_named
 from sacctsync.model.state import Key, Values, once_per_record
 from sacctsync.store.files import read_stored, replace_private
@@ -52,6 +52,7 @@ def applied_document(applied: Applied) -> dict[str, Any]:
 
     document = {"clusters": sorted(applied.clusters), "values": rows(applied.values), "rows": rows(applied.rows)}
     document["terms"] = [[key.cluster, key.account, at((terms,))] for key, terms in applied.terms.items()]
+    document["displaced"] = [[*who, *accounts] for who, accounts in applied.displaced.items()]
     return document | {"versions": [json.loads(text) for text in positions], "failure": applied.failure}
 
 
@@ -66,7 +67,9 @@ def applied_from(document: Mapping[str, Any]) -> Applied:
         return {subject_named(kind, Names(*names)): table[at] for kind, *names, at in document[name]}
 
     terms = {Key(cluster, account): table[at][0] for cluster, account, at in document.get("terms", ())}
-    return Applied(frozenset(document["clusters"]), part("values"), part("rows"), str(document["failure"]), terms)
+    displaced = {(cluster, user): Displaced(*accounts) for cluster, user, *accounts in document.get("displaced", ())}
+    clusters, failure = frozenset(document["clusters"]), str(document["failure"])
+    return Applied(clusters, part("values"), part("rows"), failure, terms, displaced)
 
 
 def values_from(stored: Mapping[str, Any]) -> Values:

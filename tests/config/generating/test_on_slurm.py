@@ -64,6 +64,17 @@ def test_an_export_that_never_ends_in_a_line_break_is_an_ordinary_one(site, lab,
     assert (set(lab.accounts()), lab.members("g1")) == ({"g1"}, ["alice"])
 
 
+def test_a_users_file_that_is_still_being_written_neither_adds_nor_removes_anyone(site, lab):
+    site.settings(prune=["users"])
+    site.accounts("lab: {users_file: members.txt}")
+    os.utime(site.write("members.txt", "alice\nbob\n"), (1e9, 1e9))
+    site.apply()
+    site.write("members.txt", "alice\nb")
+    site.wrap("sacctmgr", f'printf o >>{site.folder}/members.txt; exec $REAL "$@"')
+    assert "members.txt is still being written" in site.run("apply", "--yes", code=3).stdout
+    assert lab.members("lab") == ["alice", "bob"]
+
+
 def test_an_export_that_is_still_being_written_is_held(site, lab, export):
     export("g0,Zero,bob,1\n")
     # Slurm is read after the export, so the portal goes on writing in the middle of the run.

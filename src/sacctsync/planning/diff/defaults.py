@@ -1,6 +1,6 @@
 """Each user's default account on each cluster."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from sacctsync.config.site import Site
 from sacctsync.model.causes import stated
@@ -36,31 +36,14 @@ def settle_defaults(
 
     defaults = {who: account for who, account in live.state.defaults.items() if who not in ours}
     changes, honoured = [], set()
-    successors = {cluster: site.successors(cluster) for cluster in wanted.clusters}
-    wanted_closed = {key[:3] for key in closed if key in wanted.sources}
+    choice = _Choice(site, wanted, live, after, closed, frozen)
     for who, accounts in (closed_accounts | open_accounts).items():
-        (cluster, user), declared, old = who, wanted.state.defaults.get(who), live.state.defaults.get(who)
+        declared, old = wanted.state.defaults.get(who), live.state.defaults.get(who)
         if declared in accounts or declared in closed_accounts.get(who, ()):
-            honoured.add((user, declared))
-        if len(accounts) == 1 and not (old or declared or live.slurmdbd.allows_no_default):
-            new, why = accounts[0], "has none"
-        elif declared and declared in accounts and not (frozen and old in accounts):
-            new, why = declared, "declared in the users file"
-        elif old and old in accounts:
-            new, why = old, ""
-        elif (successor := successors.get(cluster, {}).get(declared or old or "")) in accounts:
-            new, why = str(successor), f"{declared or old} is now {successor}"
-        elif live.slurmdbd.allows_no_default and not old:
+            honoured.add((who[1], declared))
+        new, why = choice.among(accounts, who, declared, old, are_open=who in open_accounts)
+        if new is None:
             continue
-        else:
-            unpriced = [account for account in accounts if not _is_priced(site, after, Key(cluster, account))]
-            if not unpriced and old and (cluster, old, user) in wanted_closed:
-                defaults[who] = old  # a job that names no account is refused rather than billed
-                continue
-            new = default_by_rule(after, cluster, unpriced or accounts)
-            lost = f"{old} is closed" if (cluster, old, user) in wanted_closed else f"leaves {old}"
-            among = " of those without prices" if 0 < len(unpriced) < len(accounts) else ""
-            why = f"{lost}; {new} has the highest share{among}" if old else "has none"
         defaults[who] = new
         if new != old and who in known:
             changes.append(Change("modify", DefaultAccount(*who), {"defaultaccount": (old, new)}, stated(why)))
@@ -70,6 +53,52 @@ def settle_defaults(
         for user, account in sorted(declared_pairs - honoured)
     )
     return defaults, Part(changes=tuple(changes), warnings=warnings)
+
+
+class _Choice:
+    def __init__(
+        self, site: Site, wanted: Wanted, live: Live, after: State, closed: Collection[Key], frozen: bool
+    ) -> None:
+        self._site, self._live, self._after, self._frozen = site, live, after, frozen
+        self._successors = {cluster: site.successors(cluster) for cluster in wanted.clusters}
+        self._wanted_closed = {key[:3] for key in closed if key in wanted.sources}
+
+    def among(
+        self, accounts: Sequence[str], who: tuple[str, str], declared: str | None, old: str | None, *, are_open: bool
+    ) -> tuple[str | None, str]:
+        """One user's default, and why it changes if it does."""
+        if declared in accounts and not (self._frozen and old in accounts):
+            return declared, "declared in the users file"
+        displaced = self._live.applied.displaced.get(who)
+        if (
+            displaced
+            and displaced.substitute == old
+            and displaced.account in accounts
+            and are_open
+            and not self._frozen
+        ):
+            return displaced.account, f"{displaced.account} was their default, and takes jobs again"
+        if old in accounts:
+            return old, ""
+        if (successor := self._successors.get(who[0], {}).get(declared or old or "")) in accounts:
+            return successor, f"{declared or old} is now {successor}"
+        if self._live.slurmdbd.allows_no_default and not old:
+            return None, ""
+        if len(accounts) == 1 and not old:
+            return accounts[0], "has none"
+        return self._by_rule(accounts, *who, old)
+
+    def _by_rule(self, accounts: Sequence[str], cluster: str, user: str, old: str | None) -> tuple[str | None, str]:
+        unpriced = [name for name in accounts if not _is_priced(self._site, self._after, Key(cluster, name))]
+        is_closed = (cluster, old, user) in self._wanted_closed
+        if is_closed and not unpriced:
+            return old, ""  # a job that names no account is refused rather than billed
+        new = default_by_rule(self._after, cluster, unpriced or accounts)
+        if not old:
+            return new, "has none"
+        lost = f"{old} is closed" if is_closed else f"leaves {old}"
+        among = " of those without prices" if 0 < len(unpriced) < len(accounts) else ""
+        return new, f"{lost}; {new} has the highest share{among}"
 
 
 def _is_priced(site: Site, state: State, key: Key) -> bool:
