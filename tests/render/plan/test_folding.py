@@ -6,7 +6,7 @@ import re
 import pytest
 
 from sacctsync.model.causes import stated
-from sacctsync.model.change import Change
+from sacctsync.model.change import Change, ControllerCopy, ControllerUser
 from sacctsync.model.plan import Code, Held
 from sacctsync.model.state import Key
 from sacctsync.render.plan.entries import entries
@@ -188,4 +188,16 @@ def test_figures_that_repeat_and_those_of_one_accounts_members_fold_too():
     students = [Key("alpha", "course", name) for name in NAMES]
     assert shown(edits("maxwall", [(None, n) for n in range(1, 301)], students)) == [
         ("300 users in course", "none -> between 00:01:00 and 05:00:00")
+    ]
+
+
+def test_like_repairs_of_a_controller_share_an_entry():
+    stale, why = {"maxjobs": (5, 9)}, stated("stale")
+    copies = [ControllerCopy("alpha", name, user, "") for name in NAMES for user in ("", "alice")]
+    changes = [Change("modify", copy, stale, why) for copy in copies]
+    changes += [Change("modify", ControllerUser("alpha", name), {"uid": (None, "known")}, why) for name in NAMES]
+    assert [entry.title for entry in entries(changes)] == [
+        "controller's copies of 300 accounts",
+        "controller's copies of 300 members of 300 accounts",
+        "controller's copies of 300 users",
     ]

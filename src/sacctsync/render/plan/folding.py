@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from sacctsync.model.causes import Why
-from sacctsync.model.change import Change, Names
+from sacctsync.model.change import Change, ControllerCopy, ControllerUser, InController, Names
 from sacctsync.model.names import counted, listed
 from sacctsync.model.state import Key
 from sacctsync.render.plan.figures import is_figure, span, trend
@@ -82,7 +82,7 @@ def _apart_from_figures(fold: Fold) -> Hashable:
             fields.append((field.name, trend(old, new)))
         else:
             fields.append(_apart_from_description(field))
-    return change.action, change.subject.kind, fold.names.cluster, fold.names.partition, tuple(fields)
+    return *_same_but_for_the_account(fold), tuple(fields)
 
 
 def _with_spans(fold: Fold) -> Fold:
@@ -108,9 +108,10 @@ def _grouped(pairs: Iterable[tuple[Hashable, Fold]]) -> dict[Hashable, list[Fold
 def _within_account(single: Fold) -> Hashable:
     [change] = single.changes
     kind, (cluster, account, user, partition, qos, name) = change.subject.kind, single.names
-    if kind in {"user", "default_account"} or name:
+    if kind in {"user", "default_account", "controller"} or name:
         user = ""
-    return change.action, kind, cluster, account, user, partition, qos, name, single.fields, single.why, single.cause
+    subject = kind, bool(single.names.user), cluster, account, user, partition, qos, name
+    return change.action, subject, single.fields, single.why, single.cause
 
 
 def _across_accounts(fold: Fold, exact: bool) -> Hashable:
@@ -118,16 +119,23 @@ def _across_accounts(fold: Fold, exact: bool) -> Hashable:
     if not _may_fold_across_accounts(fold):
         return None
     change = fold.changes[0]
-    same = change.action, change.subject.kind, fold.names.cluster, fold.names.partition
+    same = _same_but_for_the_account(fold)
     if exact or _stops_jobs(change):
         return *same, fold.fields, fold.why if exact else _LINE_NUMBER.sub("", fold.why)
     return *same, tuple(map(_apart_from_description, fold.fields))
 
 
+def _same_but_for_the_account(fold: Fold) -> tuple[Hashable, ...]:
+    change, names = fold.changes[0], fold.names
+    return change.action, change.subject.kind, bool(names.user), names.cluster, names.partition
+
+
 def _may_fold_across_accounts(fold: Fold) -> bool:
     change = fold.changes[0]
     kind = change.subject.kind
-    if change.action == "remove" or fold.cause or kind not in {"account", "account_record", "user"}:
+    if change.action == "remove" or fold.cause or not fold.names.account:
+        return False
+    if kind not in {"account", "account_record", "user", "controller"}:
         return False
     # A leaver's block is the first step of a removal.
     return kind != "user" or not _stops_jobs(change) or _closes(change)
@@ -165,6 +173,14 @@ def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str
     first = changes[0]
     if len(changes) == 1:
         return str(first.subject), ""
+    title, names = _title_and_names_of_several(changes, every_name=every_name)
+    if isinstance(first.subject, InController):
+        return f"controller's copies of {title}", names
+    return title, names
+
+
+def _title_and_names_of_several(changes: Sequence[Change], *, every_name: bool) -> tuple[str, str]:
+    first = changes[0]
     is_closing = _stops_jobs(first) and (not first.names.user or _closes(first))
     most = len(changes) if every_name or is_closing else _NAMES_SHOWN[first.action]
     members: dict[str, list[str]] = {}
@@ -177,8 +193,10 @@ def title_and_names(changes: Sequence[Change], *, every_name: bool) -> tuple[str
     if len(members) > 1:
         each = [f"{account} ({listed(names, most)})" for account, names in members.items()]
         return f"{counted(len(changes), 'member')} of {accounts}{partition}", listed(each, most)
-    if isinstance(first.subject, Key):
+    if isinstance(first.subject, Key | ControllerCopy):
         title = f"{users} in {first.names.account}{partition}"
+    elif isinstance(first.subject, ControllerUser):
+        title = users
     else:
         title = first.subject.title.format(first.names._replace(user=users))
     return title, listed(members[first.names.account], most)
