@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from sacctsync.store.snapshot import snapshot_text
 from tests.planning.test_guards import plan, waiting
 from tests.review.states import matching
 from tests.run.planned import planned, rows, snapshot
@@ -70,3 +71,15 @@ def test_a_closing_binds_the_old_name_too(renamed):
     found = renamed("lab: {users: [bo]}", "lab: {users: {bea: {until: 2026-01-01}}}")
     [closing] = [change for change in found["changes"] if change["kind"] == "user"]
     assert (closing["user"], closing["fields"]["grpjobs"]["to"]) == ("bo", 0)
+
+
+def test_an_ignored_license_stays_while_a_user_is_renamed(files):
+    files.accounts("lab: {users: [bo]}")
+    live, groups = matching(files)
+    licenses = {"matlab@flex": {"count": 5}, "theirs@flex": {"count": 5}}
+    live = replace(live, state=live.state.with_parts({"licenses": licenses}))
+    files.write("snapshot.json", snapshot_text(live, groups))
+    files.write("licenses.yaml", "matlab: {server: flex, count: 5}")
+    files.settings(licenses="licenses.yaml", prune=["licenses"], ignore={"licenses": ["theirs@*"]})
+    files.users("bea: {renamed_from: bo}")
+    assert [change["kind"] for change in planned(files)["changes"]] == ["user_record"]

@@ -1,9 +1,10 @@
 """The model of sacctsync.yaml."""
 
 import fnmatch
+import glob
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -63,6 +64,11 @@ class Ignore(Model):
     users: Texts = ()
     qos: Texts = ()
     licenses: Texts = ()
+
+    def with_users(self, names: Iterable[str]) -> "Ignore":
+        patterns = {key: getattr(self, key) for key in self.keys()}
+        patterns["users"] += tuple(map(glob.escape, names))
+        return Ignore.model_construct(**patterns)
 
     @cached_property
     def account(self) -> Callable[[str], bool]:

@@ -59,11 +59,12 @@ class RunSummary:
     @property
     def next_date(self) -> datetime | None:
         """When the files next say something else than they did in this run, or an allocation needs new limits."""
-        seen = self.outcome.live.time.timestamp() if self.outcome else self.started
-        dates = [due.time for due in (self.site.due if self.site else ()) if due.time.timestamp() > seen][:1]
-        if self.site:
-            live = self.outcome.live if self.outcome else None
-            dates += steering_dates(self.site, live, datetime.fromtimestamp(seen, UTC))
+        if self.site is None:
+            return None
+        live = self.outcome.live if self.outcome else None
+        seen = live.time if live else datetime.fromtimestamp(self.started, UTC)
+        dates = [due.time for due in self.site.due if due.time > seen]
+        dates += steering_dates(self.site, live, seen)
         return min(dates, default=None)
 
     @property

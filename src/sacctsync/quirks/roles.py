@@ -58,9 +58,9 @@ def _by_flag(state: State, release: Release) -> dict[str, set[str]]:
     requests = [AddCoordinator(name) for name, values in state.accounts.items() if values.get("flags")]
     effects = side_effects(state, release, requests)
     covered = {name for request in requests for name in (request.account, *effects[request].accounts)}
-    members = LikeIndex(
-        (f"{k.user}/", k.account) for k in (state.associations if covered else ()) if k.account in covered
-    )
+    if not covered:
+        return {}
+    members = LikeIndex((f"{key.user}/", key.account) for key in state.associations if key.account in covered)
     return {
         name: {user for user in state.coordinators.get(name, ()) if name in members.starting(f"{user}/")}
         for name in covered

@@ -46,9 +46,10 @@ def why_job(inputs: Inputs, job_id: str) -> Answer:
         groups = stored or (groups_of(site, view.live) if site and _may_be_generated(site, view) else None)
         limits = InForce(view)
         jobs += explain_jobs(view.jobs, limits, Origins(site.with_groups(groups) if site and groups else site, limits))
-    for view in () if found or inputs.state else views:
-        if end := read_end(slurm_of(settings), view.cluster, job_id):
-            jobs.append(_ended(view, job_id, *end))
+    if not found and not inputs.state:
+        for view in views:
+            if end := read_end(slurm_of(settings), view.cluster, job_id):
+                jobs.append(_ended(view, job_id, *end))
     if not jobs:
         raise SyncError("; ".join([_unknown(job_id, views, inputs), *failures]))
     waiting = [view for view in found if any(job.pending for job in view.jobs)]

@@ -86,10 +86,9 @@ def file_findings(situation: Situation) -> Iterator[Finding]:
 
 
 def role_findings(site: Site, wanted: Wanted, live: Live) -> Iterator[Finding]:
-    for user, level in (
-        undeclared_admins(site, wanted.state, live.state).items() if site.settings.shared_records else ()
-    ):
-        yield about_user(user, "admin-undeclared", f"is an {level}, which the files do not grant")
+    if site.settings.shared_records:
+        for user, level in undeclared_admins(site, wanted.state, live.state).items():
+            yield about_user(user, "admin-undeclared", f"is an {level}, which the files do not grant")
 
 
 def stray_role_findings(live: Live, declared: State) -> Iterator[Finding]:

@@ -1,10 +1,8 @@
 """Renames users in place. Until that is done, nothing else of either name is changed."""
 
-import glob
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
-from sacctsync.config.settings import Ignore
 from sacctsync.config.site import Site
 from sacctsync.model.causes import stated
 from sacctsync.model.change import Change, UserRecord
@@ -22,20 +20,10 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
     remarks = _about_exclusions(site, {old: new for old, new in pairs.items() if old in users}, excluded)
     pairs = {old: new for old, new in pairs.items() if excluded.isdisjoint({old, new})}
     due = {old: new for old, new in pairs.items() if old in users}
-    # A source of groups can still give the old name after Slurm has the new one.
-    stale = {
-        key.user: pairs[key.user]
-        for key in (wanted.sources if pairs else ())
-        if key.user in pairs and key.user not in users
-        if (renamed := key._replace(user=pairs[key.user])) in live.state.associations and renamed not in wanted.sources
-    }
+    stale = _still_given({old: new for old, new in pairs.items() if old not in users}, wanted, live)
     if not (aside := {name for pair in (due | stale).items() for name in pair}):
         return site, wanted, remarks
-    ignore = site.settings.ignore
-    wider = Ignore.model_construct(
-        accounts=ignore.accounts, qos=ignore.qos, users=(*ignore.users, *map(glob.escape, aside))
-    )
-    settings = site.settings.model_copy(update={"ignore": wider})
+    settings = site.settings.model_copy(update={"ignore": site.settings.ignore.with_users(aside)})
     others = replace(site, settings=settings, users={n: user for n, user in site.users.items() if n not in aside})
     renames = _renames(site, live, due, stale)
     rest = replace(
@@ -49,6 +37,19 @@ def set_renamed_aside(site: Site, wanted: Wanted, live: Live) -> tuple[Site, Wan
         unrenamed=frozenset(due),
     )
     return others, rest, remarks + renames
+
+
+def _still_given(renamed: Mapping[str, str], wanted: Wanted, live: Live) -> dict[str, str]:
+    """Old names that a source of groups still gives after Slurm has the new ones."""
+    found: dict[str, str] = {}
+    if not renamed:
+        return found
+    for key in wanted.sources:
+        if key.user in renamed:
+            successor = key._replace(user=renamed[key.user])
+            if successor in live.state.associations and successor not in wanted.sources:
+                found[key.user] = successor.user
+    return found
 
 
 def _under_both_names(closed: Mapping[Key, Closing], pairs: Mapping[str, str]) -> dict[Key, Closing]:

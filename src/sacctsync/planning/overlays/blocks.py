@@ -63,9 +63,8 @@ def _stop(situation: Situation, key: Key, stops: Stops, *, is_excluded: bool) ->
 
 def _jobs_from_before(situation: Situation, key: Key, present: Overlay | None) -> Sequence[str]:
     controller = situation.live.controllers.get(key.cluster)
+    if controller is None:
+        return []
     since = (present and present.since) or situation.live.time
-    return [
-        job.id
-        for job in (controller.jobs if controller else ())
-        if (job.account, job.user) == (key.account, key.user) and (job.submitted or 0) <= since.timestamp()
-    ]
+    own = (job for job in controller.jobs if (job.account, job.user) == (key.account, key.user))
+    return [job.id for job in own if (job.submitted or 0) <= since.timestamp()]
