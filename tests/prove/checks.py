@@ -140,6 +140,10 @@ def find_job(document, job_id):
     return next(iter(exact or same_number), None)
 
 
+def has_its_reason(part, explained):
+    return str(explained["reason"]) == part.reason
+
+
 def why_is_right(part, obstacles, explained):
     """`explained` is the job in the JSON of `why`."""
     if explained is None:
@@ -147,7 +151,7 @@ def why_is_right(part, obstacles, explained):
         return
     limits, said = explained["limits"], f"{part.name}, in {part.reason}: {explained['message']}"
     named = {limit["field"] for limit in limits if limit["named_by_slurm"]}
-    if str(explained["reason"]) != part.reason:
+    if not has_its_reason(part, explained):
         yield Disagreement(3, "why gives another reason than the controller", said, part.name)
     elif limit_of(part.reason) and limit_of(part.reason) not in named:
         yield Disagreement(3, f"why does not find the limit behind {part.reason}", said, part.name)

@@ -76,6 +76,7 @@ class Oracle:
         self.removed = set()  # members whom a run was free to delete
         self.accounts = {}  # every account that the files have had, as they last had it
         self.new_names = {}  # by the earlier name
+        self._stale_limits = set()  # holders under an earlier name, which keep the limits that an allocation had set
         self.undeclared = set()  # new names that the story has taken back: such an account is left alone, or pruned
         self.members, self.leavers = set(), set()
         self._former_keys = set()  # (user, key): it may stay for their jobs, or while they are leaving
@@ -134,12 +135,15 @@ class Oracle:
         self._applied, self._state_lost = self.files, False
 
     def _follow_new_names(self):
-        """An account under its earlier name is closed and kept, with its members, and has no allocation any more."""
+        """An account under its earlier name is closed and kept, with its members. Its allocation goes on elsewhere."""
         declared = self._declared_accounts()
         self.undeclared |= set(self.new_names.values()) - set(declared)
+        self._stale_limits = {holder for holder in self._stale_limits if holder.split("/")[0] not in declared}
         self.new_names = {entry["renamed_from"]: name for name, entry in declared.items() if "renamed_from" in entry}
         for name in self.new_names.keys() & self.accounts.keys():
-            users = [member.split("/")[1] for member in self.members - self.admitted if member.startswith(f"{name}/")]
+            members = [member for member in self.members - self.admitted if member.startswith(f"{name}/")]
+            self._stale_limits |= {holder for holder in [name, *members] if "allocation" in self.entry(holder)}
+            users = [member.split("/")[1] for member in members]
             self.accounts[name] = {"parent": self.accounts[name]["parent"], "users": users, "closed": "renamed"}
 
     def _payers(self, member):
@@ -429,6 +433,8 @@ class Oracle:
     def _allocations(self, job, running):
         member = f"{job.account}/{job.user}"
         for holder in self.above(member):
+            if holder in self._stale_limits:
+                yield Obstacle("allocation", holder, sure=False)
             is_fallback = job.qos == self._in_place_of_the_stop(holder).get("fallback_qos")
             for tres, (least, most) in self.left(holder).items():
                 if not self.factor(job) or not self.amount(job, tres) or (is_fallback and most <= 0):

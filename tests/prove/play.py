@@ -286,23 +286,33 @@ class _Play:
 
     def _ask_why(self, waiting, running):
         for user in sorted({job.user for job in self._jobs_of(waiting)}):
-            answer = self.command.run("why", "--user", user)
-            if answer.code:
-                self._report([Disagreement(3, "why failed", answer.stderr.strip()[-600:])])
-                continue
-            unchanged = {(part.id, part.reason) for part in self.cluster.queue()}
-            for part in waiting:
-                if self.jobs[part.name].user == user and (part.id, part.reason) in unchanged:
-                    explained = checks.find_job(answer.document, part.id)
-                    as_seen = self._as_why_saw_it(part, explained)
-                    self._report(checks.why_is_right(as_seen, self._obstacles(part, running), explained))
-                    self.found.counts["explained by why"] += 1
+            parts = [part for part in waiting if self.jobs[part.name].user == user]
+            # A reason may show for a second only, and squeue then never gives it to us. A wrong one comes again.
+            for is_last in (False, False, True):
+                explained = self._explanations(user, parts)
+                if is_last or all(job is None or checks.has_its_reason(part, job) for part, job in explained):
+                    break
+            for part, job in explained:
+                self._report(checks.why_is_right(part, self._obstacles(part, running), job))
+                self.found.counts["explained by why"] += 1
+
+    def _explanations(self, user, parts):
+        """Each part whose reason has not changed meanwhile, with its job in the JSON of `why`."""
+        answer = self.command.run("why", "--user", user)
+        if answer.code:
+            self._report([Disagreement(3, "why failed", answer.stderr.strip()[-600:])])
+            return []
+        unchanged = {(part.id, part.reason) for part in self.cluster.queue()}
+        found = [(it, checks.find_job(answer.document, it.id)) for it in parts if (it.id, it.reason) in unchanged]
+        return [(self._as_why_saw_it(part, job), job) for part, job in found]
 
     def _as_why_saw_it(self, part, explained):
         """The two schedulers can each give a job a reason of their own, in turns. Either is the controller's."""
-        reason = str(explained["reason"]) if explained else part.reason
-        if reason == part.reason or not self.cluster.gives_reason(part.id, reason):
+        if explained is None or checks.has_its_reason(part, explained):
             return part
-        self.command.note(f"{part} also has the reason {reason}")
+        seen = part._replace(reason=str(explained["reason"]))
+        if not self.cluster.gives_reason(seen.id, seen.reason):
+            return part
+        self.command.note(f"{part} also has the reason {seen.reason}")
         self.found.counts["reasons in turns"] += 1
-        return part._replace(reason=reason)
+        return seen

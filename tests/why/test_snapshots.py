@@ -84,6 +84,13 @@ def test_a_limit_that_is_not_as_in_the_files_or_the_database(files, offline):
     assert "00:30:00 of run time for each job (maxwall, only in the controller" in offline(*WHY, "7").stdout
 
 
+def test_an_account_that_is_closed_under_its_earlier_name_points_to_the_new_one(files, offline):
+    files.accounts("physics: {share: 10, users: [alice], closed: true}")
+    write_snapshot(files, jobs=(queued("AssocGrpJobsLimit"),))
+    files.accounts("optics: {share: 10, users: [alice], renamed_from: physics}")
+    assert "account physics is closed: it is now optics (accounts.yaml:1)" in offline(*WHY, "7").stdout
+
+
 def test_a_generated_account_has_the_line_of_its_generator(files, offline):
     files.groups({"hpc-physics": "alice"})
     files.accounts('"{name}":\n  for_each: {group: "hpc-{name}"}\n  share: 10\n  maxwall: 60\n')

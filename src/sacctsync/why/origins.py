@@ -91,6 +91,9 @@ class Origins:
     def closing(self, holder: Key) -> Origin:
         if self.site and (item := self._closed(self.site, holder)):
             return Origin("file", f"{item.value} ({item.place})", item.place)
+        if self.site and not holder.user and (name := self.site.successors(holder.cluster).get(holder.account)):
+            place = self.site.accounts[name].place("renamed_from")
+            return Origin("file", f"it is now {name} ({place})", place)
         if self._decoded.has(holder, Kind.ORPHANED):
             return Origin("sacctsync", "the group or the row that it was generated from has gone")
         if time := self._decoded.since(holder, Kind.CLOSED) or self._decoded.since(holder, Kind.SUSPENDED):
