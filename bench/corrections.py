@@ -19,11 +19,10 @@ DAY = 86400
 
 
 def write_site(site, count):
-    """Each account has two members, and an amount of its own."""
     first_day = datetime.fromtimestamp(time.time() - 30 * DAY, UTC).date()
 
     def account(number):
-        hours = {"cpu": f"{10_000 + number}h", "every": "year", "from": str(first_day)}
+        hours = {"cpu": "1000000h", "every": "year", "from": str(first_day)}
         return {"share": 10, "users": [f"a{number}", f"b{number}"], "allocation": hours}
 
     site.settings(timezone="UTC", metrics={"listen": "off", "textfile": "metrics.prom"})
@@ -31,14 +30,17 @@ def write_site(site, count):
 
 
 def add_jobs(lab):
-    """One for each member, which has just ended. The controller has not counted it, as if that use had decayed."""
+    """One for each member, which has just ended. The controller has not counted it, as if that use had decayed.
+
+    Each account uses between 1% and 5% of its hours, and no two the same, so that each limit needs its own command.
+    """
     now = int(time.time())
     JobRows(lab).sql(f"""
         set @newest = (select coalesce(max(id_job), 0) from alpha_job_table);
         insert into alpha_job_table (id_job, id_assoc, account, id_qos, state, time_submit, time_eligible, time_start,
             time_end, tres_alloc, `partition`, wckey, job_name, nodelist, nodes_alloc)
         select @newest + id_assoc, id_assoc, acct, 1, 3, {now - 3600}, {now - 3600}, {now - 3600}, {now},
-            concat('1=', 200 + id_assoc % 100, ',4=1'), 'main', '', 'job', 'n1', 1
+            concat('1=', 6000 + id_assoc, ',4=1'), 'main', '', 'job', 'n1', 1
         from alpha_assoc_table where user not in ('', 'root')""")
 
 
@@ -47,7 +49,7 @@ def limits(lab):
 
 
 def bare_edits(site, lab, count, empty):
-    """slurmdbd does much the same for each account, whether or not they share a command."""
+    """Each command costs a commit. One command for all is what would be left if they all got the same limit."""
     names = [f"proj{number}" for number in range(0, count, max(1, count // SAMPLE))]
     edit = "modify account where name={} cluster=alpha set grptresmins=cpu={}".format
     for calls, commands in (

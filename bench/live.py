@@ -99,6 +99,14 @@ def everyday(site, lab, big, empty):
             seconds.append(sacctsync(site, "apply", "--yes"))
     for work, goal in (("joiner", 1.5), ("edit", 1.5), ("leaver", 2)):
         report(f"One {work}, {big.size:,}", min(times[work]), "an empty plan", empty, ("at most", goal))
+    big.members["lab4"].remove(leaver := big.members["lab4"][0])
+    big.write(site)
+    other = min(set(lab.show(f"assoc cluster=alpha user={leaver} format=account")) - {"lab4"})
+    move = f"modify user where name={leaver} cluster=alpha set defaultaccount={other}"
+    seconds = bare_session(site, lab, [move, f"delete user where name={leaver} cluster=alpha account=lab4"])
+    seconds += bare(lab, "sacctmgr", "-nP", "show", "assoc", "woplimits", "wopinfo")
+    report_floor("the bare writes and one listing after them", seconds, "an empty plan", empty)
+    settle(lab)
 
 
 def joiner_without_uid(site, lab, big, empty):
@@ -142,9 +150,10 @@ def why_job(site, lab, big):
     for job in reversed(jobs):
         lab.cancel(job)
     lab.sacctmgr(limit.format(-1))
+    return theirs
 
 
-def own_usage(site, lab, big):
+def own_usage(site, lab, big, empty):
     """An ordinary user with no files, in a lab that has an allocation, as has its department."""
     big.members["lab0"].append(USER.pw_name)
     big.limits |= {name: {"allocation": {"cpu": "1000h", "every": "year"}} for name in ("lab0", "dept0")}
@@ -157,8 +166,7 @@ def own_usage(site, lab, big):
         del big.limits[name]
     big.write(site)
     sacctsync(site, "apply", "--yes")
-    theirs = min(sacctsync(site, "plan", "--exit-code") for _ in range(5))
-    report(f"A user's usage, {big.size:,}", min(ours), "an empty plan", theirs, ("at most", 0.25))
+    report(f"A user's usage, {big.size:,}", min(ours), "an empty plan", empty, ("at most", 0.25))
 
 
 def turnover(site, lab, big):
@@ -201,8 +209,8 @@ def main(associations=5000, rounds=3):
             empty = empty_plan(site, lab, big)
             if associations >= LARGE:
                 everyday(site, lab, big, empty)
-                why_job(site, lab, big)
-                own_usage(site, lab, big)
+                empty = why_job(site, lab, big)
+                own_usage(site, lab, big, empty)
                 singly = turnover(site, lab, big)
                 report_floor(
                     "one bare load", load_or_add(site, lab, big), "a tenth of a process per change", singly / 10
