@@ -34,7 +34,7 @@ class GroupFile:
         if stat.S_ISREG(as_read.st_mode) and is_changing(path, as_read):  # a pipe is whole once it has ended
             raise SourceError(f"{path} is still being written")
         for number, raw in enumerate(text.split("\n"), start=1):
-            if not (line := _COMMENT.sub("", raw).strip()):
+            if not (line := (_COMMENT.sub("", raw) if "#" in raw else raw).strip()):
                 continue
             match = _GROUP.fullmatch(line)
             # A broken line may be a part of any group, so it fails them all.
@@ -51,5 +51,7 @@ class GroupFile:
 
     def _lacks_a_comma(self, member: str) -> bool:
         """Skipping "alice bob" as one bad name would remove both."""
-        words = [] if is_name(member.strip()) else re.findall(r"[^\s;]+", member.lower())
+        if is_name(member.strip()):
+            return False
+        words = re.findall(r"[^\s;]+", member.lower())
         return all(map(is_name, words)) and not self._known_users.isdisjoint(words)

@@ -23,12 +23,16 @@ _COMPARED = {
 def stale_limits(state: State, enforced: Mapping[Key, Enforced]) -> Iterator[tuple[Key, FieldChanges]]:
     """Each association whose copy differs, with field name to (what is enforced, what the database says)."""
     effective, of_member = Effective(state), once_per_record(_differing)
+    agreed = None  # the members of an account follow each other, and most share their records
     for key, copy in enforced.items():
-        if key not in state.associations:
+        own = state.associations.get(key)
+        if own is None or (row := (key[:2], bool(key.user), id(own), id(copy.limits))) == agreed:
             continue
         compare = of_member if key.user else _differing
         fields = compare(copy.limits, effective[key])
-        if fields and (known := {name: pair for name, pair in fields.items() if name not in copy.unknown}):
+        if not fields:
+            agreed = row
+        elif known := {name: pair for name, pair in fields.items() if name not in copy.unknown}:
             yield key, known
 
 

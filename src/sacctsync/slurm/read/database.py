@@ -81,7 +81,8 @@ def read_accounts_again(slurm: Slurm, release: Release, earlier: State, accounts
 def _read(
     slurm: Slurm, release: Release, kinds: Sequence[ObjectKind], known: State, accounts: Set[str] | None
 ) -> State:
-    own = (*_OWN_VALUES, f"account={','.join(sorted(accounts))}") if accounts else _OWN_VALUES
+    selection = [f"account={','.join(sorted(accounts))}"] if accounts else []
+    own = (*_OWN_VALUES, *selection)
     listing = Listing(release, lambda columns, *options: show(slurm, "assoc", columns, *own, *options))
     source = Source(partial(show, slurm), release)
     with ThreadPoolExecutor(2 + len(kinds)) as pool:
@@ -89,7 +90,7 @@ def _read(
         defaults = pool.submit(_read_defaults, slurm, own)
         objects = [pool.submit(kind.read, source) for kind in kinds]
         listed = rows.result()
-        found, misfiled = listing.associations(listed, _read_parents(slurm), known)
+        found, misfiled = listing.associations(listed, _read_parents(slurm, selection), known)
 
     state = State(
         {**known.associations, **found},
@@ -107,11 +108,11 @@ def _read_defaults(slurm: Slurm, options: Sequence[str]) -> dict[tuple[str, str]
     return {(name(cluster), name(user)): name(account) for cluster, user, account in rows}
 
 
-def _read_parents(slurm: Slurm) -> dict[tuple[str, str], str]:
+def _read_parents(slurm: Slurm, selection: Sequence[str]) -> dict[tuple[str, str], str]:
     """By cluster and account. Call it after the listing: an account that it lacks has then been deleted since."""
 
     def ask(*only: str) -> dict[tuple[str, str], str]:
-        text = show(slurm, "assoc", "cluster,account,user,parentname", "woplimits", *only).lower()
+        text = show(slurm, "assoc", "cluster,account,user,parentname", "woplimits", *selection, *only).lower()
         rows = ([cell.strip() for cell in row] for row in tables.rows(text, 4))
         return {(cluster, account): parent for cluster, account, user, parent in rows if not user}
 
