@@ -142,3 +142,16 @@ def test_another_clusters_controller_is_asked_and_repaired_too(site, lab):
     assert (waiting["cluster"], waiting["cause"], lab.members("lab")) == ("beta", f"has job {job}", ["alice"])
     enforced = lab.run("scontrol", "-M", "beta", "-o", "show", "assoc_mgr", "accounts=lab", "flags=assoc").stdout
     assert enforced.count("MaxWallPJ=4320 MaxTRESPJ= ") == 3
+
+
+@pytest.mark.versions(since="23.11")
+def test_the_percentages_of_a_new_relative_qos_are_enforced_at_once(site, lab):
+    site.accounts("lab:")
+    site.qos("{half: {flags: [Relative, DenyOnLimit], grptres: cpu=50}, plain: }")
+    site.apply()
+    enforced = lab.run("scontrol", "show", "assoc_mgr", "flags=qos", "qos=half").stdout
+    assert "GrpTRES=cpu=16(" in enforced  # of the lab's 32
+    site.qos("{half: {flags: [Relative, DenyOnLimit], grptres: cpu=50}, plain: {flags: [Relative]}}")
+    [warning] = site.plan()["warnings"]
+    assert "qos plain: a running controller does not follow" in warning
+    site.apply()

@@ -128,8 +128,6 @@ def test_a_qos_takes_the_place_of_a_limit_scales_it_or_gives_it_in_percent(site,
     site.qos("{double: {limitfactor: 2}, part: {maxwall: 5}, tenth: {flags: [Relative], maxtresperuser: cpu=10}}")
     site.accounts("physics: {share: 10, users: [alice], qos: [normal, double, tenth], maxtres: cpu=2, maxwall: 60}")
     site.apply()
-    lab.stop("slurmctld", "TERM")  # until it starts again, it takes the percentages for amounts
-    lab.start("slurmctld")
     lab.run("scontrol", "update", "partition=debug", "qos=part")
     scaled, in_partition = lab.submit("alice", "-q double -c 5 -t 5"), lab.submit("alice", "-p debug -t 70")
     wait_for_reason(lab, scaled, "AssocMaxCpuPerJobLimit")

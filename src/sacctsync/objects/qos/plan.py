@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 
-from sacctsync.model.change import Qos
+from sacctsync.model.change import Change, Qos
 from sacctsync.model.live import Live
 from sacctsync.model.names import DEFAULT_QOS, some
 from sacctsync.model.plan import Code, Deferred, Item, Notice, Prune, Unpruned
@@ -14,10 +14,19 @@ from sacctsync.objects.kind import Planning
 def edits(planning: Planning) -> Iterator[Item]:
     site, present = planning.site, planning.planned.qos
     for name, fields in site.qos.items():
-        if name in present:
-            yield from edit(planning, Qos(name), present[name], fields)
-        else:
+        if name not in present:
             yield addition(Qos(name), fields, site.places["qos"][name])
+            continue
+        for item in edit(planning, Qos(name), present[name], fields):
+            yield item
+            if isinstance(item, Change) and flips_relative(item):
+                words = "a running controller does not follow a change of Relative; run scontrol reconfigure afterwards"
+                yield Notice(f"qos {name}: {words}", site.places["qos"][name])
+
+
+def flips_relative(change: Change[Qos]) -> bool:
+    old, new = change.fields.get("flags", (None, None))
+    return ("relative" in (old or ())) != ("relative" in (new or ()))
 
 
 def removals(planning: Planning) -> Iterator[Item]:

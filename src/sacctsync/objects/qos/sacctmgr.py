@@ -6,6 +6,7 @@ from sacctsync.model.change import Change, FieldChanges, Qos
 from sacctsync.model.live import Live
 from sacctsync.model.state import Records, State
 from sacctsync.objects.kind import Source
+from sacctsync.objects.qos.plan import flips_relative
 from sacctsync.syntax import tables
 from sacctsync.syntax.commands import Command, assignments, for_names, select
 
@@ -19,7 +20,11 @@ def read(source: Source) -> dict[str, Records]:
 
 
 def write(changes: Sequence[Change[Qos]], _live: Live, _after: State) -> Iterator[Command]:
-    yield from for_names(("add", "qos"), (change.subject.qos for change in changes if change.action == "add"))
+    added = [change for change in changes if change.action == "add"]
+    yield from for_names(("add", "qos"), (change.subject.qos for change in added if not flips_relative(change)))
+    # The controller works out what a percentage is of only for a QOS that is added with this flag.
+    for change in filter(flips_relative, added):
+        yield ("add", "qos", select("name", change.subject.qos), "flags=relative")
     # Lists of what to preempt shrink first, or Slurm sees a loop where two QOS swap places.
     for change in changes:
         old, new = change.fields.get("preempt", (None, None))
