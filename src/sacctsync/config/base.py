@@ -159,8 +159,9 @@ class Sparse(Model):
     def model_post_init(self, context: Any, /) -> None:
         values = vars(self)
         given = {key: values[key] for key in self.model_fields_set if key in values}
-        values.clear()
+        values.clear()  # deleting keys one by one would not shrink it
         values.update(given)
+        # Like records share one set. Nothing changes it: they are frozen, and `model_copy` makes its own.
         object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
 
 
@@ -170,7 +171,10 @@ def _shared(keys: frozenset[str]) -> set[str]:
 
 
 def with_defaults(model: type[M]) -> type[M]:
-    """For a model without subclasses: pydantic would take these attributes for their fields."""
+    """Puts the defaults on the class, where the keys that a `Sparse` record lacks are then found.
+
+    Only for a model without subclasses: pydantic would take these attributes for their fields.
+    """
     for key, definition in model.model_fields.items():
         setattr(model, key, definition.default)
     return model

@@ -8,7 +8,7 @@ INHERITED_BY_RULE = ("maxwall", "maxnodes")
 
 
 class Implied:
-    """Accounts in a row that declare the same, as the rows of an export do, share one result."""
+    """Adds what the rules imply. Successive accounts that declare the same, as an export's do, share one result."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules

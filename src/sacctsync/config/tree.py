@@ -162,51 +162,50 @@ def _account(
     name: str, record: records.Account, place: Place, cluster: str, now: Now, problems: list[Problem], implied: Implied
 ) -> Account:
     override = record.overrides.get(cluster)
-    layers: list[records.Override] = [record]
-    said = record  # with the override's keys in place of its own
-    if override:
-        layers.append(override)
-        said = _overridden(record, override)
+    layers = [record, override] if override else [record]
+    effective = _overridden(record, override) if override else record
 
     fields = _fields(name, record, override, f"override for {cluster}", now, problems)
-    hours, allocation = said.allocation, None
+    hours, allocation = effective.allocation, None
     if hours and hours.closes_outside_its_dates and not ("closed" in fields and fields["closed"].value):
         fields["closed"] = closing([hours], now, problems)["closed"]
     if hours and not hours.is_all_unlimited:
-        allocation = resolve_allocation(hours, said.place("allocation"), layers, now.zone, problems)
-    if allocation and ("grptresmins" in fields or said.temporary):
+        allocation = resolve_allocation(hours, effective.place("allocation"), layers, now.zone, problems)
+    if allocation and ("grptresmins" in fields or effective.temporary):
         problems += rival_limits(allocation, layers, fields)
     if override and override.allocation and override.allocation.pooled:
         cure = "pooled: a pool is for all clusters; move it out of this override"
         problems.append(Problem(override.allocation.place("pooled"), cure))
     completed = implied.complete(name, fields)
-    if said.temporary:  # after the rules, so that a temporary share moves no account
-        completed = with_temporary(completed, said.temporary, On.ASSOCIATION, now, problems)
+    if effective.temporary:  # after the rules, so that a temporary share moves no account
+        completed = with_temporary(completed, effective.temporary, On.ASSOCIATION, now, problems)
 
-    member_rows = _rows(said.members, None, now, problems)
+    member_rows = _rows(effective.members, None, now, problems)
     return Account(
         place,
         completed,
-        said.groups,
-        said.place("groups") if said.groups else None,
-        _named_members(said, member_rows, now, problems),
+        effective.groups,
+        effective.place("groups") if effective.groups else None,
+        _named_members(effective, member_rows, now, problems),
         member_rows,
-        owns_members=name != ROOT or not said.model_fields_set.isdisjoint(_MEMBER_KEYS),
-        temporary=said.temporary,
+        owns_members=name != ROOT or not effective.model_fields_set.isdisjoint(_MEMBER_KEYS),
+        temporary=effective.temporary,
         allocation=allocation,
-        member_allocations=_member_allocations(layers, said.members, said.users, now, problems),
+        member_allocations=_member_allocations(layers, effective.members, effective.users, now, problems),
         renamed_from=record.renamed_from,
-        contact=said.contact,
-        contact_place=said.place("contact") if said.contact else None,
-        users_file=said.users_file,
+        contact=effective.contact,
+        contact_place=effective.place("contact") if effective.contact else None,
+        users_file=effective.users_file,
     )
 
 
 def _overridden(record: records.Account, override: records.Override) -> records.Account:
-    keys, written = override.model_fields_set - {"written"}, without(record.written)
-    for key in keys:
+    """The record with the override's keys, and their places, instead of its own."""
+    values = {key: getattr(override, key) for key in override.model_fields_set - {"written"}}
+    written = without(record.written)
+    for key in values.keys() & override.written.keys():
         written.set(key, override.written[key], override.place(key))
-    return record.model_copy(update={key: getattr(override, key) for key in keys} | {"written": written})
+    return record.model_copy(update={**values, "written": written})
 
 
 def _fields(
@@ -226,14 +225,16 @@ def _fields(
     return fields
 
 
-def _named_members(said: records.Override, rows: Rows, now: Now, problems: list[Problem]) -> Mapping[str, NamedMember]:
+def _named_members(
+    record: records.Override, rows: Rows, now: Now, problems: list[Problem]
+) -> Mapping[str, NamedMember]:
     """`rows` are for those who have no values of their own."""
-    members, written = {}, said.written.get("users")
-    for user, own in said.users.items():
-        own_rows = _rows(said.members, own, now, problems) if own else rows
+    members, written = {}, record.written.get("users")
+    for user, own in record.users.items():
+        own_rows = _rows(record.members, own, now, problems) if own else rows
         members[user] = NamedMember(written.spelling(user), written.places[user], own_rows)
-    if said.users_file:
-        names = said.users_file.names
+    if record.users_file:
+        names = record.users_file.names
         for user in names:
             members.setdefault(user, NamedMember(names.spelling(user), names.places[user], rows))
     return members or NOTHING

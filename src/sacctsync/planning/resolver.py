@@ -118,8 +118,8 @@ class Resolver:
         if kind in STOPS and earlier is None and (zeros := self._zeros_of_unknown_owner(row, overlay)):
             layered = Layered(with_slots(layered.own, dict.fromkeys(zeros)), layered.without([kind]).overlays)
             self._remarks.append(Notice(_about_lost_values(row, zeros)))
-        told = self._old_causes if overlay == earlier else self._causes
-        told[row] = told.get(row, ()) + causes
+        causes_by_row = self._old_causes if overlay == earlier else self._causes
+        causes_by_row[row] = causes_by_row.get(row, ()) + causes
         present = layered.overlays.get(kind)
         if present is None and not overlay.sets:  # a mere note changes no value
             self._rows[row] = layered.with_overlay(kind, overlay)
@@ -159,8 +159,11 @@ class Resolver:
 
     def _change(self, row: Row) -> Change | None:
         marked, after = self.decoded.marked.get(row), self._rows[row]
-        if marked == after:
-            return None
+        if marked == after and isinstance(row, Key):
+            # The same marks in another order can have left another value on top, so the values are compared too.
+            in_slurm = self._live.state.associations[row]
+            if in_slurm == {**self._associations[row], "comment": in_slurm["comment"]}:
+                return None
         codec, table = self._codec(row), ASSOCIATION_FIELDS if isinstance(row, Key) else QOS_FIELDS
         stored, before = values_of(self._live.state, row) or {}, self.decoded[row]
         marked = marked or Layered(stored)

@@ -164,7 +164,7 @@ class _SharedSources:
 
     def __init__(self) -> None:
         self.of_account = once_per_record(_source_of_account)
-        self._of_members: dict[tuple[str, int], MemberSources] = {}
+        self._of_members: dict[tuple[str, int], MemberSources] = {}  # the site's trees keep those ids in use
 
     def of_members(self, why: str, rows: Rows) -> MemberSources:
         if (why, id(rows)) not in self._of_members:

@@ -299,6 +299,7 @@ class _Expansion:
                 (parent, place) for parent, place in parents_of(result.accounts[name]) if not is_known(parent, name)
             ]
 
+        # Most are right under a known account, which is quick to tell.
         doubtful -= {name for name, it in result.accounts.items() if it.parent in known and not it.overrides}
         known |= result.accounts.keys() - doubtful
         while settled := {name for name in doubtful if not lacking(name)}:

@@ -94,7 +94,8 @@ def _value(node: Any, place: Place, key: str, rows: Sequence[Row]) -> tuple[Any,
         return _filled_text(node, place, key, rows)
     if isinstance(node, Map):
         mapping = filled(node, rows)
-        if len(mapping) < len(node) and key in {"allocation", "grants"} and rows:
+        has_lost_keys = len(mapping) < len(node)
+        if has_lost_keys and key in {"allocation", "grants"} and rows:
             _keep_empty_amounts(node, mapping, rows[0])
         return _amounts(mapping, place, _TRES[key]) if key in _TRES and node else (mapping, place)
     if node and isinstance(node, Seq):
@@ -126,8 +127,9 @@ def _keep_empty_amounts(written: Map, allocation: Map, row: Row) -> None:
 
 
 def _text(pattern: Pattern, place: Place, row: Row) -> tuple[str | None, Place]:
+    """With the place of its first cell. None if a cell is empty."""
     if not pattern.names:
-        return pattern.fill(str), place
+        return pattern.fill(lambda _: ""), place
     if not row:
         return None, place
     text, where = row[pattern.names[0]]

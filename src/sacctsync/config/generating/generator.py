@@ -75,7 +75,7 @@ class Generator:
 
     def layers_for(self, rows: Sequence[Row]) -> list[Map]:
         layers = [filled(layer, rows) if varies else layer for layer, varies in self._varying]
-        if all(cell.text for cell in rows[0].values()):
+        if all(cell.text for cell in rows[0].values()):  # only an empty cell inherits an amount
             return layers
         return with_inherited_amounts(layers)
 

@@ -43,7 +43,9 @@ def _from_accounts(planning: Planning, cluster: str) -> Iterator[tuple[str, tupl
     for name in site.tree(cluster).keys() & site.accounts.keys():
         record = site.accounts[name]
         if record.wckeys or record.overrides:
-            accounts[name] = declared_on(record, cluster, "wckeys")
+            keys, place = declared_on(record, cluster, "wckeys")
+            if keys:
+                accounts[name] = keys, place
     if not accounts:
         return
     members = [key for key in planning.planned.associations if key.user and key.cluster == cluster]

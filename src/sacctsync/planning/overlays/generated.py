@@ -2,23 +2,27 @@
 
 from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.overlays import Kind
+from sacctsync.model.state import Key
 from sacctsync.planning.resolver import Lay, Lift, Wishes
 from sacctsync.planning.situation import Situation
 
 
 def generated(situation: Situation) -> Wishes:
     sources, made = situation.wanted.sources, situation.site.generated.origins
-    for key, source in sources.items():
-        if key.user or key.account not in made or situation.before.has(key, Kind.GENERATED):
+    back = {key for key in situation.before.associations_with(Kind.ORPHANED) if key in sources}
+    # Most have the note already. One that is back gets it again, for the reason that comes with it.
+    noted = set(situation.before.associations_with(Kind.GENERATED)) - back
+    for key in (Key(cluster, name) for cluster in situation.wanted.clusters for name in made):
+        if key in noted or key not in sources:
             continue
         if key in situation.live.state.associations:
-            yield Lay(key, Kind.GENERATED, causes=because(Why.NOW_GENERATED, source.why))
+            yield Lay(key, Kind.GENERATED, causes=because(Why.NOW_GENERATED, sources[key].why))
         else:
-            yield Lay(key, Kind.GENERATED, causes=stated(source.why))
-    yield from (Lift(key, Kind.ORPHANED) for key in situation.before.associations_with(Kind.ORPHANED) if key in sources)
+            yield Lay(key, Kind.GENERATED, causes=stated(sources[key].why))
+    yield from (Lift(key, Kind.ORPHANED) for key in back)
     # Files with no for_each entry at all, as from an import, have no use for the note and no quarrel with it.
     if situation.site.entries.generators:
-        for key in situation.before.associations_with(Kind.GENERATED):
+        for key in noted | back:
             if key.account not in made and key in sources:
                 yield Lift(key, Kind.GENERATED, because(Why.NO_LONGER_GENERATED))
     yield from (Lift(key, Kind.ORPHANED) for key in situation.orphans.renamed)
