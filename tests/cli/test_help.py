@@ -13,6 +13,18 @@ def test_each_command_has_an_example(offline, command):
     assert f"sacctsync {command}" in offline(command, "--help").stdout.partition("Example")[2]
 
 
+def test_an_option_before_the_command_is_told_where_it_goes(offline):
+    assert "sacctsync COMMAND -c" in offline("-c", "sacctsync.yaml", "plan", code=64).stderr
+    assert "COMMAND --hepl" not in offline("--hepl", code=64).stderr
+
+
+def test_outside_a_site_the_error_says_how_to_get_one(files, offline):
+    (files.folder / "sacctsync.yaml").unlink()
+    said = offline("validate", code=1).stderr
+    assert "with -c" in said
+    assert "sacctsync import" in said
+
+
 def test_version(offline):
     assert offline("--version").stdout == f"sacctsync {__version__}\n"
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 BAD_ACCOUNTS = {
+    "a: {members.maxjobs: 2}": "1: unknown key 'members.maxjobs'; write it as members: {maxjobs: ...}",
     "a: {parent: b}\nb: {parent: a}": "1: a cycle of parents: a -> b -> a",
     "a: {parent: a}": "1: a cycle of parents: a -> a",
     "free: {parent: a}\na:": "2: a cycle of parents: a -> free -> a (a: share is 1, so under free)",
@@ -91,6 +92,7 @@ BAD_SETTINGS = {
     "guards: {grace: 3 days}": "guards.grace: '3 days' is not a length of time",
     "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
     "guards: {max_removal_percent: 130}": "is not a percentage",
+    "guards.grace: 3d": "unknown key 'guards.grace'; write it as guards: {grace: ...}",
     "guards: 5": "guards: expected a mapping",
     "slurm: {timeout: 0}": "slurm.timeout: expected a time from 1s to 1d",
     "groups: {source: nis}": "'nss', 'file', 'ldap'",

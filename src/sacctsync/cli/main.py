@@ -45,6 +45,14 @@ class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # click would sort them
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if not any(error.option_name in option.opts for command in COMMANDS for option in command.params):
+                raise
+            raise click.UsageError(f"options follow the command: sacctsync COMMAND {error.option_name}", ctx) from None
+
 
 @click.group(cls=_InOrderOfUse, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="sacctsync", message="%(prog)s %(version)s")
@@ -55,8 +63,9 @@ def sacctsync() -> None:
     64 wrong usage.
 
     \b
-    Example:
-      sacctsync plan -f accounts.yaml
+    Examples:
+      sacctsync import --out site
+      sacctsync plan -c site/sacctsync.yaml
     """
 
 

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 SETTINGS_FILE = Path("sacctsync.yaml")
 
+_NO_SITE = (
+    "this folder has no accounts.yaml: go to your site's folder, or name its sacctsync.yaml with -c. "
+    "To start a site, run `sacctsync import --out DIR`"
+)
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -59,6 +64,8 @@ class Inputs:
         """`meanwhile` gets valid settings as early as can be, to start what need not wait for the other files."""
         problems: list[Problem] = []
         settings = self._settings(problems)
+        if not self.file and settings.written is None and not os.path.lexists(settings.accounts[0]):
+            raise SyncError(_NO_SITE)
         if not problems:
             meanwhile(settings)
         from sacctsync.loading.site import load_site
