@@ -16,6 +16,16 @@ def quarterly(amount, **keys):
     return {"cpu": amount, "every": "quarter", **keys}
 
 
+@pytest.mark.parametrize(
+    ("enforce", "used_up", "is_told"),
+    [(("limits",), "stop", True), (("limits", "safe"), "stop", False), (("limits",), "warn", False)],
+)
+def test_the_first_plan_says_if_only_the_daemon_can_stop_jobs(cluster, offline, enforce, used_up, is_told):
+    cluster.enforce = enforce
+    cluster.grant(**quarterly("100h", used_up=used_up))
+    assert ("it takes the daemon" in offline("plan", *cluster.snapshot()).stdout) == is_told
+
+
 def entry_of(cluster, offline, account="lab", *words):
     [entry] = json.loads(offline("usage", account, *cluster.snapshot(), "--format", "json", *words).stdout)["accounts"]
     return entry

@@ -72,6 +72,7 @@ def file_findings(situation: Situation) -> Iterator[Finding]:
             code, text = "limit-not-applied", _pairs(fields, change.table, "the database", "the files")
         if not text and fields != change.fields and not change.is_routine:
             text = f"its limits do not yet follow {'its allocation' if isinstance(subject, Key) else 'the allocations'}"
+            text += "; the next apply sets them"
         if text and isinstance(subject, Key):
             facts[subject] = (code, text)
         elif text:

@@ -32,6 +32,7 @@ from sacctsync.planning.situation import Situation
 from sacctsync.planning.unmarked import why_irreversible
 
 _NOT_COUNTED = "the controller does not tell what it counts as used"
+_NO_LIMIT = "; Slurm gets no limit, so it takes the daemon to stop jobs in time"
 _ROUTINE = because(Why.ROUTINE)
 
 
@@ -148,6 +149,8 @@ class _Cluster:
             causes = self._why_lifted(key)
         elif present and not (effect or is_renewed) and _is_correction(present, limits, total):
             causes = _ROUTINE
+        elif start and allocation.stops and not (present or is_steered or used_up):
+            causes = because(Why.ALLOCATION, words.summary(found, self._now) + effect + _NO_LIMIT, allocation.place)
         else:
             causes = news()
         if start or limits:
