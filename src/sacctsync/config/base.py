@@ -74,7 +74,7 @@ class Model(BaseModel):
         if ":" in key:  # not repeated whole: the rest can be a URL with a secret
             return f"unknown key '{key.partition(':')[0]}:...'; put a space after the colon"
         outer, dot, inner = key.partition(".")
-        if dot and outer in cls.keys():  # as the manual and `show` name a key inside another
+        if dot and outer in cls.model_fields:  # as the manual and `show` name a key inside another
             return f"unknown key {key!r}; write it as {outer}: {{{inner}: ...}}"
         return f"unknown key {key!r}{nearest(key, cls.keys()) or nearest(key, cls.aliases)}"
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SETTINGS_FILE = Path("sacctsync.yaml")
 
 _NO_SITE = (
-    "this folder has no accounts.yaml: go to your site's folder, or name its sacctsync.yaml with -c. "
+    "cannot read it: this folder has none. Go to your site's folder, or name its sacctsync.yaml with -c. "
     "To start a site, run `sacctsync import --out DIR`"
 )
 
@@ -65,7 +65,7 @@ class Inputs:
         problems: list[Problem] = []
         settings = self._settings(problems)
         if not self.file and settings.written is None and not os.path.lexists(settings.accounts[0]):
-            raise SyncError(_NO_SITE)
+            raise FileError([Problem(Place(str(settings.accounts[0])), _NO_SITE)])
         if not problems:
             meanwhile(settings)
         from sacctsync.loading.site import load_site
