@@ -224,4 +224,6 @@ def test_only_a_terminal_gets_bars():
 
 def test_the_manual_has_a_line_for_every_code_with_its_severity():
     manual = (Path(__file__).parents[2] / "docs/status.md").read_text()
-    assert re.findall(r"^\| `([a-z-]+)` \| (error|warning|info) \|", manual, re.MULTILINE) == list(CODES.items())
+    tables = re.findall(r"^\| (Error|Warning|Info) \|(.*?)\n\n", manual, re.MULTILINE | re.DOTALL)
+    rows = [(code, head.lower()) for head, table in tables for code in re.findall(r"\n\| `([a-z-]+)` \|", table)]
+    assert rows == list(CODES.items())

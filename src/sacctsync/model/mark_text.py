@@ -2,7 +2,13 @@
 
     sacctsync closed since=2027-07-01t00:00:00z grpsubmitjobs=none grpjobs=20 comment=the person's own words
 
-A text is a chain: the marks from the top down, and then the person's words. A mark lists the values that lie under it.
+A text is a chain, joined by ` comment=`: the marks from the top down, and then the person's words. Words that look
+like a mark get `sacctsync text` before them.
+
+A mark is `sacctsync KIND`, then `since=` where the kind has a time, then the values that lie under it, such as
+`grpjobs=20`, or `grptres:cpu=16` for one TRES. An allocation's also has `total=`, its minutes for the period. It steers
+each of those TRES over no value, unless it lists its limits or says `limit=none`. Its `until=`, `left=`, `currency=`
+and `at=` are for users with no files.
 """
 
 import re
