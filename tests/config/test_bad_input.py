@@ -89,6 +89,8 @@ BAD_SETTINGS = {
     "prune: [user]": "did you mean 'users'?",
     "prune: true": "prune: 'true' is not one of accounts, admins, licenses, qos, users, values, wckeys",
     "prune: [qos]": "no 'qos' file is set",
+    "history: {keep: 90}": "history.keep: '90' has no unit: write 90d for days, or 90s for seconds",
+    "guards: {grace: 3}": "guards.grace: '3' has no unit",
     "guards: {grace: 3 days}": "guards.grace: '3 days' is not a length of time",
     "guards: {grace: 99999999w}": "guards.grace: '99999999w' is longer than",
     "guards: {max_removal_percent: 130}": "is not a percentage",

@@ -251,6 +251,14 @@ def _addresses(raw: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_address, kinds.listed(raw))))
 
 
+def _long_span(text: str) -> int:
+    """Whoever writes `keep: 90` means days, and would lose their history."""
+    seconds = units.parse_span(text)
+    if text.isdigit() and 0 < seconds < 1000:
+        raise ValueError(f"{text!r} has no unit: write {text}d for days, or {text}s for seconds")
+    return seconds
+
+
 _SCALAR, _LIST = described(kinds.Kind.schema), described(kinds.Names.schema)
 
 Name = Annotated[str, PlainValidator(lambda raw: sys.intern(checked_name(raw).lower())), _SCALAR]
@@ -260,6 +268,7 @@ Address = Annotated[str, from_text(_address), described({"type": ["string"]})]
 Addresses = Annotated[tuple[str, ...], PlainValidator(_addresses), _LIST]
 Count = Annotated[int, from_text(kinds.Count().from_text), _SCALAR]
 Seconds = Annotated[int, from_text(units.parse_span), _SCALAR]
+LongSpan = Annotated[int, from_text(_long_span), _SCALAR]  # in seconds too
 Date = Annotated[When | None, _date(last=False), described({"type": ["string"]})]
 LastDate = Annotated[When | None, _date(last=True), described({"type": ["string"]})]
 TimeLimit = Annotated[Seconds, up_to(1)]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sacctsync.config.base import FilePath, Model, Seconds, TimeLimit, described, from_text, up_to
+from sacctsync.config.base import FilePath, LongSpan, Model, Seconds, TimeLimit, described, from_text, up_to
 from sacctsync.config.cron import Cron, parse_cron
 from sacctsync.errors import SyncError
 
@@ -136,7 +136,7 @@ class Webhook(SecretUrl):
 class History(Model):
     """The record of what runs have changed."""
 
-    keep: Seconds = Field(default=730 * _DAY, description="Older runs are dropped; 0 keeps them all")
+    keep: LongSpan = Field(default=730 * _DAY, description="Older runs are dropped; 0 keeps them all")
 
 
 def secret_path(key: str, file: Path | None, credential: str | None) -> Path | None:

@@ -15,10 +15,10 @@ from sacctsync.config.base import (
     Count,
     FilePath,
     FilePaths,
+    LongSpan,
     Model,
     Name,
     Names,
-    Seconds,
     Texts,
     TimeLimit,
     described,
@@ -111,9 +111,9 @@ class Guards(Model):
     max_removals: Count = Field(default=100, description="More new removals in one run are held")
     max_removal_percent: Percent = Field(default=30, description="So is more than this part of a cluster")
     max_account_percent: Percent = Field(default=50, description="So is more than this part of an account's members")
-    grace: Seconds = Field(default=0, description="How long a leaver is blocked before removal")
-    max_deferral: Seconds = Field(default=14 * 86400, description="How long after that a removal may stay deferred")
-    generated_grace: Seconds = Field(
+    grace: LongSpan = Field(default=0, description="How long a leaver is blocked before removal")
+    max_deferral: LongSpan = Field(default=14 * 86400, description="How long after that a removal may stay deferred")
+    generated_grace: LongSpan = Field(
         default=14 * 86400, description="How long a generated account stays after its group or row has gone"
     )
 
