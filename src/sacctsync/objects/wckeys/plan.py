@@ -7,7 +7,8 @@ from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.change import Change
 from sacctsync.model.names import ROOT, is_addressable, some
 from sacctsync.model.plan import Code, Deferred, Held, Item, Prune, Unpruned
-from sacctsync.model.state import Records
+from sacctsync.model.state import Key, Records
+from sacctsync.model.stops import is_closed
 from sacctsync.objects.comparing import removal
 from sacctsync.objects.kind import Planning
 from sacctsync.objects.wckeys.record import DEFAULT, ENFORCED_BY, Holder, Keyring, Wckey, keyrings
@@ -65,7 +66,7 @@ class _Planner:
         yield from (self._timed(change, is_last=not staying) for change in removals)
 
     def _unwanted(self, key: Wckey) -> Change[Wckey] | Unpruned | Held | None:
-        if not is_addressable(key.name) or (key.cluster, key.user) in self._in_unknown_accounts:
+        if not is_addressable(key.name) or (key.cluster, key.user) in self._keeping_their_keys:
             return None
         if key in self._live.applied.values:
             change = Change("remove", key, {}, stated("the files no longer give it"))
@@ -102,16 +103,26 @@ class _Planner:
         return dict(jobs)
 
     @cached_property
-    def _in_unknown_accounts(self) -> set[Holder]:
-        """An account that has left the files, or whose export cannot be read, may be what gave its members a key."""
-        site, served = self._site, self._live.clusters
-        return {
-            (key.cluster, key.user)
-            for key in self._planning.planned.associations
-            if key.cluster in served
-            and giver_of(self._planning, key) not in site.tree(key.cluster)
-            and not (key.account == ROOT or site.settings.ignore.account(key.account))
-        }
+    def _keeping_their_keys(self) -> set[Holder]:
+        """An account that has left the files, or whose export cannot be read, may be what gave its members a key.
+
+        An ignored account, or the closed one from before a new name, counts only for those who have no other.
+        """
+        site, planned = self._site, self._planning.planned
+        earlier_names = {Key(cluster, name) for cluster in self._live.clusters for name in site.successors(cluster)}
+        replaced = {key for key in earlier_names if is_closed(planned.associations.get(key, {}))}
+        declared, apart, unknown = set[Holder](), set[Holder](), set[Holder]()
+        for key in planned.associations:
+            if key.cluster not in self._live.clusters:
+                continue
+            giver, holder = giver_of(self._planning, key), (key.cluster, key.user)
+            if giver in site.tree(key.cluster) or giver == ROOT:
+                declared.add(holder)
+            elif site.settings.ignore.account(giver) or Key(key.cluster, giver) in replaced:
+                apart.add(holder)
+            else:
+                unknown.add(holder)
+        return unknown | {(cluster, user) for cluster, user in apart - declared if user not in site.users}
 
 
 def _why_default(given: Given, keyring: Keyring, default: str) -> str:

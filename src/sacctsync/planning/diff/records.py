@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sacctsync.model.causes import Why
 from sacctsync.model.change import Change
 from sacctsync.model.names import some
 from sacctsync.model.plan import Item, Notice, stage
@@ -26,7 +27,7 @@ def record_edits(planning: Planning, *, before_associations: bool) -> Iterator[I
 def record_follow_ups(planning: Planning, *, is_frozen: bool) -> Iterator[Item]:
     for kind in managed_kinds(planning):
         for item in kind.follow_ups(planning):
-            if not is_frozen or (isinstance(item, Change) and item.action == "add"):
+            if not is_frozen or (isinstance(item, Change) and (item.action == "add" or item.is_because(Why.WITH_USER))):
                 yield item
 
 
