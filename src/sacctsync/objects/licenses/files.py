@@ -9,6 +9,7 @@ from pydantic import Field
 from sacctsync.config.base import Model, Name
 from sacctsync.config.declared import Declarations, Declared, values_of
 from sacctsync.config.records import fields_model
+from sacctsync.config.settings import Settings
 from sacctsync.config.site import Site
 from sacctsync.config.writing import UNWRITABLE, is_key, written
 from sacctsync.errors import Place, Problem
@@ -45,9 +46,14 @@ def _or_none(value: Any) -> Any:
     return None if value == {} else value
 
 
+def is_ignored(settings: Settings, record: License) -> bool:
+    """By either name that its entry could have."""
+    return any(map(settings.ignore.matcher("licenses"), (record.name, record.bare_name)))
+
+
 def problems(site: Site) -> Iterator[Problem]:
     entries, places = site.entries_in("licenses"), dict[License, Place]()
-    for entry, (record, fields, place) in zip(entries.values(), wanted_licenses(site), strict=True):
+    for (name, entry), (record, fields, place) in zip(entries.items(), wanted_licenses(site), strict=True):
         if "server" in entry.model_fields_set and entry.server != record.server:
             yield Problem(entry.place("server"), f"server: the name {record.name} has another")
         if not is_name(record.server) or record.server == TICKET_SERVER:
@@ -55,7 +61,8 @@ def problems(site: Site) -> Iterator[Problem]:
         if record in places:
             yield Problem(place, f"{record.name} is also declared at {places[record]}")
         places[record] = place
-        if record.name not in entries and site.settings.ignore.matcher("licenses")(record.name):
+        # The entry's own name is checked as in every file.
+        if is_ignored(site.settings, record) and not site.settings.ignore.matcher("licenses")(name):
             yield Problem(place, f"{record.name} is declared, but ignore.licenses matches it")
         values = values_of(fields)
         if values.get("count") is None:
@@ -70,7 +77,7 @@ def imported(importing: Importing) -> Iterator[Entry]:
     for record, values in stored.items():
         if not (is_key(record.name) and is_name(record.server)):
             importing.notes.append(f"{record}: its name {UNWRITABLE}")
-        elif not importing.settings.ignore.matcher("licenses")(record.name):
+        elif not is_ignored(importing.settings, record):
             keys = written(str(record), record.own_values(values), FIELDS, importing.notes)
             if cause := why_not_allowed(values):
                 importing.notes.append(f"{record}: {cause}, which {UNWRITABLE}")

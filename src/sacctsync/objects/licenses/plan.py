@@ -11,7 +11,7 @@ from sacctsync.model.plan import Item, Prune, Unpruned
 from sacctsync.model.state import Records, Values
 from sacctsync.objects.comparing import addition, edit, removal
 from sacctsync.objects.kind import Planning
-from sacctsync.objects.licenses.files import Wanted, wanted_licenses
+from sacctsync.objects.licenses.files import Wanted, is_ignored, wanted_licenses
 from sacctsync.objects.licenses.record import (
     COUNTS_SINCE,
     FIELDS,
@@ -74,9 +74,8 @@ def removals(planning: Planning) -> Iterator[Item]:
     if not settings.licenses:
         return
     declared = {wanted.license for wanted in wanted_licenses(planning.site)}
-    is_ignored = settings.ignore.matcher("licenses")
     for record in map(License, sorted(live.state.records(License.part))):
-        if record in declared or is_ignored(record.name) or not is_name(record.server):
+        if record in declared or is_ignored(settings, record) or not is_name(record.server):
             continue
         if Prune.LICENSES in settings.prune:
             yield timed(removal(record), {}, live)
