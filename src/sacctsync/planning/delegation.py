@@ -12,6 +12,7 @@ from sacctsync.model.delegation import Delegation
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT
 from sacctsync.model.overlays import Kind
+from sacctsync.model.plan import Prune
 from sacctsync.model.state import Key, State
 from sacctsync.planning.diff.leavers import is_ignored, stays_a_member
 from sacctsync.planning.wanted import Closing, Source, Wanted, why_not_admitted
@@ -135,6 +136,9 @@ def _closings(
     site: Site, wanted: Wanted, live: Live, delegation: Delegation, members: list[Key]
 ) -> Iterator[tuple[Key, Closing]]:
     """The files cannot speak of a coordinator's sub-account, so its members are closed as in the account above."""
+    # Someone who leaves the files while closed stays closed, for as long as they stay in that account.
+    closed = live.decoded.associations_with(Kind.CLOSED) if Prune.USERS not in site.settings.prune else ()
+    left_closed = {key[:3] for key in closed if key.user} - {key[:3] for key in (*delegation.declared, *members)}
     for key in members:
         holder = delegation.made.get(key, key.of_account)
         if holder not in delegation.accounts:
@@ -143,6 +147,8 @@ def _closings(
         said = next(iter(rows.values())).get("closed")
         if said and said.value:
             yield key, Closing(said.value, said.place)
+        elif (*holder[:2], key.user) in left_closed:
+            yield key, Closing(f"it was closed in {holder.account} before it left the files", None)
         elif key.user in wanted.suspended:
             yield key, wanted.suspended[key.user]
         elif said or live.decoded.has(key, Kind.CLOSED):

@@ -12,7 +12,7 @@ from datetime import timedelta
 from sacctsync.config.generating.expansion import Generated
 from sacctsync.config.generating.generator import GROUP, ROW, USER_IN, Generator
 from sacctsync.config.site import Site
-from sacctsync.model.causes import stated
+from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.change import Change, UnknownAccounts
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, counted
@@ -20,7 +20,7 @@ from sacctsync.model.overlays import Kind
 from sacctsync.model.plan import Code, Deferred, Held, Item, Notice, Part, Prune, Unpruned, part_of
 from sacctsync.model.state import Key, State
 from sacctsync.model.stops import is_closed, with_all_below
-from sacctsync.planning.diff.leavers import is_ignored
+from sacctsync.planning.diff.leavers import is_ignored, stays_a_member
 from sacctsync.planning.wanted import Closing, Wanted
 
 _GONE = {GROUP: "its group has gone", USER_IN: "its user has left the group", ROW: "its row has gone"}
@@ -59,11 +59,10 @@ def find_orphans(site: Site, wanted: Wanted, live: Live) -> Orphans:
     orphans, generated, have = Orphans(), site.generated, live.state.associations
     held = {*generated.left_out, *wanted.set_aside}
     orphans.undecided = {Key(cluster, name) for cluster in wanted.clusters for name in held} & have.keys()
-    _add_renamed(site, wanted, live, orphans)
+    remarks: list[Item] = [*_add_renamed(site, wanted, live, orphans)]
     orphans.undecided |= _personal_accounts_in_use(wanted, live)
     doubts = generated.failures | generated.barren
     in_doubt = Counter[tuple[str, Generator]]()  # how many accounts each doubted source may have lost
-    remarks: list[Item] = []
     for key, generators in _undeclared(site, wanted, live):
         doubted = next((generator for generator in generators if generator in doubts), None)
         if doubted and key not in orphans.renamed:
@@ -79,17 +78,30 @@ def find_orphans(site: Site, wanted: Wanted, live: Live) -> Orphans:
     return orphans
 
 
-def _add_renamed(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> None:
+def _add_renamed(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> Iterator[Held]:
     """Slurm cannot rename an account. The old one is closed, unless its members may not get into the new one."""
     for cluster in wanted.clusters:
         for name, successor in site.successors(cluster).items():
             old, new = Key(cluster, name), Key(cluster, successor)
             if old not in live.state.associations:
                 continue
-            if new in wanted.unreadable and not live.decoded.has(old, Kind.CLOSED):
+            reason, place = f"it is now {successor}", site.accounts[successor].place("renamed_from")
+            is_open = not live.decoded.has(old, Kind.CLOSED)
+            if is_open and new in wanted.unreadable:
                 orphans.undecided.add(old)
+            elif is_open and new in wanted.emptied and _leaves_members_behind(site, wanted, live, old, successor):
+                orphans.undecided.add(old)
+                closing = Change("modify", old, {}, because(Why.CLOSED, reason, place))
+                yield Held(
+                    closing, Code.EMPTY_GROUP, f"not all its members get into {successor}: {wanted.emptied[new]}"
+                )
             else:
-                orphans.renamed[old] = Closing(f"it is now {successor}", site.accounts[successor].place("renamed_from"))
+                orphans.renamed[old] = Closing(reason, place)
+
+
+def _leaves_members_behind(site: Site, wanted: Wanted, live: Live, old: Key, successor: str) -> bool:
+    members = (key for key in live.state.associations if key.user and key.of_account == old)
+    return any(not stays_a_member(site, wanted, key._replace(account=successor)) for key in members)
 
 
 def _gone(makers: list[Generator]) -> Closing:

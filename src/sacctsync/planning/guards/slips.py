@@ -54,17 +54,22 @@ def likely_successors(leaving: Iterable[Key], new: Set[Key], wanted: Wanted, liv
     members: dict[Key, set[str]] = {key: set() for key in leaving}
     if not new:
         return {}
+    from_the_files: dict[Key, set[str]] = {}  # in delegated accounts
     for key in live.state.associations:
         if key.user and key.of_account in members:
             members[key.of_account].add(key.user)
+            if live.decoded.has(key, Kind.DECLARED):
+                from_the_files.setdefault(key.of_account, set()).add(key.user)
     new_homes: dict[tuple[str, str], set[Key]] = {}
     for key in wanted.sources:
         if key.user and key.of_account in new:
             new_homes.setdefault((key.cluster, key.user), set()).add(key.of_account)
     found = {}
     for account, users in members.items():
-        votes = Counter(home for user in users for home in new_homes.get((account.cluster, user), ()))
-        if winners := [home for home, count in votes.items() if count * 2 > len(users)]:
+        # The files cannot give a new account the members whom coordinators added.
+        voters = from_the_files.get(account, users)
+        votes = Counter(home for user in voters for home in new_homes.get((account.cluster, user), ()))
+        if winners := [home for home, count in votes.items() if count * 2 > len(voters)]:
             found[account] = min(winners, key=lambda home: (-votes[home], home))
     return found
 

@@ -16,8 +16,8 @@ def newcomers(situation: Situation, verdict: Verdict) -> Wishes:
         for key in wanted.sources:
             if key not in situation.live.state.associations and verdict.on_additions_to(key):
                 yield Lay(key, Kind.NEWCOMER)
-    # Keep the note while any hold lasts. If a group could not be read, a hold may be hidden, so keep it then too.
-    if wanted.unreadable:
+    # Keep the note while any hold lasts. If a source could not be read, a hold may be hidden, so keep it then too.
+    if wanted.unreadable or situation.orphans.undecided:
         return
     for key in situation.before.associations_with(Kind.NEWCOMER):
         if key in wanted.sources and not verdict.on_additions_to(key):
