@@ -21,8 +21,9 @@ def member_keys(
     `unlisted` are coordinators' members, for whom `members` holds too and no exception is written.
     """
     whole = {user: _member(rows) for user, rows in members.items()}
-    shared = _of_most(list(whole.values()), unwritable) if group or len(members) > 1 else {}
-    for theirs in map(_member, unlisted):
+    others = list(map(_member, unlisted))
+    shared = _of_most(list(whole.values()) or others, unwritable) if group or others or len(members) > 1 else {}
+    for theirs in others:
         shared = {name: value for name, value in shared.items() if theirs.get(name) == value}
     personal = {user: _exceptions(whole[user], members[user], shared) for user in sorted(members)}
     listed = {user: keys or None for user, keys in personal.items() if keys or not group}
@@ -45,7 +46,7 @@ def _member(rows: WrittenRows) -> dict[str, Any]:
 def _of_most(everyone: Sequence[Mapping[str, Any]], unwritable: Set[str]) -> dict[str, Any]:
     """The values that more than half have, if the others can be written as exceptions."""
     shared = {}
-    for name in (*ASSOCIATION_FIELDS, "partitions"):
+    for name in (*ASSOCIATION_FIELDS, "partitions", "allocation"):
         values = [keys[name] for keys in everyone if name in keys]
         can_lift = name not in unwritable and _not_set(name) is not None
         if values and (can_lift or len(values) == len(everyone)):
@@ -65,7 +66,9 @@ def _exceptions(keys: Mapping[str, Any], rows: WrittenRows, shared: Mapping[str,
 
 
 def _not_set(name: str) -> Any:
-    """What takes a value of `members` away from one member. Nothing does for text."""
+    """What takes a value of `members` away from one member. Nothing does for text or an allocation."""
+    if name == "allocation":
+        return None
     if name == "partitions":
         return [ANY_PARTITION]
     field = ASSOCIATION_FIELDS[name]

@@ -16,7 +16,7 @@ _LOST = {
     Kind.BLOCKED: "the block on {}: the files list them, so the first apply lifts it",
     Kind.ALLOCATION: (
         "the allocation of {} beyond the hours of its present period: add every, until, carry_over, grants, money, "
-        "pooled, used_up and contact where they apply"
+        "pooled, used_up, contact and renamed_from where they apply"
     ),
 }
 
