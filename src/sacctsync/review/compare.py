@@ -17,6 +17,7 @@ from sacctsync.model.change import (
     UnknownLeavers,
     UserRecord,
     changes_to,
+    names_of,
 )
 from sacctsync.model.live import Groups, Live
 from sacctsync.model.overlays import FOR_ALLOCATIONS, Kind
@@ -89,6 +90,11 @@ class _Review:
         # A new user's default account comes with their associations, not as a change of its own.
         if change.action == "add" and not same_default:
             return False
+        if self._same(SETTINGS) and self._generators.passes(change):
+            return True
+        # Delegation shows in no value, so it would pass with any reviewed change of its account.
+        if isinstance(change.subject, Key) and not key.user and not self._same(f"delegated {key.account}"):
+            return False
         if self._allocations.is_reviewed(change.subject):
             change = without_overlays(change, FOR_ALLOCATIONS)
         elif change.is_because(Why.ALLOCATION):
@@ -99,13 +105,14 @@ class _Review:
         )
         if isinstance(change.subject, InController) or only_a_mark or self._was_reviewed(change):
             return True
-        if self._same(SETTINGS) and self._generators.passes(change):
-            return True
         match change.subject:
             case Key() as member if member.user:
                 is_leaving = change.action == "remove"
                 if is_leaving and self._live.decoded.has(member, Kind.STAND_IN):
                     return True
+                if not is_leaving and member in self._delegation.made:
+                    holder = names_of(self._delegation.made[member])
+                    return self._same_membership(holder) and not _concerns_a_suspension(change)
                 was, now = (self._is_member(member, groups) for groups in (self._groups_then, self._groups_now))
                 return self._same_membership(key) and ((was and not now) if is_leaving else (now and not was))
             case UnknownLeavers():
@@ -165,6 +172,12 @@ class _Review:
             and set(new) ^ set(expected) <= self._regrouped
             and (not rest.fields or self._was_reviewed(rest))
         )
+
+
+def _concerns_a_suspension(change: Change) -> bool:
+    """No digest tells whether the users file had it at the review."""
+    layers = change.layers
+    return layers is not None and Kind.SUSPENDED in {*layers.before.overlays, *layers.after.overlays}
 
 
 def _covers(saved: SavedChange | None, change: Change) -> bool:

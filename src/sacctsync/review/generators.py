@@ -26,9 +26,8 @@ def generator_declarations(site: Site) -> Iterator[tuple[str, Any]]:
         yield f"generator {generator}", parts
     for name, layers in site.entries.overrides.items():
         yield f"override {name}", layers
-    for name, origin in site.generated.origins.items():
-        if origin.generator.kind != ROW:
-            yield f"from a group {name}", True
+    for name in filter(site.generated.is_from_a_group, site.generated.origins):
+        yield f"from a group {name}", True
 
 
 def _users_files(record: Account) -> list[Path]:
@@ -64,6 +63,7 @@ class GeneratorReview:
             and origin.generator.kind != ROW
             and self._same(f"generator {origin.generator}")
             and self._same(f"override {name}")
+            and self._same("prices")
             and set(_users_files(self._site.accounts[name])) <= set(_users_files(origin.generator.sample))
             and not any(map(self._was_wanted, keys))
             and all(self._live.decoded.has(key, Kind.GENERATED) for key in keys if key in have)

@@ -150,10 +150,7 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
     for cluster in clusters:
         for name, account in site.tree(cluster).items():
             named = {user: _plain(member.rows) for user, member in account.users.items()}
-            members: list[Any] = [sorted(account.groups), _plain(account.member_rows), named]
-            if name in site.accounts and site.accounts[name].delegated:
-                members.append("delegated")
-            yield f"members {cluster} {name}", members
+            yield f"members {cluster} {name}", [sorted(account.groups), _plain(account.member_rows), named]
         for name, user in site.users.items():
             override = user.overrides.get(cluster)
             if default := (override and override.defaultaccount) or user.defaultaccount:
@@ -168,6 +165,8 @@ def _declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, 
     for name, record in site.accounts.items():
         if any(dated_parts(name, record)):
             yield f"dates {name}", record.written
+        if "delegated" in record.model_fields_set:
+            yield f"delegated {name}", record.delegated
         if "coordinators" in record.model_fields_set:
             yield f"coordinators {name}", sorted(record.coordinators)
 
@@ -179,7 +178,9 @@ def _object_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tupl
 
 
 def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
-    prices = {cluster: _prices(site, cluster) for cluster in clusters}
+    prices = _prices(site, clusters) if site.settings.prices else ""
+    if prices:
+        yield "prices", prices
 
     def terms_of(it: Allocation, key: Key) -> list[Any]:
         terms = [_grant_terms(grant, site) for grant in it.grants]
@@ -188,7 +189,7 @@ def _allocation_declarations(site: Site, clusters: tuple[str, ...]) -> Iterator[
         if it.pooled:
             parts.append(pool_of(site, key, clusters))
         if MONEY in it.tres:
-            parts.append(prices[key.cluster])
+            parts.append(prices)
         if it.fallback_qos or it.reduced_values:
             parts.append([it.fallback_qos, values_of(it.reduced_values)])
         return parts
@@ -209,14 +210,18 @@ def _grant_terms(grant: Grant, site: Site) -> list[Any]:
     return [grant.amounts, grant.dates.months, dates, float(grant.carry_over), extras]
 
 
-def _prices(site: Site, cluster: str) -> str:
+def _prices(site: Site, clusters: tuple[str, ...]) -> str:
     """Of all accounts, since those below one with money can have lists of their own."""
-    lists = {name: it.prices for name, it in site.tree(cluster).items() if it.prices}
-    text = json.dumps(
-        [{it.name: it.steps for it in lists.values()}, {name: it.name for name, it in lists.items()}],
-        sort_keys=True,
-        default=str,
-    )
+    lists = {
+        f"{cluster} {name}": it.prices.name
+        for cluster in clusters
+        for name, it in site.tree(cluster).items()
+        if it.prices and not site.generated.is_from_a_group(name)
+    }
+    steps = {name: it.steps for name, it in site.settings.price_lists.items()}
+    # An account that is made from a group comes and goes with that, so its entries stand for it.
+    entries = [[generator.layers for generator in site.entries.generators], site.entries.overrides]
+    text = json.dumps([steps, lists, entries], sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

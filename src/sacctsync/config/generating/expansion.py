@@ -73,6 +73,9 @@ class Generated:
     def maker_of(self, account: str) -> Generator | None:
         return self.origins[account].generator if account in self.origins else None
 
+    def is_from_a_group(self, account: str) -> bool:
+        return account in self.origins and self.origins[account].generator.kind != ROW
+
     def doubt_about_leaver(self, account: str, user: str) -> str:
         """Why someone whom no row gives this account may belong to it all the same."""
         maker = self.maker_of(account)

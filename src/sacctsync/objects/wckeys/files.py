@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Set
 from typing import Any
 
-from sacctsync.config.generating.generator import ROW
 from sacctsync.config.site import Site
 from sacctsync.config.writing import is_key, with_overrides
 from sacctsync.model.names import is_name, some
@@ -18,8 +17,8 @@ def for_review(site: Site, clusters: tuple[str, ...]) -> Any:
     declared, of_groups = {}, False
     for cluster in clusters:
         for name, account in site.accounts.items():
-            keys, origin = declared_on(account, cluster, "wckeys")[0], site.generated.origins.get(name)
-            if keys and (origin is None or origin.generator.kind == ROW):
+            keys = declared_on(account, cluster, "wckeys")[0]
+            if keys and not site.generated.is_from_a_group(name):
                 declared[f"{cluster} account {name}"] = keys
         for name, user in site.users.items():
             keys = [declared_on(user, cluster, key)[0] for key in ("wckeys", "defaultwckey")]
