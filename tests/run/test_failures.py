@@ -128,3 +128,13 @@ def test_while_paused_runs_only_report(site, lab):
     assert lab.accounts() == {}
     pause.unlink()
     site.apply()
+
+
+def test_a_plan_asks_for_the_limits_once_and_broken_files_do_not_wait_for_them(site):
+    site.accounts("lab:")
+    site.wrap("scontrol", 'echo "$*" >>calls; exec $REAL "$@"')
+    site.plan()
+    assert (site.folder / "calls").read_text().count("assoc_mgr") == 1
+    site.accounts("lab: {shaer: 2}")
+    site.wrap("scontrol", "exec sleep 600")
+    assert "shaer" in site.run("plan", code=1).stderr
