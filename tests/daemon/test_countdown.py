@@ -6,7 +6,7 @@ from math import inf
 
 import pytest
 
-from sacctsync.allocations.costs import Tariff
+from sacctsync.allocations.balance import Books
 from sacctsync.daemon.countdown import Countdown, Rest, countdowns
 from sacctsync.model.controller import Controller, Job
 from sacctsync.model.job_usage import JobUsage
@@ -30,7 +30,7 @@ def with_an_hour_left(*jobs):
         controllers={"alpha": Controller(jobs=jobs)},
         job_usage={"alpha": JobUsage([0, READ_AT])},
     )
-    return Countdown(live, "alpha", {("lab", "", "cpu"): Rest(60)}, Tariff({}))
+    return Countdown(live, "alpha", {("lab", "", "cpu"): Rest(60)}, Books(None, live))
 
 
 @pytest.mark.parametrize(

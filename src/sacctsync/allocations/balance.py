@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
+from itertools import chain
 from typing import NamedTuple
 
 from sacctsync.allocations.checked_usage import checked_charges
@@ -13,6 +14,7 @@ from sacctsync.allocations.meter import Meter
 from sacctsync.config.allocation import Allocation
 from sacctsync.config.grant import Period
 from sacctsync.config.site import Site
+from sacctsync.config.tree import Account
 from sacctsync.errors import SyncError
 from sacctsync.model.job_usage import Charges, JobUsage
 from sacctsync.model.live import Live
@@ -92,17 +94,23 @@ def member_allocations(site: Site, clusters: Iterable[str], state: State) -> dic
     for key in state.associations:
         is_member = key.user and key[:2] in accounts and not site.settings.ignore.user(key.user)
         if is_member and (allocation := accounts[key[:2]].allocation_of(key.user)):
-            found[key] = (
-                replace(allocation, currency=site.settings.currency) if MONEY in allocation.tres else allocation
-            )
+            found[key] = allocation
     return found
 
 
 def pool_of(site: Site, key: Key, served: Iterable[str]) -> list[str]:
     """The clusters whose use a pooled allocation counts: all but those where an override replaces it."""
     overrides = site.accounts[key.account].overrides
-    apart = {cluster for cluster, override in overrides.items() if "allocation" in override.model_fields_set}
+    if key.user:
+        apart = {cluster for cluster in overrides if not _is_in_a_pool(site.tree(cluster).get(key.account), key.user)}
+    else:
+        apart = {cluster for cluster, override in overrides.items() if "allocation" in override.model_fields_set}
     return sorted({*served, *site.settings.listed_clusters} - apart)
+
+
+def _is_in_a_pool(account: Account | None, user: str) -> bool:
+    allocation = account.allocation_of(user) if account else None
+    return allocation is not None and allocation.pooled
 
 
 class Books:
@@ -114,13 +122,15 @@ class Books:
         self.allocations = allocations_of(site, live.clusters) if site else {}
         self.of_members = member_allocations(site, live.clusters, (live.state, *planned)[-1]) if site else {}
         self.tariffs = {name: Tariff.of(site, name) if site else Tariff({}) for name in live.clusters}
+        self.currency = site.settings.currency if site else ""
         self._charges: dict[str, Charges] = {}
 
     def charges(self, cluster: str) -> Charges:
         if cluster not in self._live.clusters:
             return Charges(_NOT_SERVED, {}, {}, self._live.state)
         if cluster not in self._charges:
-            charges = checked_charges(self._live, cluster, self.allocations, *self._planned)
+            allocations = chain(self.allocations.items(), self.of_members.items())
+            charges = checked_charges(self._live, cluster, allocations, *self._planned)
             # An account under its earlier name counts like a sub-account of the present one.
             if successors := self.successors(cluster):
                 charges = replace(charges, parents={**charges.parents, **successors})
@@ -136,13 +146,14 @@ class Books:
         if self._site and allocation and allocation.pooled:
             clusters += [name for name in pool_of(self._site, key, self._live.clusters) if name != key.cluster]
         charges = {name: _seen_for(key.account, self.charges(name)) for name in clusters}
+        earlier = self._site.tree(key.cluster)[key.account].renamed_from if self._site and allocation else ()
         if self._site and key.user:
-            names = (key.account, *self._site.accounts[key.account].renamed_from)
+            names = (key.account, *earlier)
             charges = {cluster: it.of_member(key.user, names) for cluster, it in charges.items()}
         if key.user and key.user == self._reader:
             charges = {cluster: replace(it, usage=replace(it.usage, hidden="")) for cluster, it in charges.items()}
         first = self._first_granted(key, allocation, clusters) if allocation else None
-        return Meter(key.account, charges, self.tariffs, key.user, first)
+        return Meter(key.account, charges, self.tariffs, key.user, first, earlier)
 
     def _first_granted(self, key: Key, allocation: Allocation, clusters: Iterable[str]) -> datetime | None:
         """Only for one that carries over and has no `from`. None too where it is older than anything that can tell."""

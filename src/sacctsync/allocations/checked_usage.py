@@ -3,7 +3,7 @@
 sacct can answer without an error and still leave jobs out. Where something else shows that, the use is unknown.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,11 +14,13 @@ from sacctsync.model.live import Live
 from sacctsync.model.overlays import Kind
 from sacctsync.model.state import Key, State
 
+_Allocations = Iterable[tuple[Key, Allocation]]
+
 _NOT_RECORDED = "Slurm records no jobs, since AccountingStorageEnforce has nojobs"
 _LOST = "sacct shows no job at all, although the limits show use in this period; see slurmdbd's log"
 
 
-def checked_charges(live: Live, cluster: str, allocations: Mapping[Key, Allocation], *planned: State) -> Charges:
+def checked_charges(live: Live, cluster: str, allocations: _Allocations, *planned: State) -> Charges:
     """Under today's tree, or that of a planned state. `allocations` may hold those of other clusters too."""
     usage = live.job_usage.get(cluster, NOT_READ)
     if _records_no_jobs(live, cluster) and usage.edges:
@@ -41,9 +43,9 @@ def _last_day_with_use(usage: JobUsage) -> float:
     return max(last_days, default=usage.edges[0])
 
 
-def _contradicts_no_use(live: Live, cluster: str, allocations: Mapping[Key, Allocation], usage: JobUsage) -> bool:
-    for key, allocation in allocations.items():
-        if key.cluster != cluster or not (since := _use_shown_since(live, key)):
+def _contradicts_no_use(live: Live, cluster: str, allocations: _Allocations, usage: JobUsage) -> bool:
+    for key, allocation in allocations:
+        if key.cluster != cluster or not (since := _use_shown_since(live, key, allocation)):
             continue
         if allocation.pooled and any(other.sums for other in live.job_usage.values()):
             continue  # its limits follow the use on other clusters too
@@ -53,17 +55,22 @@ def _contradicts_no_use(live: Live, cluster: str, allocations: Mapping[Key, Allo
     return False
 
 
-def _use_shown_since(live: Live, key: Key) -> datetime | None:
+def _use_shown_since(live: Live, key: Key, allocation: Allocation) -> datetime | None:
     """The start of a period in which an earlier run found use, going by what that run set in Slurm."""
+    if (overlay := live.decoded.overlay(key, Kind.ALLOCATION)) is None:
+        return None
     controller = live.controllers.get(key.cluster)
     counts = controller.counted_minutes(key) if controller else {}
-    is_used_up = live.decoded.has(key, Kind.USED_UP)
-    if not (counts or is_used_up) or (overlay := live.decoded.overlay(key, Kind.ALLOCATION)) is None:
-        return None
+    is_used_up = live.decoded.has(key, Kind.REDUCED if allocation.reduced_values else Kind.USED_UP)
+    posted = overlay.posting.left if overlay.posting else {}
+    # An amount of 0 is used up without any use. Then only what is left of the others tells.
+    is_spent = is_used_up and all(overlay.total.values())
     for tres, total in overlay.total.items():
-        count, limit = counts.get(tres), steered_limits(overlay).get(tres)
-        if limit is None and is_used_up and total > 0:
-            return overlay.since
-        if count and limit and total - (limit - count) > tolerance(total):  # the limit leaves less than the total
+        count, limit, left = counts.get(tres), steered_limits(overlay).get(tres), posted.get(tres)
+        if left is None and count and limit:
+            left = limit - count
+        if left is None and limit is None and is_spent:
+            left = 0
+        if left is not None and (left < 1 <= total or total - left > tolerance(total)):
             return overlay.since
     return None

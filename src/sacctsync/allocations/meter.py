@@ -1,7 +1,7 @@
 """Whose use a balance counts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ class Meter(NamedTuple):
     tariffs: Mapping[str, Tariff]
     user: str = ""  # if the charges are one member's
     first_granted: datetime | None = None  # nothing is carried over from before it
+    earlier_names: Sequence[str] = ()  # of the account
 
     @property
     def read_at(self) -> datetime | None:
@@ -45,7 +46,11 @@ class Meter(NamedTuple):
         )
 
     def existed_before(self, time: datetime) -> bool:
-        return any(charges.existed_before(self.account, time) for charges in self.charges.values())
+        return any(
+            charges.existed_before(name, time)
+            for charges in self.charges.values()
+            for name in (self.account, *self.earlier_names)
+        )
 
     def used(self, tres: str, since: datetime, until: datetime | None = None) -> float:
         if tres == MONEY:
@@ -96,7 +101,9 @@ class Meter(NamedTuple):
         for cluster, charges in self.charges.items():
             for child in charges.children.get(self.account, ()):
                 parts.setdefault(child, {})[cluster] = charges
-        return {child: self._replace(account=child, charges=charges) for child, charges in parts.items()}
+        return {
+            child: self._replace(account=child, charges=charges, earlier_names=()) for child, charges in parts.items()
+        }
 
     def _lines(self, since: datetime, until: datetime | None) -> list[Line]:
         return [

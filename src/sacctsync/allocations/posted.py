@@ -80,6 +80,8 @@ def _balances(live: Live, key: Key) -> Iterator[PostedBalance]:
         elif stops:
             yield PostedBalance(holder, "", None, Figure(0, live.time, "limit"), stops)
         return
+    if live.decoded.has(key.of_account, Kind.CLOSED):  # it binds no job, and an old name's is no longer kept up
+        return
     posting = overlay.posting or Posting()
     for tres in sorted({*overlay.total, *posting.left}):
         figure = _figure(live, key, overlay, tres)

@@ -198,7 +198,7 @@ class _Cluster:
 
         above = self._limits_above(account, own) if period.holds(self._live.time) else []
         title = self._title(account)
-        currency = self.allocations[account].currency if account in self.allocations else ""
+        currency = self._books.currency if MONEY in by_tres else ""
         entry = AccountUsage(
             self.name, account, title, period, by_tres, unknown, note, meter, extras, enforced, above, currency
         )

@@ -4,7 +4,7 @@ They are found by comparing the files with the terms in the record of the last a
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -52,6 +52,9 @@ def _of_periods(site: Site, live: Live, books: Books) -> Iterator[tuple[str, _Re
     changes: dict[str, list[tuple[Period, str]]] = {}
     for key, allocation in (*books.allocations.items(), *books.of_members.items()):
         old = recorded_grants(live.applied.terms, key)
+        # Under a new name, the record has yet to know it. Several earlier names have no one amount to compare.
+        if not old and len(earlier := site.tree(key.cluster)[key.account].renamed_from) == 1:
+            old = recorded_grants(live.applied.terms, key._replace(account=earlier[0]))
         if not old or old == (new := stored_grants(allocation)):
             continue
         if (pair := repr((old, new))) not in changes:
@@ -133,7 +136,8 @@ def _of_costs(site: Site, live: Live, books: Books) -> Iterator[tuple[str, _Revi
         if not (repriced := repriced_since(site, live, cluster)):
             continue
         charges, old, new = books.charges(cluster), _recorded_tariff(live, cluster, zone), books.tariffs[cluster]
-        before, after = (_costs(charges, tariff, min(repriced.values()), this_month) for tariff in (old, new))
+        since = min(repriced.values())
+        before, after = (_costs(charges, tariff, since, this_month, site.tree(cluster)) for tariff in (old, new))
         for name, start in repriced.items():
             account = site.tree(cluster)[name]
             place = account.prices_place or account.place
@@ -144,12 +148,17 @@ def _of_costs(site: Site, live: Live, books: Books) -> Iterator[tuple[str, _Revi
                 yield name, _Revision(place, "the past cost", f"on {cluster}, {costs}")
 
 
-def _costs(charges: Charges, tariff: Tariff, since: datetime, until: datetime) -> Mapping[str, Mapping[date, int]]:
-    """In cents, by account and month."""
+def _costs(
+    charges: Charges, tariff: Tariff, since: datetime, until: datetime, declared: Container[str]
+) -> Mapping[str, Mapping[date, int]]:
+    """In cents, by account and month. An earlier name or a deleted account counts for the nearest declared one."""
     costs: dict[str, Counter[date]] = defaultdict(Counter)
     if charges.usage.edges:
         for line in cost_lines(charges, tariff, ROOT, since, until):
-            costs[line.account][line.month] += int(line.cost * 100)
+            account = line.account
+            if account not in declared:
+                account = next((name for name in reversed(charges.lineage(account)) if name in declared), account)
+            costs[account][line.month] += int(line.cost * 100)
     return costs
 
 

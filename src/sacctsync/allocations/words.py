@@ -64,6 +64,10 @@ def when_used_up(allocation: Allocation) -> str:
     return " and ".join(values) or "jobs still start"
 
 
+def quota_in_its_place(qos: str, tres: str) -> str:
+    return f"the grptresmins of qos {qos} takes the place of the limit on {tres} for its jobs"
+
+
 def grant_terms(grant: Grant, currency: str) -> str:
     dates = grant.dates
     parts = [amount(tres, minutes, currency) for tres, minutes in grant.amounts.items()]

@@ -123,10 +123,17 @@ def _add_prices(
         prices, place, allocation = above.prices, above.prices_place, account.allocation
         if own := next((layer for layer in layers if layer and layer.prices), None):
             prices, place = settings.price_lists[own.prices], own.place("prices")
-        if allocation and MONEY in allocation.tres:
-            allocation = replace(allocation, currency=settings.currency)
-        if prices or allocation is not account.allocation:
-            tree[name] = account._replace(prices=prices, prices_place=place, allocation=allocation)
+        allocation, of_members = _in_currency(allocation, settings), account.member_allocations
+        if of_members:
+            of_members = {user: _in_currency(it, settings) for user, it in of_members.items()}
+        if prices or of_members or allocation is not account.allocation:
+            tree[name] = account._replace(
+                prices=prices, prices_place=place, allocation=allocation, member_allocations=of_members
+            )
+
+
+def _in_currency(allocation: Allocation | None, settings: Settings) -> Allocation | None:
+    return replace(allocation, currency=settings.currency) if allocation and MONEY in allocation.tres else allocation
 
 
 def _wrong_renames(tree: Tree, accounts: Mapping[str, records.Account], settings: Settings) -> Iterator[Problem]:
@@ -146,8 +153,13 @@ def _money_without_prices(tree: Tree) -> Iterator[Problem]:
     for name, account in reversed([*tree.items()]):
         if account.prices or name in above_a_list:
             above_a_list.add(account.parent)
-        elif account.allocation and (place := account.allocation.places.get(MONEY)) and not place.column:
-            yield Problem(place, f"allocation: money needs a price list; add 'prices' to {name} or an account above it")
+        if account.prices:
+            continue
+        # A member's jobs in the accounts below do not count, so the prices of those are no help.
+        for allocation in (None if name in above_a_list else account.allocation, *account.member_allocations.values()):
+            if allocation and (place := allocation.places.get(MONEY)) and not place.column:
+                advice = f"add 'prices' to {name} or an account above it"
+                yield Problem(place, f"allocation: money needs a price list; {advice}")
 
 
 def own_problems(name: str, record: records.Account, rules: Rules, now: Now) -> list[Problem]:

@@ -8,11 +8,11 @@ from math import inf
 from typing import NamedTuple
 
 from sacctsync.allocations.balance import Books
-from sacctsync.allocations.costs import Tariff
 from sacctsync.config.site import Site
 from sacctsync.model.controller import Job
 from sacctsync.model.live import Live
 from sacctsync.model.money import MONEY
+from sacctsync.model.names import ROOT
 
 _Balance = tuple[str, str, str]
 
@@ -35,18 +35,18 @@ class Rest:
 class Countdown:
     """Of one cluster. It is an estimate, which only times a run: the run itself reads the job records."""
 
-    def __init__(self, live: Live, cluster: str, rests: Mapping[_Balance, Rest], tariff: Tariff) -> None:
+    def __init__(self, live: Live, cluster: str, rests: Mapping[_Balance, Rest], books: Books) -> None:
         """`rests` are by account, user ("" for all) and TRES."""
         self.cluster, self.is_local = cluster, cluster == live.local_cluster
-        self._rests, self._tariff, self._read_at = rests, tariff, live.time
+        self._rests, self._tariff, self._read_at = rests, books.tariffs[cluster], live.time
         self._time = live.job_usage[cluster].edges[-1]
         self._factors = {name: values.get("usagefactor", 1) for name, values in live.state.qos.items()}
-        accounts = [key for key in live.state.associations if key.cluster == cluster and not key.user]
-        self._parents = {key.account: live.state.associations[key].get("parent", "") for key in accounts}
+        charges, self._successors = books.charges(cluster), books.successors(cluster)
+        self._parents = charges.parents  # an earlier name is below the present one
         granted = {account for account, _, _ in rests}
         self._payers = {
-            key.account: [link.account for link in live.state.lineage(key) if link.account in granted]
-            for key in accounts
+            account: [name for name in charges.lineage(account) if name in granted]
+            for account in (ROOT, *self._parents)
         }
         self.see(live.controllers[cluster].jobs, self._time)
 
@@ -73,7 +73,8 @@ class Countdown:
             seconds = inf if job.seconds_left is None else job.seconds_left
             rates = {tres: amount * factor / 60 for tres, amount in job.tres.items()}
             rates[MONEY] = self._tariff.cents(rates, job.account, self._parents, self._read_at)
-            for account, user in [(job.account, job.user), *((name, "") for name in self._payers.get(job.account, ()))]:
+            member = (self._successors.get(job.account, job.account), job.user)
+            for account, user in [member, *((name, "") for name in self._payers.get(job.account, ()))]:
                 for tres, rate in rates.items():
                     if rate and (account, user, tres) in self._rests:
                         found[account, user, tres].append(_Drain(seconds, rate))
@@ -91,7 +92,7 @@ def countdowns(site: Site, live: Live) -> list[Countdown]:
         for tres in balance.tres.keys() - balance.used_up:
             name, rest = (key.account, key.user, tres), Rest(balance.tres[tres].left)
             rests[key.cluster][name] = pools.setdefault(name, rest) if balance.allocation.pooled else rest
-    return [Countdown(live, cluster, its, books.tariffs[cluster]) for cluster, its in rests.items()]
+    return [Countdown(live, cluster, its, books) for cluster, its in rests.items()]
 
 
 def _seconds_to_use(left: float, drains: Sequence[_Drain]) -> float:

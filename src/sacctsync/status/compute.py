@@ -39,10 +39,13 @@ def compute_status(
         wanted = make_wanted(site, groups, live.clusters)
         declared = wanted.state
         books = Books(site, live)
-        granted = books.balances(site.now.time) | books.member_balances(site.now.time)
+        of_members = books.member_balances(site.now.time)
+        granted = books.balances(site.now.time) | of_members
         fit_site, fit = set_accounts_aside(site, wanted, live)[:2]
         situation, _ = resolve(fit_site, with_delegated(fit_site, fit, live), live)
         findings += allocation_findings(site, live, granted)
+        by_member = {key[:3]: balance for key, balance in of_members.items()}
+        granted |= {key: by_member[key[:3]] for key in books.of_members}  # on each of their partitions
         findings += agreement.file_findings(situation)
         findings += zero_findings(situation.wanted, situation.before)
         findings += agreement.role_findings(site, wanted, live)

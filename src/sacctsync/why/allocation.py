@@ -19,6 +19,8 @@ def as_allocation(obstacle: Obstacle, limits: InForce, origins: Origins) -> Obst
     of_tres = f" of {limit.tres}" if limit.tres and (limit.amount or limit.tres != "node") else ""
     if allocation and not allocation.slurm_tres:
         of_tres = " of money"
+    elif allocation and len(allocation.tres) > 1 and (used_up := origins.used_up(limit)):
+        of_tres = f" of {' and '.join(used_up)}"
     details, clearing = "", obstacle.clearing
     if allocation and not allocation.period(origins.now):
         state = "is outside the dates of its allocation"

@@ -1,6 +1,7 @@
 """When a limit should let a job go, if no other job takes the room first."""
 
 import math
+from collections.abc import Iterable
 from datetime import datetime
 
 from sacctsync.config.allocation import Allocation
@@ -21,16 +22,18 @@ _NEVER = Clearing("never", "waiting does not help: the job or the limit must cha
 def clearing(limit: Limit, key: Key, needed: float, limits: InForce, origins: Origins) -> Clearing:
     """The soonest of the ways. `needed` is the value with which the limit would let the job go now."""
     if origins.is_steered(limit):
-        return _by_period(origins.allocation(limit.holder), limit.tres, origins)
+        return _by_period(origins.allocation(limit.holder), origins.used_up(limit) or [limit.tres], origins)
     by_itself = _by_itself(limit, key, needed, limits, origins)
     dated = [way for way in (by_itself, origins.raising(limit, needed)) if way and way.time]
     return min(dated, key=lambda way: way.time or origins.now, default=by_itself)
 
 
-def _by_period(allocation: Allocation | None, tres: str, origins: Origins) -> Clearing:
+def _by_period(allocation: Allocation | None, lacking: Iterable[str], origins: Origins) -> Clearing:
     if allocation is None:
         return Clearing("period", "it waits for the next period, if the allocation has one")
-    if time := allocation.next_start(origins.now, tres if tres in allocation.tres else ""):
+    starts = [allocation.next_start(origins.now, tres if tres in allocation.tres else "") for tres in lacking]
+    if all(starts):
+        time = max(filter(None, starts))
         return Clearing("period", f"the next period starts on {moment(origins.local(time))}", origins.local(time))
     return Clearing("never", "the allocation has no next period")
 

@@ -10,9 +10,10 @@ from sacctsync.config.site import Site
 from sacctsync.config.timing import reason_of
 from sacctsync.impact.limits import Holder, Limit, measures
 from sacctsync.model.fields import LIMITS
+from sacctsync.model.money import MONEY
 from sacctsync.model.overlays import CLOSINGS, FOR_ALLOCATIONS, Kind, Slot
 from sacctsync.model.state import Key, Values
-from sacctsync.model.stops import is_closed
+from sacctsync.model.stops import OF_EVERY_JOB, is_closed
 from sacctsync.planning.unmarked import with_allocation
 from sacctsync.why.answer import Clearing, Origin
 from sacctsync.why.in_force import InForce
@@ -122,6 +123,15 @@ class Origins:
         if account := self.site.tree(holder.cluster).get(holder.account):
             return account.allocation_of(holder.user) if holder.user else account.allocation
         return None
+
+    def used_up(self, limit: Limit) -> list[str]:
+        """The TRES for which an allocation has set this limit, as far as its mark tells."""
+        if isinstance(limit.holder, str) or limit.field in {"grptresmins", "maxtresmins"}:
+            return []
+        overlay = self._decoded.overlay(limit.holder, Kind.ALLOCATION)
+        posted = overlay.posting.left if overlay and overlay.posting else {}
+        spent = [tres for tres, left in posted.items() if left is not None and left < 1]
+        return [tres for tres in spent if tres in {limit.tres, MONEY, *OF_EVERY_JOB}] or spent
 
     def is_steered(self, limit: Limit) -> bool:
         """Whether sacctsync has set the limit for an allocation. The marks tell, or on Slurm 22.05 the files."""

@@ -6,7 +6,6 @@ grptresmins = what the controller counts as used + what is left
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Set
-from datetime import datetime
 
 from sacctsync.allocations import words
 from sacctsync.allocations.balance import Balance, Books, balance
@@ -15,6 +14,7 @@ from sacctsync.allocations.enforcement import enforcements
 from sacctsync.allocations.limits import is_slight, steered_limits, tolerance
 from sacctsync.allocations.meter import Meter
 from sacctsync.allocations.running import Held as HeldByJobs
+from sacctsync.allocations.running import held_under_old_names
 from sacctsync.config.allocation import Allocation
 from sacctsync.model.causes import Causes, Why, because, stated
 from sacctsync.model.change import Change
@@ -53,30 +53,32 @@ def allocation(situation: Situation) -> Wishes:
 
 def _not_yet_enforced(allocations: Mapping[Key, Allocation], situation: Situation) -> Iterator[Held]:
     """Without a controller nothing is worked out, so jobs would go by terms that the files no longer have."""
-    now = situation.site.now.time
     edits = [change for change in situation.resolver.own_changes if change.action == "modify"]
     is_repriced = any({"parent", "usagefactor"} & change.fields.keys() for change in edits)
     for key, allocation in allocations.items():
-        present = situation.before.overlay(key, Kind.ALLOCATION)
-        is_stopped = situation.before.has(key, Kind.USED_UP)
         if allocation.takes_effect:
-            is_behind = is_repriced or not _has_terms(present, allocation, now, is_stopped=is_stopped)
+            is_behind = is_repriced or not _has_terms(key, allocation, situation)
         else:
-            is_behind = is_stopped or bool(present and present.sets)
+            present = situation.before.overlay(key, Kind.ALLOCATION)
+            is_behind = situation.before.has(key, Kind.USED_UP) or bool(present and present.sets)
         if is_behind:
             asked = Change("modify", key, {}, because(Why.ALLOCATION, "is not enforced yet", allocation.place))
             yield Held(asked, Code.CONTROLLER_DOWN, "its limits cannot be worked out without the controller")
 
 
-def _has_terms(present: Overlay | None, allocation: Allocation, now: datetime, *, is_stopped: bool) -> bool:
+def _has_terms(key: Key, allocation: Allocation, situation: Situation) -> bool:
+    now, present = situation.site.now.time, situation.before.overlay(key, Kind.ALLOCATION)
     period, granted = allocation.period(now), allocation.granted(now)
     if period is None:
-        return is_stopped
+        return situation.before.has(key, Kind.REDUCED if allocation.reduced_values else Kind.USED_UP)
     if present and present.posting and present.posting.left.get(MONEY, 0) is None:  # the credit is private
         granted.pop(MONEY, None)
     if present is None or present.since != period.start or present.total.keys() != granted.keys():
         return False
-    if any(grant.carry_over for grant in allocation.grants):  # only the job records tell how much was carried
+    # Only the job records tell how much was carried, or is left of an older grant.
+    if len(allocation.grants) > 1 and (amounts := situation.books.balance(key, now).tres):
+        return all(abs(total - amounts[tres].total) < 1 for tres, total in present.total.items())
+    if any(grant.carry_over for grant in allocation.grants):
         return all(present.total[tres] >= round(amount) for tres, amount in granted.items())
     return all(present.total[tres] == round(amount) for tres, amount in granted.items())
 
@@ -95,6 +97,7 @@ class _Cluster:
         self._charges = self._books.charges(name)
         self._has_moves = _moves_any_use(self._books_before.charges(name), self._charges)
         self._held = HeldByJobs(first)
+        self._under_old_names = held_under_old_names(first, name, planned, self._charges, self._books.successors(name))
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
         self._stops = Stops(allocations.keys(), planned, live)
@@ -157,7 +160,8 @@ class _Cluster:
             since = start or (present.since if present else None)
             overlay = Overlay(_as_slots(limits), since, total, first=meter.first_granted)
             if self._first.has_comments:
-                overlay = with_posting(overlay, present, found, meter, self._now, is_private=is_private)
+                telling = {tres for tres in limits if (key.account, key.user, tres) not in self._under_old_names}
+                overlay = with_posting(overlay, present, found, meter, self._now, telling, is_private=is_private)
             yield Lay(key, Kind.ALLOCATION, overlay, causes)
         else:
             yield Lift(key, Kind.ALLOCATION, causes)
@@ -179,12 +183,13 @@ class _Cluster:
         return limits
 
     def _held_elsewhere(self, key: Key, tres: str) -> float:
-        """A controller sets hours aside only for its own running jobs, and not for the others of a pool."""
+        """A controller sets hours aside only for its own running jobs: not for a pool's others, or an old name's."""
+        held = self._under_old_names.get((key.account, key.user, tres), 0)
         if not self._allocations[key].pooled:
-            return 0
+            return held
         meter = self._books.meter(key)
         others = {cluster: charges for cluster, charges in meter.charges.items() if cluster != key.cluster}
-        return self._held.of(meter._replace(charges=others), tres)
+        return held + self._held.of(meter._replace(charges=others), tres)
 
     def _stop(self, key: Key, used_up: Set[str], causes: Causes) -> Generator[Lay | Held, None, bool]:
         """Returns whether the stop holds."""
@@ -233,7 +238,7 @@ class _Cluster:
             messages = ["nothing is enforced, since AccountingStorageEnforce lacks limits"]
         elif self._has_qos_quotas and self._is_steered(key):
             messages = [
-                f"the grptresmins of qos {name} takes the place of the limit on {tres} for its jobs"
+                words.quota_in_its_place(name, tres)
                 for tres in allocation.slurm_tres
                 for name in overriding(self._situation.planned, self._stops.charged_qos(key), "grptresmins", tres)
             ]

@@ -3,12 +3,12 @@
 It holds only what they cannot work out, so that most marks need no correction as jobs run.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime
 
 from sacctsync.allocations.balance import Balance
 from sacctsync.allocations.ledger import Amounts
-from sacctsync.allocations.limits import steered_limits, tolerance
+from sacctsync.allocations.limits import tolerance
 from sacctsync.allocations.meter import Meter
 from sacctsync.model.live import Live
 from sacctsync.model.money import MONEY
@@ -27,13 +27,20 @@ def told_total(found: Balance, *, is_private: bool) -> dict[str, int]:
 
 
 def with_posting(
-    wanted: Overlay, present: Overlay | None, found: Balance, meter: Meter, now: datetime, *, is_private: bool
+    wanted: Overlay,
+    present: Overlay | None,
+    found: Balance,
+    meter: Meter,
+    now: datetime,
+    told_by_limit: Container[str],
+    *,
+    is_private: bool,
 ) -> Overlay:
     """The present posting stays while it is close enough, unless the mark is written anyway."""
     needed = {
         tres: amounts
         for tres, amounts in found.tres.items()
-        if not _can_be_worked_out(tres, amounts, meter, is_steered=tres in steered_limits(wanted))
+        if not _can_be_worked_out(tres, amounts, meter, is_steered=tres in told_by_limit)
     }
     left = {tres: None if is_private else int(amounts.left) for tres, amounts in needed.items()}
     until = found.period.end if found.period else None

@@ -130,7 +130,8 @@ def _enforcements(cluster: ClusterStatus) -> Iterator[Row]:
             if isinstance(quota, AllocationQuota) and quota.enforced_by:
                 overdraft = inf if quota.enforced_by == "nothing" else quota.can_overdraw
                 amounts = (_hours(quota.tres, minutes) for minutes in (quota.held, overdraft))
-                yield use.account, quota.tres, ways[quota.enforced_by], *amounts, quota.enforcement_cause
+                name = f"{use.account}, {_name(use)}" if use.user else use.account
+                yield name, quota.tres, ways[quota.enforced_by], *amounts, quota.enforcement_cause
 
 
 def _hours(tres: str, minutes: float | None) -> str:

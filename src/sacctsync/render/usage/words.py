@@ -100,10 +100,11 @@ def terms(entry: AccountUsage) -> list[str]:
 def enforcement(enforced: Enforced) -> str:
     """Which way is in force, and what can overdraw it."""
     if enforced.by == "limit":
+        pool = ". Until the next run, each cluster can start jobs on the same hours" if enforced.is_pooled else ""
         return (
             "enforced by Slurm's limit: a job starts only if its whole time limit fits into what is left. "
             "It can overdraw by 1%, and by what the controller's count lags or decays between two runs of sacctsync"
-        )
+        ) + pool
     if enforced.by == "stopping":
         return (
             f"enforced by stopping starts once it is used up, because {enforced.cause}. "
