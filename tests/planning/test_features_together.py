@@ -90,12 +90,21 @@ def test_keys_still_go_after_an_account_got_a_new_name(files, runs):
     assert (runs.keys, plan.held) == (["alice/grant8", "bob/grant7"], ())  # he is still in the old one
 
 
-def test_someone_who_is_only_in_ignored_accounts_keeps_their_keys(files, runs):
+def test_an_undeclared_account_keeps_only_the_keys_that_it_gave(files, runs):
+    files.users("alice: {wckeys: [own]}")
+    runs.apply("lab: {users: [alice], wckeys: [both, grant7]}\ngone: {users: [alice], wckeys: [both, theirs]}")
+    runs.apply("lab: {users: [alice], wckeys: [both, grant7]}")
+    files.users("{}")
+    runs.apply("lab: {users: [alice]}")
+    assert runs.keys == ["alice/both", "alice/theirs"]
+
+
+def test_the_members_of_an_ignored_account_keep_their_keys(files, runs):
     files.settings(prune=["wckeys"])
     runs.apply("lab: {users: [alice], wckeys: [grant7]}\next: {users: [alice, bob], wckeys: [theirs]}")
     files.settings(ignore={"accounts": ["ext"]})
     plan = runs.apply("lab: {users: [alice], wckeys: [grant7]}")
-    assert (runs.keys, plan.held) == (["alice/grant7", "bob/theirs"], ())
+    assert (runs.keys, plan.held) == (["alice/grant7", "alice/theirs", "bob/theirs"], ())
 
 
 def test_an_excluded_users_keys_are_named_while_other_removals_are_held(files, runs):

@@ -16,8 +16,6 @@ from sacctsync.planning.delegation import with_delegated
 from sacctsync.planning.diff.records import managed_kinds
 from sacctsync.planning.wanted import Wanted
 
-_IS_THERE: Versions = ({},)
-
 
 def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     """Once the plan is carried out. A value stays in the record for as long as Slurm has it."""
@@ -29,7 +27,7 @@ def record_after(plan: Plan, site: Site, wanted: Wanted, live: Live) -> Applied:
     for subject in {**earlier, **declared}:
         own = _own_values(plan, subject)
         if own is not None and isinstance(subject, Record) and subject.is_list_item:
-            values[subject] = _IS_THERE
+            values[subject] = (declared[subject],) if subject in declared else earlier[subject]
         elif own and (kept := still_there(own, earlier.get(subject, ()), declared.get(subject))):
             values[subject] = kept
     rows: dict[Subject, Versions] = {

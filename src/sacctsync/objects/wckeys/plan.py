@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sacctsync.model.causes import Why, because, stated
 from sacctsync.model.change import Change
+from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, is_addressable, some
 from sacctsync.model.plan import Code, Deferred, Held, Item, Prune, Unpruned
 from sacctsync.model.state import Key, Records
@@ -16,8 +17,18 @@ from sacctsync.objects.wckeys.wanted import Given, given_keys, giver_of
 
 
 def declared_values(planning: Planning) -> Records:
-    given = given_keys(planning)
-    return {Wckey(*holder, name).key: {} for holder, keys in given.items() for name in keys.places}
+    """Each key with the accounts that give it, and those that did until they left the files."""
+    values = {}
+    for holder, given in given_keys(planning).items():
+        for name in given.places:
+            key = Wckey(*holder, name)
+            gone = (it for it in _earlier_givers(planning.live, key) if it not in planning.site.tree(key.cluster))
+            values[key.key] = {"accounts": tuple(sorted({*given.accounts.get(name, ()), *gone}))}
+    return values
+
+
+def _earlier_givers(live: Live, key: Wckey) -> list[str]:
+    return [name for values in live.applied.values.get(key, ()) for name in values.get("accounts", ())]
 
 
 def changes(planning: Planning) -> Iterator[Item]:
@@ -66,7 +77,7 @@ class _Planner:
         yield from (self._timed(change, is_last=not staying) for change in removals)
 
     def _unwanted(self, key: Wckey) -> Change[Wckey] | Unpruned | Held | None:
-        if not is_addressable(key.name) or (key.cluster, key.user) in self._keeping_their_keys:
+        if not is_addressable(key.name) or self._may_be_needed(key):
             return None
         if key in self._live.applied.values:
             change = Change("remove", key, {}, stated("the files no longer give it"))
@@ -79,6 +90,18 @@ class _Planner:
         if Prune.WCKEYS in self._site.settings.prune:
             return removal(key)
         return Unpruned(Prune.WCKEYS, removal(key))
+
+    def _may_be_needed(self, key: Wckey) -> bool:
+        """In an account of which the files do not speak: it has left them, is ignored, or its export is unreadable."""
+        accounts = self._accounts.get((key.cluster, key.user))
+        if accounts is None:
+            return False
+        undeclared = {name for name in accounts if name != ROOT and name not in self._site.tree(key.cluster)}
+        if undeclared == accounts and key.user not in self._site.users:
+            return True
+        if key in self._live.applied.values:
+            return not undeclared.isdisjoint(_earlier_givers(self._live, key))
+        return bool(undeclared)
 
     def _timed(self, change: Change[Wckey], *, is_last: bool) -> Item:
         key = change.subject
@@ -103,26 +126,16 @@ class _Planner:
         return dict(jobs)
 
     @cached_property
-    def _keeping_their_keys(self) -> set[Holder]:
-        """An account that has left the files, or whose export cannot be read, may be what gave its members a key.
-
-        An ignored account, or the closed one from before a new name, counts only for those who have no other.
-        """
-        site, planned = self._site, self._planning.planned
-        earlier_names = {Key(cluster, name) for cluster in self._live.clusters for name in site.successors(cluster)}
-        replaced = {key for key in earlier_names if is_closed(planned.associations.get(key, {}))}
-        declared, apart, unknown = set[Holder](), set[Holder](), set[Holder]()
-        for key in planned.associations:
-            if key.cluster not in self._live.clusters:
-                continue
-            giver, holder = giver_of(self._planning, key), (key.cluster, key.user)
-            if giver in site.tree(key.cluster) or giver == ROOT:
-                declared.add(holder)
-            elif site.settings.ignore.account(giver) or Key(key.cluster, giver) in replaced:
-                apart.add(holder)
-            else:
-                unknown.add(holder)
-        return unknown | {(cluster, user) for cluster, user in apart - declared if user not in site.users}
+    def _accounts(self) -> dict[Holder, set[str]]:
+        """Whose keys each member gets. The closed account from before a new name gives none."""
+        planned, found = self._planning.planned.associations, dict[Holder, set[str]]()
+        earlier = (Key(cluster, name) for cluster in self._live.clusters for name in self._site.successors(cluster))
+        replaced = {key for key in earlier if is_closed(planned.get(key, {}))}
+        for key in planned:
+            accounts, giver = found.setdefault((key.cluster, key.user), set()), giver_of(self._planning, key)
+            if Key(key.cluster, giver) not in replaced:
+                accounts.add(giver)
+        return found
 
 
 def _why_default(given: Given, keyring: Keyring, default: str) -> str:

@@ -17,6 +17,7 @@ class Given:
 
     places: dict[str, Place] = field(default_factory=dict)  # by key; the user's own come first
     default: str = ""  # if the files name one
+    accounts: dict[str, list[str]] = field(default_factory=dict)  # by key: those that give it
 
 
 def given_keys(planning: Planning) -> dict[Holder, Given]:
@@ -27,8 +28,10 @@ def given_keys(planning: Planning) -> dict[Holder, Given]:
             if default:
                 given[cluster, name] = Given({default: place}, default)
             _give(given, (cluster, name), *declared_on(user, cluster, "wckeys"))
-        for member, keys, place in _from_accounts(planning, cluster):
+        for member, account, keys, place in _from_accounts(planning, cluster):
             _give(given, (cluster, member), keys, place)
+            for key in keys:
+                given[cluster, member].accounts.setdefault(key, []).append(account)
     return given
 
 
@@ -37,7 +40,7 @@ def giver_of(planning: Planning, key: Key) -> str:
     return planning.delegation.made.get(key.of_account, key).account
 
 
-def _from_accounts(planning: Planning, cluster: str) -> Iterator[tuple[str, tuple[str, ...], Place]]:
+def _from_accounts(planning: Planning, cluster: str) -> Iterator[tuple[str, str, tuple[str, ...], Place]]:
     """An account gives its keys to whoever is in it, so a leaver keeps them until they have left."""
     site, accounts = planning.site, {}
     for name in site.tree(cluster).keys() & site.accounts.keys():
@@ -51,7 +54,7 @@ def _from_accounts(planning: Planning, cluster: str) -> Iterator[tuple[str, tupl
     members = [key for key in planning.planned.associations if key.user and key.cluster == cluster]
     for account, user in sorted({(giver_of(planning, key), key.user) for key in members}):
         if account in accounts and not site.settings.ignore.user(user):
-            yield user, *accounts[account]
+            yield user, account, *accounts[account]
 
 
 def declared_on(record: Account | User, cluster: str, key: str) -> tuple[Any, Place]:
