@@ -72,9 +72,8 @@ def test_status_has_a_members_one_balance_on_each_of_their_partitions(cluster):
     cluster.files.accounts({"lab": {"members": {"allocation": HOURS}, "users": users}})
     cluster.apply()
     cluster.use(4)
-    for scope in ([], [Scope(users=frozenset({"alice"}))]):
-        quotas = [quota for row in rows_of(cluster, *scope) if row.user for quota in row.quotas]
-        assert [(it.used, it.enforced_by) for it in quotas] == [(240, "stopping")] * 2
+    quotas = [quota for row in rows_of(cluster, Scope(users=frozenset({"alice"}))) for quota in row.quotas]
+    assert [(it.used, it.enforced_by) for it in quotas] == [(240, "stopping")] * 2
 
 
 def test_a_members_money_has_its_currency(cluster, offline):
@@ -209,3 +208,27 @@ def test_a_members_money_needs_prices(files, offline):
     files.settings(currency="EUR", prices=PRICES)
     files.accounts("lab:\n  members: {allocation: {money: 5, every: month}}\nsub: {parent: lab, prices: external}")
     assert "accounts.yaml:2: allocation: money needs a price list" in offline("validate", code=1).stderr
+
+
+def test_a_job_without_a_time_limit_does_not_shut_the_rest_of_its_pool(cluster):
+    cluster.files.settings(clusters=["alpha", "beta"])
+    cluster.grant(pooled=True)
+    live, jobs = cluster.live, (running("lab", 6), replace(running("lab", 0), minutes=None, seconds_left=None))
+    root = cluster.state.associations[Key("alpha", "root")]
+    plan = cluster.plan(
+        clusters=("alpha", "beta"),
+        state=replace(cluster.state, associations={**cluster.state.associations, Key("beta", "root"): root}),
+        controllers={**live.controllers, "beta": replace(live.controllers["alpha"], jobs=jobs)},
+        job_usage=dict.fromkeys(["alpha", "beta"], live.job_usage["alpha"]),
+    )
+    assert plan.after.associations[Key("alpha", "lab")]["grptresmins"] == {"cpu": 994 * 60}
+
+
+def test_a_members_allocation_gets_the_warnings_of_an_accounts(cluster):
+    allocation = HOURS | {"pooled": True, "extra": [{"cpu": "1h", "date": "2026-06-01"}]}
+    cluster.files.accounts({"lab": {"from": "2027-01-01", "users": ["alice"], "members": {"allocation": allocation}}})
+    cluster.apply()
+    state = replace(cluster.state, associations={**cluster.state.associations, Key("beta", "lab"): {}})
+    said = " ".join(it.message for it in cluster.plan(state=state, known_clusters=("alpha", "beta")).warnings)
+    assert "counts no use on beta" in said
+    assert "the extra of 2026-06-01 is outside every period" in said

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
-from sacctsync.allocations.balance import allocations_of
+from sacctsync.allocations.balance import declared_allocations
 from sacctsync.config.site import Site
 from sacctsync.errors import Place
 from sacctsync.model.names import some
@@ -13,7 +13,7 @@ from sacctsync.model.plan import Notice
 def extra_warnings(site: Site, clusters: Iterable[str]) -> list[Notice]:
     """One for each such extra, however many accounts have it from a template."""
     accounts: dict[tuple[Place | None, date], set[str]] = {}
-    for key, allocation in allocations_of(site, clusters).items():
+    for key, allocation in declared_allocations(site, clusters):
         for grant in allocation.grants:
             for extra in grant.extras:
                 if not grant.dates.period(extra.time):

@@ -1,6 +1,6 @@
 """Warns of pools that leave out a cluster on which their account can use the same hours again."""
 
-from sacctsync.allocations.balance import allocations_of, pool_of
+from sacctsync.allocations.balance import allocations_by_row, pool_of
 from sacctsync.config.site import Site
 from sacctsync.model.live import Live
 from sacctsync.model.names import some
@@ -10,8 +10,10 @@ from sacctsync.model.state import Key
 
 def pool_warnings(site: Site, live: Live) -> list[Notice]:
     unserved = [cluster for cluster in live.known_clusters if cluster not in live.clusters]
+    if not unserved:
+        return []
     accounts: dict[str, set[str]] = {}
-    for key, allocation in allocations_of(site, live.clusters).items():
+    for key, allocation in allocations_by_row(site, live.clusters, live.state).items():
         if not allocation.pooled:
             continue
         # The clusters that the pool would have if they were served, and has not.

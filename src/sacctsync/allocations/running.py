@@ -78,9 +78,9 @@ def _rival_quotas(steered: Mapping[Key, Allocation], live: Live) -> dict[Key, di
 class Held:
     """The use that is still to come if each running job reaches its time limit, at its QOS's usage factor."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: Live, *, only_timed: bool = False) -> None:
         self._time = live.time
-        self._by_cluster = cache(partial(_held_by_account, live))
+        self._by_cluster = cache(partial(_held_by_account, live, only_timed))
 
     def of(self, meter: Meter, tres: str) -> float:
         """In TRES-minutes or cents. A job without a time limit holds `inf`."""
@@ -104,7 +104,7 @@ def held_under_old_names(
     held: dict[tuple[str, str, str], float] = defaultdict(float)
     for job in _running_jobs(live, cluster) if successors else ():
         in_slurm = {link.account for link in planned.lineage(Key(cluster, job.account))}
-        if successors.keys().isdisjoint(in_slurm):
+        if successors.keys().isdisjoint(in_slurm) or _is_endless(job):
             continue
         holders = [(name, "") for name in charges.lineage(job.account) if name not in in_slurm]
         if job.account in successors:
@@ -115,11 +115,11 @@ def held_under_old_names(
     return held
 
 
-def _held_by_account(live: Live, cluster: str, user: str) -> Mapping[str, Mapping[str, float]]:
+def _held_by_account(live: Live, only_timed: bool, cluster: str, user: str) -> Mapping[str, Mapping[str, float]]:
     """Of this user's jobs, or of all. Without the jobs of the accounts below."""
     own: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for job in _running_jobs(live, cluster):
-        if user not in ("", job.user):
+        if user not in ("", job.user) or (only_timed and _is_endless(job)):
             continue
         for tres, minutes in _held_by(job, usage_factor(live.state, job.qos)).items():
             own[job.account][tres] += minutes
@@ -131,12 +131,16 @@ def _running_jobs(live: Live, cluster: str) -> Iterator[Job]:
         yield from (job for job in controller.jobs if not job.pending and job.state not in _ENDING)
 
 
+def _is_endless(job: Job) -> bool:
+    return job.seconds_left is None and job.minutes is None
+
+
 def _held_by(job: Job, factor: float) -> dict[str, float]:
     if not factor:
         return {}
     if job.seconds_left is not None:
         minutes_left = job.seconds_left / 60
-    elif job.minutes is None:
+    elif _is_endless(job):
         minutes_left = inf
     else:  # it is past its time limit, and about to be ended
         return {}

@@ -65,7 +65,7 @@ class Usage:
         return tuple(self._qos(name) for name in sorted(self.state.qos) if only is None or name in only)
 
     def _has_own_quota(self, key: Key, values: Values) -> bool:
-        return key in self.balances or not (
+        return not (
             _QUOTA_FIELDS.isdisjoint(values) and _QUOTA_FIELDS.isdisjoint(self.wanted.associations.get(key, ()))
         )
 

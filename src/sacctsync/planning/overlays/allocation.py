@@ -96,7 +96,8 @@ class _Cluster:
         self._books, self._books_before = situation.books, Books(situation.site, first)
         self._charges = self._books.charges(name)
         self._has_moves = _moves_any_use(self._books_before.charges(name), self._charges)
-        self._held = HeldByJobs(first)
+        # One job without a time limit would hold all that is left, however much, and so keep every other waiting.
+        self._held = HeldByJobs(first, only_timed=True)
         self._under_old_names = held_under_old_names(first, name, planned, self._charges, self._books.successors(name))
         self._counts = Counts(live, name, planned)
         self._enforcements = enforcements(allocations, planned, first)
