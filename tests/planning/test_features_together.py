@@ -225,3 +225,14 @@ def test_delegation_does_not_pass_with_a_reviewed_change_of_the_account(files, r
     accounts = {"lab": {"share": 3}, "new": {}}
     files.accounts(accounts | {account: {**accounts[account], "delegated": True}})
     assert runs.unreviewed() == [f"account {account}"]
+
+
+def test_a_mistyped_name_is_held_while_its_group_cannot_be_read(files, runs):
+    files.settings(prune=["users", "accounts"])
+    files.groups(lab="alice")
+    runs.apply("lab: {groups: [lab]}")
+    for _ in range(2):
+        assert Code.SLIP in {item.code for item in runs.apply("lba: {groups: [lba]}").held}
+    files.groups(lba="bob")
+    assert not runs.apply().held
+    assert Key("alpha", "lab") not in runs.live.state.associations

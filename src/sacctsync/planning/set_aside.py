@@ -15,7 +15,7 @@ from sacctsync.model.plan import Code, Held, Obstacle, Part
 from sacctsync.model.state import Key
 from sacctsync.planning.checks import unfit_cells
 from sacctsync.planning.diff.leavers import is_ignored
-from sacctsync.planning.guards.slips import likely_successors
+from sacctsync.planning.guards.slips import likely_successors, takes_over
 from sacctsync.planning.wanted import Wanted
 
 
@@ -34,8 +34,8 @@ def set_accounts_aside(site: Site, wanted: Wanted, live: Live, allowance: int = 
     for new, replaced in slips.items():
         old = ", ".join(sorted(replaced))
         words = (
-            f"{site.accounts[new].place()}: the new account {new} gets most members of {old}, and the hours that "
-            f"they have used would be granted again; if it is the same project, add renamed_from: {old}"
+            f"{site.accounts[new].place()}: {takes_over(new, old, wanted)}, and the hours that they have used "
+            f"would be granted again; if it is the same project, add renamed_from: {old}"
         )
         held[new] = Obstacle(Code.SLIP, words)
     held |= _without_a_parent(site, live, held)

@@ -26,7 +26,7 @@ def mistyped_account(case: Case, new: Sequence[Key]) -> tuple[Holds, Holds]:
     added = _new_accounts(case.wanted, case.live)
     for old, successor in likely_successors(leaving, added, case.wanted, case.live).items():
         place = case.site.tree(successor.cluster)[successor.account].place
-        words = f"the new account {successor.account} gets most members of {old.account}, but none of its usage"
+        words = f"{takes_over(successor.account, old.account, case.wanted)}, but none of its usage"
         old_ones[old] = new_ones[successor] = Obstacle(
             Code.SLIP, f"{place}: {words}; check its name, or add renamed_from"
         )
@@ -50,7 +50,7 @@ def _misplaced(site: Site, wanted: Wanted, live: Live, removals: Iterable[Key]) 
 
 
 def likely_successors(leaving: Iterable[Key], new: Set[Key], wanted: Wanted, live: Live) -> dict[Key, Key]:
-    """For each account that leaves, the new one that gets most of its members, if there is one."""
+    """For each account that leaves, the new one that gets most of its members, or else one that may."""
     members: dict[Key, set[str]] = {key: set() for key in leaving}
     if not new:
         return {}
@@ -64,14 +64,22 @@ def likely_successors(leaving: Iterable[Key], new: Set[Key], wanted: Wanted, liv
     for key in wanted.sources:
         if key.user and key.of_account in new:
             new_homes.setdefault((key.cluster, key.user), set()).add(key.of_account)
-    found = {}
+    found, unreadable = {}, new & wanted.unreadable.keys()
     for account, users in members.items():
         # The files cannot give a new account the members whom coordinators added.
         voters = from_the_files.get(account, users)
         votes = Counter(home for user in voters for home in new_homes.get((account.cluster, user), ()))
         if winners := [home for home, count in votes.items() if count * 2 > len(voters)]:
             found[account] = min(winners, key=lambda home: (-votes[home], home))
+        elif users and (unknown := [home for home in unreadable if home.cluster == account.cluster]):
+            found[account] = min(unknown)
     return found
+
+
+def takes_over(new: str, old: str, wanted: Wanted) -> str:
+    if any(Key(cluster, new) in wanted.unreadable for cluster in wanted.clusters):
+        return f"the new account {new}, whose members cannot be read, may get most members of {old}"
+    return f"the new account {new} gets most members of {old}"
 
 
 def _new_accounts(wanted: Wanted, live: Live) -> set[Key]:
