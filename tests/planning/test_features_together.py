@@ -7,7 +7,7 @@ import pytest
 from sacctsync.adopt.files import adopt
 from sacctsync.groups.for_site import groups_for
 from sacctsync.model.change import changes_to
-from sacctsync.model.controller import Controller, Enforced, SlurmConf
+from sacctsync.model.controller import Controller, Enforced, Partition, SlurmConf
 from sacctsync.model.job_usage import JobUsage
 from sacctsync.model.plan import Code
 from sacctsync.model.state import Key
@@ -134,6 +134,13 @@ def test_the_old_account_stays_open_while_the_new_ones_group_is_empty(files, run
     files.groups(new="alice")
     assert not runs.apply().held
     assert runs.is_closed("old")
+
+
+def test_a_partition_that_knows_only_an_accounts_old_name_is_named(runs):
+    partitions = Partition("gpu", allowed_accounts=("old",)), Partition("big", allowed_accounts=("old", "new"))
+    runs.live = replace(runs.live, controllers={"alpha": Controller(partitions=partitions)})
+    [warning] = runs.apply("new: {renamed_from: old}").warnings
+    assert "partition gpu of alpha names account old, but not its new name new" in str(warning)
 
 
 def test_coordinators_members_do_not_hide_a_mistyped_name(files, runs):

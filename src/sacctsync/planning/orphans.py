@@ -59,7 +59,7 @@ def find_orphans(site: Site, wanted: Wanted, live: Live) -> Orphans:
     orphans, generated, have = Orphans(), site.generated, live.state.associations
     held = {*generated.left_out, *wanted.set_aside}
     orphans.undecided = {Key(cluster, name) for cluster in wanted.clusters for name in held} & have.keys()
-    remarks: list[Item] = [*_add_renamed(site, wanted, live, orphans)]
+    remarks: list[Item] = [*_add_renamed(site, wanted, live, orphans), *_about_earlier_names(site, live)]
     orphans.undecided |= _personal_accounts_in_use(wanted, live)
     doubts = generated.failures | generated.barren
     in_doubt = Counter[tuple[str, Generator]]()  # how many accounts each doubted source may have lost
@@ -97,6 +97,17 @@ def _add_renamed(site: Site, wanted: Wanted, live: Live, orphans: Orphans) -> It
                 )
             else:
                 orphans.renamed[old] = Closing(reason, place)
+
+
+def _about_earlier_names(site: Site, live: Live) -> Iterator[Notice]:
+    """What lets an account in or keeps it out by name is not in the database, so it cannot follow."""
+    for cluster, controller in live.controllers.items():
+        lists = {f"partition {it.name}": (*it.allowed_accounts, *it.denied_accounts) for it in controller.partitions}
+        lists |= {f"reservation {it.name}": it.accounts for it in controller.reservations}
+        for old, new in site.successors(cluster).items():
+            for what in (what for what, names in lists.items() if old in names and new not in names):
+                words = f"{what} of {cluster} names account {old}, but not its new name {new}"
+                yield Notice(words, site.accounts[new].place("renamed_from"))
 
 
 def _leaves_members_behind(site: Site, wanted: Wanted, live: Live, old: Key, successor: str) -> bool:
