@@ -35,4 +35,9 @@ genomics:
 
 students:                      # no share, so under "free"
   groups: [hpc-students]
-  members: {maxjobs: 2}
+  members:
+    maxjobs: 2
+    allocation:                # for each student, who can then run only one job at a time
+      cpu: 40h
+      every: month
+      used_up: {set: {maxjobs: 1}}

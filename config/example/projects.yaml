@@ -14,7 +14,7 @@ proj-42:                       # changes one of them
   allocation: {money: 500, from: "2026-10-01"}
 
 "{grant}":                     # one for each row of a portal's export
-  for_each: {row: feeds/grants.csv}
+  for_each: {row: feeds/grants.csv, where: {status: Active}}
   template: project
   description: "{title}"
   users: "{members}"

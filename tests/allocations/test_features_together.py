@@ -10,6 +10,7 @@ from sacctsync.allocations.posted import binding_rows, posted_balances
 from sacctsync.daemon.countdown import countdowns
 from sacctsync.model.controller import Job
 from sacctsync.model.state import Key
+from sacctsync.render.usage.posted import balances_table
 from sacctsync.status.compute import compute_status
 from sacctsync.status.scope import Scope
 
@@ -232,3 +233,13 @@ def test_a_members_allocation_gets_the_warnings_of_an_accounts(cluster):
     said = " ".join(it.message for it in cluster.plan(state=state, known_clusters=("alpha", "beta")).warnings)
     assert "counts no use on beta" in said
     assert "the extra of 2026-06-01 is outside every period" in said
+
+
+def test_the_login_node_names_the_qos_to_fall_back_on(cluster):
+    cluster.files.qos("low:")
+    cluster.files.accounts({"lab": {"users": ["alice"], "allocation": HOURS | {"used_up": {"fallback_qos": "low"}}}})
+    cluster.use(11)
+    cluster.apply()
+    posted = posted_balances(cluster.live, binding_rows(cluster.live, "alice"))
+    [row] = balances_table(posted, cluster.now, None).rows
+    assert row[-1] == "used up; only jobs under qos low start"

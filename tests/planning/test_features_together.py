@@ -125,6 +125,17 @@ def test_a_license_is_ignored_by_either_name(files, runs, pattern):
     assert runs.apply().changes == ()
 
 
+def test_a_license_of_a_cluster_that_is_not_served_is_not_pruned(files, runs):
+    runs.live = replace(runs.live, known_clusters=("alpha", "beta"))
+    files.settings(licenses="licenses.yaml", prune=["licenses"])
+    files.write("licenses.yaml", "matlab: {count: 5, allowed: {beta: 2}}\nansys: {count: 1}")
+    runs.apply("lab:")
+    files.write("licenses.yaml", "ansys: {count: 1}")
+    plan = runs.apply()
+    assert plan.changes == ()
+    assert "license matlab@slurmdb is not in the files, but stays: beta has it" in str(plan.warnings)
+
+
 def test_the_old_account_stays_open_while_the_new_ones_group_is_empty(files, runs):
     files.groups(old="alice", new="")
     runs.apply("old: {groups: [old]}")

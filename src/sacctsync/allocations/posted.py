@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from sacctsync.allocations.limits import steered_limits
 from sacctsync.model.job_usage import NOT_READ, Charges
 from sacctsync.model.live import Live
-from sacctsync.model.overlays import Kind, Overlay, Posting
+from sacctsync.model.overlays import Kind, Overlay, Posting, Slot
 from sacctsync.model.state import Key
 
 _PRIVATE = "PrivateData hides what was used"
@@ -38,6 +38,7 @@ class PostedBalance(NamedTuple):
     since: datetime | None = None
     until: datetime | None = None  # None if it never ends, or the mark does not say
     currency: str = ""
+    fallback_qos: str = ""  # whose jobs start all the same
 
 
 def binding_rows(live: Live, user: str, accounts: Collection[str] = ()) -> list[Key]:
@@ -83,10 +84,12 @@ def _balances(live: Live, key: Key) -> Iterator[PostedBalance]:
     if live.decoded.has(key.of_account, Kind.CLOSED):  # it binds no job, and an old name's is no longer kept up
         return
     posting = overlay.posting or Posting()
+    reduced = live.decoded.overlay(key, Kind.REDUCED) or Overlay()
+    terms = overlay.since, posting.until, posting.currency, reduced.sets.get(Slot("defaultqos"), "")
     for tres in sorted({*overlay.total, *posting.left}):
         figure = _figure(live, key, overlay, tres)
         granted = overlay.total.get(tres)
-        yield PostedBalance(holder, tres, granted, figure, stops, overlay.since, posting.until, posting.currency)
+        yield PostedBalance(holder, tres, granted, figure, stops, *terms)
 
 
 def _figure(live: Live, key: Key, overlay: Overlay, tres: str) -> Figure:

@@ -7,7 +7,7 @@ from sacctsync.errors import FileError, Problem
 from sacctsync.model.change import Change
 from sacctsync.model.live import Live
 from sacctsync.model.names import is_name, nearest
-from sacctsync.model.plan import Item, Prune, Unpruned
+from sacctsync.model.plan import Item, Notice, Prune, Unpruned
 from sacctsync.model.state import Records, Values
 from sacctsync.objects.comparing import addition, edit, removal
 from sacctsync.objects.kind import Planning
@@ -77,7 +77,11 @@ def removals(planning: Planning) -> Iterator[Item]:
     for record in map(License, sorted(live.state.records(License.part))):
         if record in declared or is_ignored(settings, record) or not is_name(record.server):
             continue
-        if Prune.LICENSES in settings.prune:
-            yield timed(removal(record), {}, live)
-        else:
+        allowed = (record.values_in(live.state) or {}).get("allowed", {})
+        unserved = [cluster for cluster, count in allowed.items() if count and cluster not in live.clusters]
+        if Prune.LICENSES not in settings.prune:
             yield Unpruned(Prune.LICENSES, removal(record))
+        elif unserved:  # its jobs and reservations are unknown
+            yield Notice(f"{record} is not in the files, but stays: {unserved[0]} has it, and is not served")
+        else:
+            yield timed(removal(record), {}, live)

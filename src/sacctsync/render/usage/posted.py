@@ -43,7 +43,7 @@ def _notes(balance: PostedBalance, now: datetime) -> Iterator[str]:
     if balance.figure.is_used_up:
         yield "used up" if balance.tres else "outside its dates"
     if balance.stops and (balance.figure.is_used_up or balance.figure.unknown):
-        yield "jobs wait"
+        yield f"only jobs under qos {balance.fallback_qos} start" if balance.fallback_qos else "jobs wait"
     if balance.until and balance.until <= now:
         yield "that period is over, and sacctsync has not run since"
 
