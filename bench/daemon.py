@@ -1,6 +1,8 @@
 """Watches the daemon's memory over 500 runs on real Slurm 26.05. Needs root.
 
 python -m bench.daemon
+
+It reads the resident size, with the unit's MALLOC_ARENA_MAX=1. A hand edit gives every tenth run something to change.
 """
 
 import json

@@ -1,6 +1,8 @@
 """Times an offline plan of generated accounts against the same accounts written out.
 
 python -m bench.generated [ACCOUNTS]
+
+Each account has five members, and the snapshot matches the files.
 """
 
 import sys

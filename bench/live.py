@@ -3,6 +3,9 @@
 python -m bench.live [ASSOCIATIONS [ROUNDS]]
 
 ROUNDS are those of the first apply. With 0, the lab is filled once, and that is not timed.
+
+Our command and the bare calls take turns, and the best time of each counts. The members have no Unix account, which
+costs a plan more: it asks of each whether they have gained one.
 """
 
 import sys

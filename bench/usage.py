@@ -1,6 +1,9 @@
 """Times the reading of job records beside the bare sacct, on real Slurm 26.05. Needs root.
 
 python -m bench.usage [JOBS [ALLOCATIONS]]
+
+The bare sacct asks for the same columns. A later `usage` and a daemon run are compared with the same command without
+jobs or allocations. For the statement, every account has credit.
 """
 
 import copy
