@@ -1,6 +1,5 @@
 """sacctsync daemon"""
 
-import gc
 from typing import Any
 
 import click
@@ -30,9 +29,6 @@ def daemon_command(dry_run: bool, once: bool, allow_removals: int, **inputs: Any
     from sacctsync.daemon.service import Service
     from sacctsync.run.inputs import Inputs
 
-    # Unlike the other commands, it lives long enough for the odd cycle to add up.
-    gc.set_threshold(50_000)
-    gc.enable()
     given = Inputs(**inputs, writes=not dry_run)
     health = Service(given, once=once, dry_run=dry_run, allow_removals=allow_removals).serve()
     return {"ok": exit_codes.DONE, "held": exit_codes.HELD, "failing": exit_codes.ERROR}[health]

@@ -1,6 +1,7 @@
 """The process: a worker thread makes the runs, while the main thread answers signals and feeds the watchdog."""
 
 import contextlib
+import gc
 import os
 import queue
 import signal
@@ -121,10 +122,13 @@ class Service:
                 self._due.clear()
                 if self._stopping:
                     break
+                gc.disable()  # as in the other commands; but a daemon lives long enough for the odd cycle to add up
                 self._run()
                 self._writing, self._deadline = False, None
                 if self._once:
                     break
+                gc.collect()
+                gc.enable()
         finally:
             self._finished = True
             self._events.put(0)
