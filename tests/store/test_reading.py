@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import sqlite3
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,13 @@ def test_format_1_opens_whole(database, offline):
     assert [tuple(run.values())[:-1] for run in runs] == [row[1:] for row in database.execute("SELECT * FROM runs")]
     stored = [json.loads(text) for (text,) in database.execute("SELECT fields FROM changes")]
     assert [change["fields"] for run in runs for change in run["changes"]] == stored
+
+
+def test_runs_that_ended_earlier_can_be_left_out_but_not_one_that_never_ended(database, files):
+    unfinished, failed, _ = history.read_runs(files.folder, Filter())
+    ended = datetime.fromisoformat(failed.ended)
+    assert history.read_runs(files.folder, Filter(), not_ended_before=ended) == [unfinished, failed]
+    assert history.read_runs(files.folder, Filter(), not_ended_before=ended + timedelta(days=9)) == [unfinished]
 
 
 def test_format_1_takes_new_runs_and_is_what_is_written_today(database, files):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sacctsync.allocations.limits import is_slight
 from sacctsync.authors.ours import CLOCK_SKEW, LONGEST_KILLED_RUN, without_ours
-from sacctsync.authors.undone import with_hand_edits
+from sacctsync.authors.undone import with_authors, with_hand_edits
 from sacctsync.config.settings import Settings
 from sacctsync.errors import SyncError
 from sacctsync.log import logger
@@ -43,7 +43,9 @@ def attributed(plan: Plan, live: Live, settings: Settings, slurm: Slurm) -> Plan
         if large := history.end_of_last_run(settings.state_dir, larger_than=_LARGE_RUN):
             since = max(since, large + timedelta(seconds=1))
         log = read_log(replace(slurm, timeout=min(slurm.timeout, _TIME_LIMIT)), since, accounts, users)
-        return with_hand_edits(plan, log, _not_ours(log, settings, live.slurmdbd.service_users))
+        # Our own runs are read only if there is an edit to ask about, since they can be large.
+        if any(change.hand_edits for change in with_authors(changes, log)):
+            return with_hand_edits(plan, log, _not_ours(log, settings, live.slurmdbd.service_users))
     except (SyncError, OSError) as error:
         logger().info("the plan does not say who made hand edits", problem=str(error))
     except Exception:  # the log holds SQL, which any release may word anew
@@ -80,6 +82,6 @@ def edits_by_hand(settings: Settings, asked: Filter) -> list[Edit]:
 def _not_ours(log: Log, settings: Settings, service_users: Collection[str]) -> list[Edit]:
     if not log.edits:
         return []
-    since = min(edit.time for edit in log.edits) - CLOCK_SKEW - LONGEST_KILLED_RUN
-    runs = history.read_runs(settings.state_dir, Filter(since=since))
+    first = min(edit.time for edit in log.edits) - CLOCK_SKEW
+    runs = history.read_runs(settings.state_dir, Filter(since=first - LONGEST_KILLED_RUN), not_ended_before=first)
     return without_ours(log.edits, runs, history.recorded_since(settings.state_dir), service_users)

@@ -92,13 +92,17 @@ def close_run(state_dir: Path, number: int, outcome: str, message: str, changes:
         _store(database, number, changes)
 
 
-def read_runs(state_dir: Path, asked: Filter, limit: int = 0) -> list[PastRun]:
+def read_runs(
+    state_dir: Path, asked: Filter, limit: int = 0, *, not_ended_before: datetime | None = None
+) -> list[PastRun]:
     """The newest runs that are asked for, with only the changes that are. A `limit` of 0 means all."""
     runs = []
     with _for_reading(state_dir) as database:
         for number, *columns in database.execute("SELECT * FROM runs ORDER BY number DESC").fetchall():
             run = PastRun(*columns)
             if not asked.covers(datetime.fromisoformat(run.started)):
+                continue
+            if not_ended_before and run.ended and datetime.fromisoformat(run.ended) < not_ended_before:
                 continue
             if changes := tuple(item for item in _changes(database, number) if asked.concerns(item.change)):
                 runs.append(run._replace(dirty=bool(run.dirty), changes=changes))
