@@ -96,6 +96,29 @@ def test_the_site_decides_who_may_be_admitted(site, delegated, coordinator, rows
     assert rows().keys() == {"lab", "lab/alice", "lab/bob", "lab/carol", "sub", "sub/carol"}
 
 
+@pytest.mark.all_versions
+def test_an_excluded_user_keeps_no_role_with_which_to_come_back(site, lab, delegated, coordinator):
+    site.settings(prune=[], ignore={"accounts": ["ext"]})
+    site.accounts("lab: {share: 10, users: [alice, bob]}\nold: {share: 2, users: [bob, carol], coordinators: [bob]}")
+    site.apply()
+    delegated(others="new: {share: 2, users: [bob, carol], renamed_from: old}\n    plain: {share: 2}")
+    site.apply()
+    coordinator("add account sub parent=lab @", "add user bob,carol account=sub @")
+    lab.sacctmgr("add account ext cluster=alpha", "add user bob account=ext cluster=alpha")
+    lab.sacctmgr("add coordinator account=sub,plain names=bob,carol")
+
+    def coordinated_by(user):
+        return set(lab.show(f"user {user} withcoord format=coordinators")[0].split(",")) - {""}
+
+    assert coordinated_by("bob") == {"old", "plain", "sub"}
+    site.settings(exclude_users=["bob"])
+    changes = site.plan()["changes"]
+    assert [change["why"] for change in changes if "coordinators" in change["fields"]] == ["in exclude_users"] * 3
+    assert "let themselves back in" not in site.apply().stdout
+    assert (coordinated_by("bob"), coordinated_by("carol")) == (set(), {"plain", "sub"})
+    assert lab.show("assoc user=bob format=account") == ["ext"]
+
+
 def test_coordinators_members_do_not_hide_that_a_group_has_shrunk(site, delegated, coordinator):
     delegated()
     site.settings(guards={"max_removal_percent": 100})

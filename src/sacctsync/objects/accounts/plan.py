@@ -17,6 +17,8 @@ from sacctsync.objects.values import deleted_lines
 from sacctsync.quirks.prediction import DeleteAccountRecord, side_effects
 from sacctsync.quirks.roles import derived_roles, flag_strays, given_roles
 
+_EXCLUDED = "in exclude_users"
+
 
 def declared_values(planning: Planning) -> Records:
     wanted = planning.wanted
@@ -45,11 +47,17 @@ def edits(planning: Planning) -> Iterator[Item]:
         old, new = before.get(name, frozenset()), roles.get(name, frozenset())
         if name in wanted.coordinators:
             fields["coordinators"] = Declared(new, site.accounts[name].place("coordinators"))
+        elif old - new and old - new <= set(site.settings.exclude_users):
+            fields["coordinators"] = Declared(new, None, _EXCLUDED)
         role_change = {}
         # One who coordinates an ancestor shows on this account whether or not they are set on it.
         if old - new or new - old - derived.get(name, set()):
             role_change = {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}
         yield from edit(planning, AccountRecord(name), have, fields, parents, role_change)
+    for name in sorted(before.keys() - wanted.accounts.keys()):
+        if before[name] != roles[name]:  # of an undeclared account, only an exclusion changes them
+            pair = (tuple(sorted(before[name])), tuple(sorted(roles[name])))
+            yield Change("modify", AccountRecord(name), {"coordinators": pair}, stated(_EXCLUDED))
 
 
 def _is_as_declared(name: str, have: Values, values: Values, planning: Planning, parents: Set[str]) -> bool:

@@ -1,6 +1,6 @@
 """Who is to coordinate each account."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 
 from sacctsync.config.site import Site
 from sacctsync.model.causes import Causes, Why, because, stated
@@ -19,9 +19,12 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
     roles, ignored = dict(before), site.settings.ignore.user
     if not site.settings.shared_records:
         return roles, Part()
+    if excluded := {user for user in site.settings.exclude_users if not ignored(user)}:
+        for account in roles.keys() & set(_owned_accounts(site, wanted)):
+            roles[account] -= excluded  # or they could let themselves back in
     remarks: list[Item] = []
     for account in wanted.state.accounts:
-        have = before.get(account, frozenset())
+        have = roles.get(account, frozenset())
         kept = frozenset(filter(ignored, have))
         if account in wanted.state.coordinators or (Prune.VALUES in site.settings.prune and account != ROOT):
             named = {user for user in wanted.state.coordinators.get(account, ()) if not ignored(user)}
@@ -48,6 +51,15 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
             cause = f"Slurm would make {user} a coordinator of {some('account', others)} too; declare that, or drop it"
             remarks.append(Held(_role_change(account, old, old | {user}, stated(why)), Code.STRAY_ROLE, cause))
     return roles, part_of(remarks)
+
+
+def _owned_accounts(site: Site, wanted: Wanted) -> Iterator[str]:
+    """The declared ones, their earlier names, and the sub-accounts that their coordinators have made."""
+    yield from wanted.state.accounts
+    for cluster in wanted.clusters:
+        yield from site.successors(cluster)
+    delegation = wanted.delegation
+    yield from (key.account for key, holder in delegation.made.items() if holder in delegation.accounts)
 
 
 def _role_change(account: str, old: Set[str], new: Set[str], causes: Causes) -> Change:
