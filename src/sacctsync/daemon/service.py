@@ -122,7 +122,8 @@ class Service:
                 self._due.clear()
                 if self._stopping:
                     break
-                gc.disable()  # as in the other commands; but a daemon lives long enough for the odd cycle to add up
+                # The collector would slow a run down, so the few cycles that it leaves are freed after it.
+                gc.disable()
                 self._run()
                 self._writing, self._deadline = False, None
                 if self._once:
