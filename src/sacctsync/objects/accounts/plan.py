@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Set
 
 from sacctsync.config.declared import Declared, declared
 from sacctsync.config.site import Site
-from sacctsync.model.causes import stated
+from sacctsync.model.causes import Causes, stated
 from sacctsync.model.change import AccountRecord, Change
 from sacctsync.model.fields import On
 from sacctsync.model.live import Live
@@ -56,8 +56,11 @@ def edits(planning: Planning) -> Iterator[Item]:
         yield from edit(planning, AccountRecord(name), have, fields, parents, role_change)
     for name in sorted(before.keys() - wanted.accounts.keys()):
         if before[name] != roles[name]:  # of an undeclared account, only an exclusion changes them
-            pair = (tuple(sorted(before[name])), tuple(sorted(roles[name])))
-            yield Change("modify", AccountRecord(name), {"coordinators": pair}, stated(_EXCLUDED))
+            yield change_of_roles(name, before[name], roles[name], stated(_EXCLUDED))
+
+
+def change_of_roles(account: str, old: Set[str], new: Set[str], causes: Causes) -> Change:
+    return Change("modify", AccountRecord(account), {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}, causes)
 
 
 def _is_as_declared(name: str, have: Values, values: Values, planning: Planning, parents: Set[str]) -> bool:

@@ -1,14 +1,15 @@
 """Who is to coordinate each account."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from sacctsync.config.site import Site
-from sacctsync.model.causes import Causes, Why, because, stated
-from sacctsync.model.change import AccountRecord, Change
+from sacctsync.model.causes import Why, because, stated
+from sacctsync.model.change import AccountRecord
 from sacctsync.model.live import Live
 from sacctsync.model.names import ROOT, some
 from sacctsync.model.plan import Code, Held, Item, Notice, Part, Prune, Unpruned, part_of
 from sacctsync.model.state import State
+from sacctsync.objects.accounts.plan import change_of_roles
 from sacctsync.planning.wanted import Wanted
 from sacctsync.quirks.roles import Roles, given_roles, stray_roles
 
@@ -37,7 +38,7 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
             by_a_deleted_line = {user for values in versions for user in values.get("coordinators", ())}
             roles[account] = kept | (have - by_a_deleted_line)
             if roles[account] - kept:
-                clearance = _role_change(account, roles[account], kept, because(Why.UNDECLARED))
+                clearance = change_of_roles(account, roles[account], kept, because(Why.UNDECLARED))
                 remarks.append(Unpruned(Prune.VALUES, clearance))
     # A new role that would reach too far is not given. Holding one can make another stray.
     while strays := [
@@ -49,7 +50,7 @@ def settle_roles(site: Site, wanted: Wanted, live: Live, with_additions: State) 
             roles[account] -= {user}
             old, why = before.get(account, frozenset()), f"declared at {site.accounts[account].place('coordinators')}"
             cause = f"Slurm would make {user} a coordinator of {some('account', others)} too; declare that, or drop it"
-            remarks.append(Held(_role_change(account, old, old | {user}, stated(why)), Code.STRAY_ROLE, cause))
+            remarks.append(Held(change_of_roles(account, old, old | {user}, stated(why)), Code.STRAY_ROLE, cause))
     return roles, part_of(remarks)
 
 
@@ -60,10 +61,6 @@ def _owned_accounts(site: Site, wanted: Wanted) -> Iterator[str]:
         yield from site.successors(cluster)
     delegation = wanted.delegation
     yield from (key.account for key, holder in delegation.made.items() if holder in delegation.accounts)
-
-
-def _role_change(account: str, old: Set[str], new: Set[str], causes: Causes) -> Change:
-    return Change("modify", AccountRecord(account), {"coordinators": (tuple(sorted(old)), tuple(sorted(new)))}, causes)
 
 
 def stray_role_words(account: str, user: str, others: list[str]) -> str:
